@@ -1,0 +1,1 @@
+//! Generates typed SDKs from a package schema.

@@ -1,0 +1,146 @@
+//! The one error and warning type of every layer. It is plain data: only the display crate renders it.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+use crate::{PropertyPath, Urn};
+
+/// A stable name for a kind of diagnostic, with the text that `plumb explain` prints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Code {
+    pub name: &'static str,
+    pub explanation: &'static str,
+}
+
+/// Declares a crate's diagnostic codes, and `ALL`, which lists them. The doc comment is the explanation.
+#[macro_export]
+macro_rules! declare_codes {
+    ($($(#[doc = $line:literal])+ $constant:ident = $name:literal;)*) => {
+        $(
+            $(#[doc = $line])+
+            pub const $constant: $crate::Code =
+                $crate::Code { name: $name, explanation: concat!($($line, "\n"),+) };
+        )*
+        /// Every code of this crate.
+        pub const ALL: &[$crate::Code] = &[$($constant),*];
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Severity {
+    Debug,
+    Info,
+    Warning,
+    Error,
+}
+
+/// A place in a file that the user wrote. Lines and columns count from 1.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SourcePosition {
+    /// An absolute path, or one relative to the project's folder.
+    pub file: String,
+    pub line: u32,
+    pub column: Option<u32>,
+}
+
+impl fmt::Display for SourcePosition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)?;
+        self.column.map_or(Ok(()), |column| write!(f, ":{column}"))
+    }
+}
+
+/// Something that the user must be told. Boxed, so that a `Result` holding one stays small.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnostic(Box<Details>);
+
+/// The fields of a [`Diagnostic`]. None of them may hold a secret.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Details {
+    pub severity: Severity,
+    pub code: Code,
+    /// The cause: lower case, with no full stop.
+    pub message: String,
+    pub urn: Option<Urn>,
+    pub path: Option<PropertyPath>,
+    pub source: Option<SourcePosition>,
+    pub notes: Vec<String>,
+    /// The next step, with a command or code to paste where there is one.
+    pub remedy: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, code: Code, message: impl Into<String>) -> Self {
+        let message = message.into();
+        let (urn, path, source, remedy) = (None, None, None, None);
+        Self(Box::new(Details { severity, code, message, urn, path, source, notes: Vec::new(), remedy }))
+    }
+
+    pub fn error(code: Code, message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, code, message)
+    }
+
+    pub fn warning(code: Code, message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, code, message)
+    }
+
+    pub fn info(code: Code, message: impl Into<String>) -> Self {
+        Self::new(Severity::Info, code, message)
+    }
+
+    pub fn on(mut self, urn: &Urn) -> Self {
+        self.urn = Some(urn.clone());
+        self
+    }
+
+    pub fn at_path(mut self, path: PropertyPath) -> Self {
+        self.path = Some(path);
+        self
+    }
+
+    pub fn at_source(mut self, source: impl Into<Option<SourcePosition>>) -> Self {
+        self.source = source.into();
+        self
+    }
+
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
+        self.remedy = Some(remedy.into());
+        self
+    }
+
+    pub fn with_severity(mut self, severity: Severity) -> Self {
+        self.severity = severity;
+        self
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl Deref for Diagnostic {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Diagnostic {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Diagnostic {}

@@ -1,0 +1,24 @@
+//! The pure rules of Plumb: values, state, the journal and the guards.
+//!
+//! Nothing here does I/O, waits, reads a clock or draws a random number.
+
+pub mod codes;
+pub mod diagnostic;
+pub mod diff;
+pub mod journal;
+pub mod package;
+pub mod path;
+pub mod resource;
+pub mod schema;
+pub mod snapshot;
+pub mod step;
+pub mod urn;
+pub mod value;
+
+pub use diagnostic::{Code, Diagnostic, Severity, SourcePosition};
+pub use package::Package;
+pub use path::PropertyPath;
+pub use resource::{Resource, Role, Status};
+pub use snapshot::Snapshot;
+pub use urn::{ProviderRef, Urn};
+pub use value::{Properties, Value};

@@ -1,0 +1,135 @@
+//! Which plugin serves a package, and how a provider's state records that.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use semver::Version;
+
+use crate::{Properties, Value};
+
+/// The input under which the engine keeps its own facts about a provider.
+const INTERNAL: &str = "__internal";
+
+/// A plugin, and the package that it is to serve.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Package {
+    /// The plugin's name, which is the package's unless there is a parameterization.
+    pub plugin: String,
+    pub version: Option<Version>,
+    pub download_url: Option<String>,
+    /// SHA-256 of the plugin's archive, by `<os>-<arch>`.
+    pub checksums: BTreeMap<String, Vec<u8>>,
+    pub parameterization: Option<Parameterization>,
+}
+
+/// Turns a general plugin, such as `terraform-provider`, into the provider of one package.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Parameterization {
+    pub name: String,
+    pub version: Version,
+    pub value: Vec<u8>,
+}
+
+/// Reads a version as SDKs send them: with or without `v`, and perhaps without its last parts.
+pub fn parse_version(text: &str) -> Option<Version> {
+    let text = text.trim().trim_start_matches('v');
+    ["", ".0", ".0.0"].iter().find_map(|padding| format!("{text}{padding}").parse().ok())
+}
+
+impl Package {
+    pub fn named(plugin: impl Into<String>) -> Self {
+        Self { plugin: plugin.into(), ..Self::default() }
+    }
+
+    /// The name that starts the package's tokens.
+    pub fn name(&self) -> &str {
+        self.parameterization.as_ref().map_or(&self.plugin, |parameterization| &parameterization.name)
+    }
+
+    fn package_version(&self) -> Option<&Version> {
+        self.parameterization
+            .as_ref()
+            .map(|parameterization| &parameterization.version)
+            .or(self.version.as_ref())
+    }
+
+    /// The name of the package's default provider. It must equal Pulumi's, or adopted state would move.
+    pub fn default_provider_name(&self) -> String {
+        let mut name = "default".to_owned();
+        if let Some(version) = self.package_version() {
+            name += &format!("_{}_{}_{}", version.major, version.minor, version.patch);
+            let extras = version.pre.split('.').chain(version.build.split('.'));
+            extras.filter(|part| !part.is_empty()).for_each(|part| name += &format!("_{part}"));
+        }
+        if let Some(url) = &self.download_url {
+            let sanitize =
+                |byte: u8| if byte.is_ascii_alphanumeric() || b".-".contains(&byte) { byte } else { b'_' };
+            let segments = url.split('/').filter(|segment| !segment.is_empty());
+            let segments: Vec<String> =
+                segments.map(|segment| segment.bytes().map(sanitize).map(char::from).collect()).collect();
+            name += &format!("_{}", segments.join("/"));
+        }
+        name
+    }
+
+    /// Writes this package into a provider's inputs.
+    pub fn store(&self, inputs: &mut Properties) {
+        let mut internal = inputs.get(INTERNAL).and_then(Value::as_object).cloned().unwrap_or_default();
+        if let Some(version) = self.package_version() {
+            inputs.insert("version".into(), version.to_string().into());
+        }
+        if let Some(url) = &self.download_url {
+            internal.insert("pluginDownloadURL".into(), url.as_str().into());
+        }
+        if !self.checksums.is_empty() {
+            let sums =
+                self.checksums.iter().map(|(platform, sum)| (platform.clone(), hex::encode(sum).into()));
+            internal.insert("pluginChecksums".into(), Value::Object(sums.collect()));
+        }
+        if let Some(parameterization) = &self.parameterization {
+            internal.insert("name".into(), self.plugin.as_str().into());
+            internal
+                .extend(self.version.iter().map(|version| ("version".into(), version.to_string().into())));
+            internal
+                .insert("parameterization".into(), BASE64_STANDARD.encode(&parameterization.value).into());
+        }
+        if !internal.is_empty() {
+            inputs.insert(INTERNAL.into(), internal.into());
+        }
+    }
+
+    /// Reads back what [`Self::store`] or Pulumi wrote for a provider of the package `name`.
+    pub fn load(name: &str, inputs: &Properties) -> Self {
+        let internal = |key: &str| inputs.get(INTERNAL)?.as_object()?.get(key);
+        let version_in = |value: Option<&Value>| parse_version(value?.as_str()?);
+        let sums = internal("pluginChecksums").and_then(Value::as_object).into_iter().flatten();
+        let url = internal("pluginDownloadURL").or(inputs.get("pluginDownloadURL")).and_then(Value::as_str);
+        let mut package = Self {
+            plugin: name.to_owned(),
+            version: version_in(inputs.get("version")),
+            download_url: url.filter(|url| !url.is_empty()).map(str::to_owned),
+            checksums: sums
+                .filter_map(|(key, sum)| Some((key.clone(), hex::decode(sum.as_str()?).ok()?)))
+                .collect(),
+            parameterization: None,
+        };
+        let parameter =
+            internal("parameterization").and_then(|text| BASE64_STANDARD.decode(text.as_str()?).ok());
+        if let (Some(value), Some(plugin)) = (parameter, internal("name").and_then(Value::as_str)) {
+            let version = package.version.take().unwrap_or(Version::new(0, 0, 0));
+            package.parameterization = Some(Parameterization { name: name.to_owned(), version, value });
+            package.plugin = plugin.to_owned();
+            package.version = version_in(internal("version"));
+        }
+        package
+    }
+}
+
+/// A provider's inputs without the engine's own facts: what the provider itself is given.
+pub fn settings_of(inputs: &Properties) -> Properties {
+    inputs
+        .iter()
+        .filter(|(key, _)| *key != INTERNAL)
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
+}

@@ -1,0 +1,51 @@
+//! What Plumb needs to know of a package's schema: which fields exist, and where.
+
+mod index;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use index::SchemaIndex;
+
+/// The structure of a value. Scalar types are the provider's to check.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shape {
+    /// Anything goes, at any depth.
+    Any,
+    /// Has no fields: a string, number, boolean, enum, asset or reference.
+    Leaf,
+    List(Box<Shape>),
+    /// An object with keys of the user's choosing.
+    Map(Box<Shape>),
+    /// An object with these fields and no others.
+    Object(Fields),
+    /// The shape that [`Schema::named`] gives for this token. Recursive types need it.
+    Named(String),
+    OneOf(Vec<Shape>),
+}
+
+pub type Fields = BTreeMap<String, Shape>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ResourceSchema {
+    pub inputs: Fields,
+    pub outputs: Vec<String>,
+    /// Outputs that are always secret.
+    pub secret_outputs: Vec<String>,
+    /// Inputs that the provider takes and, by design, never reports back.
+    pub write_only: Vec<String>,
+    /// Inputs that the schema itself says can also be declared as resources of their own.
+    pub also_standalone: Vec<String>,
+    pub is_component: bool,
+}
+
+/// A package's schema. Each look-up costs only the part that it names.
+pub trait Schema: Send + Sync {
+    /// `pulumi:providers:<package>` gives the provider's own settings.
+    fn resource(&self, token: &str) -> Option<Arc<ResourceSchema>>;
+    fn named(&self, token: &str) -> Option<Arc<Shape>>;
+    fn has_function(&self, token: &str) -> bool;
+}

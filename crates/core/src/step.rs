@@ -1,0 +1,96 @@
+//! What the engine does, or would do, to one resource.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::diff::Diff;
+use crate::{Resource, Urn};
+
+/// Pulumi's step operations, under Pulumi's names.
+///
+/// A replacement is three steps: `CreateReplacement`, the marker `Replace`, and `DeleteReplaced`,
+/// which comes first or last. Only the marker counts in a summary.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Op {
+    Same,
+    Create,
+    Update,
+    Delete,
+    Replace,
+    CreateReplacement,
+    DeleteReplaced,
+    Read,
+    ReadReplacement,
+    Refresh,
+    /// Forgets an external resource.
+    Discard,
+    DiscardReplaced,
+    /// Forgets a resource that was deleted for a replacement that the program no longer wants.
+    RemovePendingReplace,
+    Import,
+    ImportReplacement,
+}
+
+/// Why a resource is replaced.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ReplaceCause {
+    /// The diff says which properties.
+    Properties,
+    /// `--replace`.
+    Requested,
+    Tainted,
+    /// The resource's `replacementTrigger` changed.
+    Trigger,
+    /// It moves to a provider that cannot reach the old object.
+    Provider,
+    /// This resource is replaced, and takes the other down with it.
+    Upstream(Urn),
+    /// An earlier run deleted it and did not get to make it again.
+    Resumed,
+    /// The program now reads or imports another object under this name, or manages what it only read.
+    Ownership,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Replacement {
+    pub cause: ReplaceCause,
+    pub delete_first: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub op: Op,
+    pub urn: Urn,
+    pub old: Option<Arc<Resource>>,
+    /// Has its id and outputs once the step has finished. After a refresh, `None` means that the object is gone.
+    pub new: Option<Arc<Resource>>,
+    pub diff: Diff,
+    /// Set on each step of a replacement, but for the delete of what an earlier run replaced.
+    pub replacement: Option<Replacement>,
+    /// A previewed delete that may not happen: the program met unknown values and may register it yet.
+    pub uncertain: bool,
+}
+
+impl Step {
+    pub fn new(op: Op, urn: Urn, old: Option<Arc<Resource>>, new: Option<Arc<Resource>>) -> Self {
+        Self { op, urn, old, new, diff: Diff::default(), replacement: None, uncertain: false }
+    }
+
+    /// The operation under which a finished step counts in a summary, if it does.
+    pub fn counts_as(&self) -> Option<Op> {
+        match self.op {
+            _ if self.urn.is_default_provider() => None,
+            Op::CreateReplacement | Op::ReadReplacement | Op::ImportReplacement | Op::DiscardReplaced => None,
+            Op::RemovePendingReplace => None,
+            Op::DeleteReplaced => self.replacement.is_none().then_some(Op::Delete),
+            Op::Refresh if self.new.is_none() => Some(Op::Delete),
+            Op::Refresh if self.diff.has_changes() => Some(Op::Update),
+            Op::Refresh => Some(Op::Same),
+            // Reading what was read before changes nothing.
+            Op::Read if self.old.is_some() && !self.diff.has_changes() => None,
+            op => Some(op),
+        }
+    }
+}

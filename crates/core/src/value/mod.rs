@@ -1,0 +1,335 @@
+//! Property values: JSON, plus secrets, unknowns, assets and references.
+
+pub mod json;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::Urn;
+
+/// The key that marks an object as one of the special values.
+pub const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
+pub const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
+pub const ASSET_SIGNATURE: &str = "c44067f5952c0a294b673a41bacd8c17";
+pub const ARCHIVE_SIGNATURE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
+pub const REFERENCE_SIGNATURE: &str = "5cf8f73096256a8f31e491e813e4eb8e";
+pub const OUTPUT_SIGNATURE: &str = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
+/// How an unknown value, or an unknown id, is written.
+pub const UNKNOWN_STRING: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+/// The deepest nesting of arrays and objects in a value. Every reader refuses more, so other code may recurse.
+pub const MAX_DEPTH: usize = 200;
+
+pub type Properties = BTreeMap<String, Value>;
+
+/// `==` is exact. [`Value::same_content`] ignores secrecy. `Debug` never shows a secret.
+#[derive(Clone, PartialEq, Default)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Number(f64),
+    String(String),
+    Array(Vec<Value>),
+    Object(Properties),
+    Asset(Box<Asset>),
+    Archive(Box<Archive>),
+    Reference(Box<Reference>),
+    Secret(Box<Value>),
+    /// Not known until the update runs.
+    Unknown,
+    /// A value with the resources that it came from. Only transforms, remote components and methods see these.
+    Output(Box<Output>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Asset {
+    /// Hex SHA-256 of the contents, once the engine has computed it.
+    pub hash: Option<String>,
+    pub source: AssetSource,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AssetSource {
+    Text(String),
+    Path(String),
+    Uri(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Archive {
+    pub hash: Option<String>,
+    pub source: ArchiveSource,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ArchiveSource {
+    /// Each member is an asset or an archive.
+    Members(Properties),
+    Path(String),
+    Uri(String),
+}
+
+/// A resource passed as a value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reference {
+    pub urn: Urn,
+    pub id: ReferenceId,
+    pub package_version: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ReferenceId {
+    /// Components have no id.
+    None,
+    Unknown,
+    Known(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    /// May itself be `Unknown` or a `Secret`.
+    pub value: Value,
+    pub dependencies: Vec<Urn>,
+}
+
+impl Value {
+    /// Marks a value as secret, unless it is already.
+    pub fn secret(value: impl Into<Value>) -> Self {
+        match value.into() {
+            secret @ Self::Secret(_) => secret,
+            plain => Self::Secret(Box::new(plain)),
+        }
+    }
+
+    /// Looks through the secret and output wrappers at the top of this value.
+    pub fn unwrapped(&self) -> &Value {
+        match self {
+            Self::Secret(inner) => inner.unwrapped(),
+            Self::Output(output) => output.value.unwrapped(),
+            plain => plain,
+        }
+    }
+
+    pub fn unwrapped_mut(&mut self) -> &mut Value {
+        match self {
+            Self::Secret(inner) => inner.unwrapped_mut(),
+            Self::Output(output) => output.value.unwrapped_mut(),
+            plain => plain,
+        }
+    }
+
+    /// Like the other `as_` methods, this looks through a secret: the caller must keep the result from the screen.
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::String(text) = self.unwrapped() { Some(text) } else { None }
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Bool(flag) = self.unwrapped() { Some(*flag) } else { None }
+    }
+
+    pub fn as_number(&self) -> Option<f64> {
+        if let Self::Number(number) = self.unwrapped() { Some(*number) } else { None }
+    }
+
+    pub fn as_array(&self) -> Option<&[Value]> {
+        if let Self::Array(items) = self.unwrapped() { Some(items) } else { None }
+    }
+
+    pub fn as_object(&self) -> Option<&Properties> {
+        if let Self::Object(fields) = self.unwrapped() { Some(fields) } else { None }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.unwrapped(), Self::Null)
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        matches!(self.unwrapped(), Self::Unknown)
+    }
+
+    pub fn is_secret(&self) -> bool {
+        matches!(self, Self::Secret(_))
+    }
+
+    /// Whether this value, or one inside it, passes `test`.
+    pub fn any(&self, test: &mut impl FnMut(&Value) -> bool) -> bool {
+        test(self)
+            || match self {
+                Self::Array(items) => items.iter().any(|item| item.any(test)),
+                Self::Object(fields) => fields.values().any(|field| field.any(test)),
+                Self::Secret(inner) => inner.any(test),
+                Self::Output(output) => output.value.any(test),
+                _ => false,
+            }
+    }
+
+    /// Visits every value, the inner ones first. Archives count as leaves.
+    pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Value)) {
+        match self {
+            Self::Array(items) => items.iter_mut().for_each(|item| item.rewrite(change)),
+            Self::Object(fields) => fields.values_mut().for_each(|field| field.rewrite(change)),
+            Self::Secret(inner) => inner.rewrite(change),
+            Self::Output(output) => output.value.rewrite(change),
+            _ => {}
+        }
+        change(self);
+    }
+
+    pub fn contains_unknown(&self) -> bool {
+        self.any(&mut |value| matches!(value, Self::Unknown))
+    }
+
+    pub fn contains_secret(&self) -> bool {
+        self.any(&mut Self::is_secret)
+    }
+
+    /// The same value with every secret mark taken off.
+    pub fn revealed(mut self) -> Value {
+        self.rewrite(&mut |value| {
+            if let Self::Secret(inner) = value {
+                *value = std::mem::take(inner);
+            }
+        });
+        self
+    }
+
+    /// Replaces each output with its value, and adds the resources that they came from to `dependencies`.
+    pub fn lower_outputs(&mut self, dependencies: &mut Vec<Urn>) {
+        self.rewrite(&mut |value| {
+            if let Self::Output(output) = value {
+                dependencies.append(&mut output.dependencies);
+                *value = std::mem::take(&mut output.value);
+            }
+        });
+    }
+
+    /// Equality as a diff sees it: secrecy is ignored, a null field is an absent one, assets are their hashes.
+    pub fn same_content(&self, other: &Value) -> bool {
+        match (self.unwrapped(), other.unwrapped()) {
+            (Self::Array(left), Self::Array(right)) => {
+                left.len() == right.len() && left.iter().zip(right).all(|(a, b)| a.same_content(b))
+            }
+            (Self::Object(left), Self::Object(right)) => same_content(left, right),
+            (Self::Asset(left), Self::Asset(right)) if left.hash.is_some() && right.hash.is_some() => {
+                left.hash == right.hash
+            }
+            (Self::Archive(left), Self::Archive(right)) if left.hash.is_some() && right.hash.is_some() => {
+                left.hash == right.hash
+            }
+            (Self::Reference(left), Self::Reference(right)) => left.urn == right.urn && left.id == right.id,
+            (Self::Number(left), Self::Number(right)) => left == right || left.is_nan() && right.is_nan(),
+            (left, right) => left == right,
+        }
+    }
+
+    /// Marks as secret each part of this value whose counterpart in `source` is secret.
+    ///
+    /// Lists have no reliable counterparts, so a secret anywhere in one marks the whole list.
+    pub fn inherit_secrecy(&mut self, source: &Value) {
+        match (&mut *self, source) {
+            (Self::Object(fields), Self::Object(sources)) => inherit_secrecy(fields, sources),
+            (value, source) if source.contains_secret() => *value = Self::secret(std::mem::take(value)),
+            _ => {}
+        }
+    }
+}
+
+/// [`Value::same_content`] for two sets of properties.
+pub fn same_content(left: &Properties, right: &Properties) -> bool {
+    left.iter().all(|(key, value)| value.same_content(right.get(key).unwrap_or(&Value::Null)))
+        && right.iter().all(|(key, value)| left.contains_key(key) || value.is_null())
+}
+
+/// [`Value::inherit_secrecy`] for two sets of properties.
+pub fn inherit_secrecy(target: &mut Properties, source: &Properties) {
+    for (key, source) in source {
+        if let Some(value) = target.get_mut(key) {
+            value.inherit_secrecy(source);
+        }
+    }
+}
+
+pub fn contains_unknown(properties: &Properties) -> bool {
+    properties.values().any(Value::contains_unknown)
+}
+
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("null"),
+            Self::Bool(flag) => flag.fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::String(text) => text.fmt(f),
+            Self::Array(items) => items.fmt(f),
+            Self::Object(fields) => fields.fmt(f),
+            Self::Asset(asset) => asset.fmt(f),
+            Self::Archive(archive) => archive.fmt(f),
+            Self::Reference(reference) => reference.fmt(f),
+            Self::Secret(_) => f.write_str("[secret]"),
+            Self::Unknown => f.write_str("[unknown]"),
+            Self::Output(output) => output.fmt(f),
+        }
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::String(text.to_owned())
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::String(text)
+    }
+}
+
+impl From<bool> for Value {
+    fn from(flag: bool) -> Self {
+        Self::Bool(flag)
+    }
+}
+
+impl From<f64> for Value {
+    fn from(number: f64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<Vec<Value>> for Value {
+    fn from(items: Vec<Value>) -> Self {
+        Self::Array(items)
+    }
+}
+
+impl From<Properties> for Value {
+    fn from(fields: Properties) -> Self {
+        Self::Object(fields)
+    }
+}
+
+/// Takes plain JSON as it is. [`json::decode`] also reads signatures.
+impl From<serde_json::Value> for Value {
+    fn from(json: serde_json::Value) -> Self {
+        use serde_json::Value as Json;
+        match json {
+            Json::Null => Self::Null,
+            Json::Bool(flag) => Self::Bool(flag),
+            Json::Number(number) => Self::Number(number.as_f64().unwrap_or(f64::NAN)),
+            Json::String(text) => Self::String(text),
+            Json::Array(items) => Self::Array(items.into_iter().map(Self::from).collect()),
+            Json::Object(fields) => Self::Object(fields.into_iter().map(|(k, v)| (k, v.into())).collect()),
+        }
+    }
+}
+
+/// Builds [`Properties`] from the inside of a JSON object: `props! { "name": "a", "size": 3 }`.
+#[macro_export]
+macro_rules! props {
+    ($($fields:tt)*) => {
+        match $crate::Value::from(::serde_json::json!({ $($fields)* })) {
+            $crate::Value::Object(fields) => fields,
+            _ => $crate::Properties::new(),
+        }
+    };
+}

@@ -1,0 +1,1 @@
+//! Renders the engine's events for terminals, logs, tools and reviews.

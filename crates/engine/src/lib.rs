@@ -1,0 +1,13 @@
+//! The asynchronous driver that takes a stack to what its program asks for.
+//!
+//! It reaches the world only through the traits here, and never prints or reads the environment.
+
+pub mod deployment;
+pub mod event;
+pub mod monitor;
+pub mod provider;
+
+pub use deployment::{Deployment, Operation, Outcome};
+pub use event::{Event, Events};
+pub use monitor::{Monitor, Program};
+pub use provider::{Provider, ProviderError, ProviderHost};

@@ -1,0 +1,281 @@
+//! What a program asks of the engine. The gRPC monitor is a thin layer over [`Monitor`].
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use plumb_core::resource::{CustomTimeouts, HookBindings};
+use plumb_core::schema::Schema;
+use plumb_core::{Diagnostic, Package, Properties, ProviderRef, Resource, SourcePosition, Urn, Value};
+use semver::Version;
+use tokio_util::sync::CancellationToken;
+
+use crate::event::Events;
+use crate::provider::Traced;
+
+/// A user's program, in any language.
+#[async_trait]
+pub trait Program: Send + Sync {
+    /// Runs the program to its end. When `stop` fires, the program is to be ended, and this is to return.
+    async fn run(&self, monitor: Arc<dyn Monitor>, stop: CancellationToken) -> Result<(), Failure>;
+
+    /// The plugin that the program's SDKs ask for under this package name, for requests that give no version.
+    async fn required_package(&self, _name: &str) -> Option<Package> {
+        None
+    }
+}
+
+/// Why a program, or one of its requests, failed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Failure {
+    /// The cause is on the event stream already, and must not be told again.
+    Reported,
+    /// The cause has still to be told.
+    New(Diagnostic),
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::New(diagnostic)
+    }
+}
+
+/// One value of a stack's config, as programs get it: structured values are JSON text.
+#[derive(Clone, PartialEq)]
+pub struct ConfigValue {
+    pub text: String,
+    pub secret: bool,
+}
+
+/// What a program is told of the run.
+#[derive(Clone)]
+pub struct RunInfo {
+    pub organization: String,
+    pub project: String,
+    pub stack: String,
+    /// By `<namespace>:<key>`, decrypted.
+    pub config: BTreeMap<String, ConfigValue>,
+    pub preview: bool,
+    /// How many provider calls may change objects at once.
+    pub parallel: usize,
+}
+
+/// Which plugin a request wants, if it has no provider of its own.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PluginChoice {
+    pub version: Option<Version>,
+    pub download_url: Option<String>,
+    pub checksums: BTreeMap<String, Vec<u8>>,
+    /// What a package reference stands for. It overrides the other fields.
+    pub package: Option<Package>,
+}
+
+/// An earlier name of a resource.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Alias {
+    Urn(Urn),
+    Spec(AliasSpec),
+}
+
+/// What is absent is as the resource has it now.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AliasSpec {
+    pub name: Option<String>,
+    pub type_token: Option<String>,
+    pub stack: Option<String>,
+    pub project: Option<String>,
+    pub parent: AliasParent,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum AliasParent {
+    #[default]
+    Same,
+    None,
+    Urn(Urn),
+}
+
+/// The options that a transform may change. An option that is `None` is inherited or left at its default.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ResourceOptions {
+    pub depends_on: Vec<Urn>,
+    pub provider: Option<ProviderRef>,
+    pub providers: BTreeMap<String, ProviderRef>,
+    pub plugin: PluginChoice,
+    pub protect: Option<bool>,
+    pub retain_on_delete: Option<bool>,
+    pub delete_before_replace: Option<bool>,
+    pub deleted_with: Option<Urn>,
+    pub replace_with: Vec<Urn>,
+    pub ignore_changes: Vec<String>,
+    pub replace_on_changes: Vec<String>,
+    pub replacement_trigger: Value,
+    pub additional_secret_outputs: Vec<String>,
+    pub hide_diff: Vec<String>,
+    pub aliases: Vec<Alias>,
+    pub custom_timeouts: CustomTimeouts,
+    pub import_id: Option<String>,
+    pub hooks: HookBindings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Custom,
+    /// A component that the program itself fills.
+    Component,
+    /// A component that a provider constructs.
+    Remote,
+}
+
+#[derive(Clone)]
+pub struct Registration {
+    pub kind: Kind,
+    pub type_token: String,
+    pub name: String,
+    pub parent: Option<Urn>,
+    /// May hold `Value::Output`s.
+    pub inputs: Properties,
+    /// If empty, every input counts as depending on all of `options.depends_on`.
+    pub property_dependencies: BTreeMap<String, Vec<Urn>>,
+    pub options: ResourceOptions,
+    /// They apply to this resource and to its descendants.
+    pub transforms: Vec<Arc<dyn Transform>>,
+    /// The user's own line.
+    pub source: Option<SourcePosition>,
+}
+
+impl Registration {
+    pub fn new(kind: Kind, type_token: impl Into<String>, name: impl Into<String>) -> Self {
+        Self {
+            kind,
+            type_token: type_token.into(),
+            name: name.into(),
+            parent: None,
+            inputs: Properties::new(),
+            property_dependencies: BTreeMap::new(),
+            options: ResourceOptions::default(),
+            transforms: Vec::new(),
+            source: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Registered {
+    pub urn: Urn,
+    /// `None` for a component, and while the id is unknown.
+    pub id: Option<String>,
+    /// In a preview, an output that is left out is unknown.
+    pub outputs: Traced,
+    pub verdict: Verdict,
+}
+
+/// With `--continue-on-error`, a registration is answered even if its step did not succeed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Done,
+    Failed,
+    /// Not tried, because something that it depends on failed.
+    Skipped,
+    /// Not created, because the run is limited to other resources. Its outputs are unknown.
+    Untargeted,
+}
+
+/// A `.get()`: reads an object that the stack does not manage.
+#[derive(Clone, Debug, Default)]
+pub struct Lookup {
+    pub type_token: String,
+    pub name: String,
+    /// `None` while the id is unknown.
+    pub id: Option<String>,
+    pub parent: Option<Urn>,
+    pub properties: Properties,
+    /// Only `depends_on`, `provider`, `plugin` and `additional_secret_outputs` apply.
+    pub options: ResourceOptions,
+    pub source: Option<SourcePosition>,
+}
+
+/// A call of a provider's function, or of a resource's method.
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    pub token: String,
+    pub arguments: Traced,
+    pub provider: Option<ProviderRef>,
+    pub plugin: PluginChoice,
+    pub source: Option<SourcePosition>,
+}
+
+/// A program's function that rewrites resources before the engine sees them.
+#[async_trait]
+pub trait Transform: Send + Sync {
+    /// May change `inputs`, in which dependencies appear as `Value::Output`s, and `options`.
+    async fn apply(&self, registration: &mut Registration) -> Result<(), Diagnostic>;
+}
+
+#[async_trait]
+pub trait InvokeTransform: Send + Sync {
+    async fn apply(&self, invocation: &mut Invocation) -> Result<(), Diagnostic>;
+}
+
+/// What a hook is told. `new` has no outputs before the operation, and is absent for a delete.
+#[derive(Clone, Copy, Debug)]
+pub struct HookCall<'a> {
+    pub urn: &'a Urn,
+    pub old: Option<&'a Resource>,
+    pub new: Option<&'a Resource>,
+}
+
+#[async_trait]
+pub trait Hook: Send + Sync {
+    /// The error is the hook's own message.
+    async fn run(&self, call: HookCall<'_>) -> Result<(), String>;
+}
+
+#[async_trait]
+pub trait ErrorHook: Send + Sync {
+    /// Says whether to try again. `operation` is `create`, `update` or `delete`; the newest error comes first.
+    async fn run(&self, call: HookCall<'_>, operation: &str, errors: &[String]) -> Result<bool, String>;
+}
+
+#[derive(Clone)]
+pub enum NamedHook {
+    Lifecycle { hook: Arc<dyn Hook>, in_preview: bool, ignore_errors: bool },
+    Error(Arc<dyn ErrorHook>),
+}
+
+/// The engine, as programs and component providers see it.
+///
+/// Each request runs to its end even if its future is dropped. A registration that fails has been reported
+/// and fails the run. A failed invoke or call is `Failure::New`, as the program may catch it.
+#[async_trait]
+pub trait Monitor: Send + Sync {
+    fn info(&self) -> &RunInfo;
+
+    /// Where logs and output go. An error diagnostic that is sent here fails the run.
+    fn events(&self) -> &Events;
+
+    /// Answers when the resource's step is done. The program registers the root stack itself, as a component.
+    async fn register(&self, registration: Registration) -> Result<Registered, Failure>;
+
+    async fn register_outputs(&self, urn: Urn, outputs: Properties) -> Result<(), Failure>;
+
+    async fn look_up(&self, lookup: Lookup) -> Result<Registered, Failure>;
+
+    /// `None` means that the result is unknown in this preview.
+    async fn invoke(&self, invocation: Invocation) -> Result<Option<Properties>, Failure>;
+
+    async fn call(&self, invocation: Invocation) -> Result<Traced, Failure>;
+
+    /// The schema of a package, without making a default provider for it.
+    async fn schema(&self, package: &Package) -> Result<Option<Arc<dyn Schema>>, Failure>;
+
+    fn add_transform(&self, transform: Arc<dyn Transform>);
+
+    fn add_invoke_transform(&self, transform: Arc<dyn InvokeTransform>);
+
+    fn add_hook(&self, name: String, hook: NamedHook) -> Result<(), Diagnostic>;
+
+    /// Says that the program has succeeded and registers no more. Deletes start then, while its hooks can
+    /// still be called; this answers when all steps are done.
+    async fn finish(&self);
+}

@@ -1,0 +1,274 @@
+//! What the engine asks of a provider, whether it is a Pulumi plugin, a Terraform plugin or built in.
+//!
+//! Values cross this boundary whole: with secret marks, unknowns and references. An implementation that
+//! must take a mark off puts it back on the answer.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use plumb_core::diff::Diff;
+use plumb_core::schema::Schema;
+use plumb_core::{Diagnostic, Package, Properties, ProviderRef, Urn, codes};
+
+use crate::monitor::{Monitor, ResourceOptions};
+
+/// Starts providers.
+#[async_trait]
+pub trait ProviderHost: Send + Sync {
+    /// A new, unconfigured provider of `package`. It logs, and registers components' children, through `monitor`.
+    async fn launch(
+        &self,
+        package: &Package,
+        monitor: &Arc<dyn Monitor>,
+    ) -> Result<Arc<dyn Provider>, Diagnostic>;
+}
+
+pub type ProviderResult<T> = Result<T, ProviderError>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProviderError {
+    pub effect: Effect,
+    /// The engine adds the resource and its source line where they are missing.
+    pub diagnostic: Diagnostic,
+}
+
+/// What a failed call did to the object.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// The provider answered with a refusal.
+    None,
+    /// There was no answer, or only a time-out: the call may have taken effect.
+    Unknown,
+    /// The object exists, in this state, but is not ready.
+    Partial(Box<Partial>),
+    /// The provider does not have this call.
+    Unsupported,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Partial {
+    pub state: ObjectState,
+    pub reasons: Vec<String>,
+}
+
+impl ProviderError {
+    pub fn new(effect: Effect, message: impl Into<String>) -> Self {
+        Self { effect, diagnostic: Diagnostic::error(codes::PROVIDER_FAILED, message) }
+    }
+
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::new(Effect::None, message)
+    }
+
+    pub fn unknown_outcome(message: impl Into<String>) -> Self {
+        Self::new(Effect::Unknown, message)
+    }
+
+    pub fn unsupported(what: &str) -> Self {
+        Self::new(Effect::Unsupported, format!("the provider does not support {what}"))
+    }
+}
+
+/// A refusal.
+impl From<Diagnostic> for ProviderError {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { effect: Effect::None, diagnostic }
+    }
+}
+
+/// An object as its provider reports it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ObjectState {
+    /// Empty in the preview of a create. An update may leave it empty too.
+    pub id: String,
+    pub outputs: Properties,
+    /// From a read: the inputs that would give this object. `None` keeps the old ones.
+    pub inputs: Option<Properties>,
+    pub refresh_before_update: bool,
+}
+
+/// An object as the state holds it.
+#[derive(Clone, Copy, Debug)]
+pub struct Stored<'a> {
+    pub id: &'a str,
+    pub inputs: &'a Properties,
+    pub outputs: &'a Properties,
+}
+
+/// The `pulumi:autonaming` setting for one resource.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Autonaming {
+    Propose(String),
+    Enforce(String),
+    Disable,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CheckRequest<'a> {
+    pub urn: &'a Urn,
+    /// Empty for a new object, so that generated names are fresh.
+    pub old_inputs: &'a Properties,
+    pub inputs: &'a Properties,
+    /// The only source of randomness for generated names.
+    pub seed: &'a [u8; 32],
+    pub autonaming: Option<&'a Autonaming>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Checked {
+    pub inputs: Properties,
+    /// Any of these stops the resource. Set `path` on those that concern one property.
+    pub failures: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct DiffRequest<'a> {
+    pub urn: &'a Urn,
+    pub old: Stored<'a>,
+    pub inputs: &'a Properties,
+    pub ignore_changes: &'a [String],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ConfigureRequest<'a> {
+    pub reference: &'a ProviderRef,
+    /// In a preview these may hold unknowns. The provider must then answer later calls without its service.
+    pub settings: &'a Properties,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CreateRequest<'a> {
+    pub urn: &'a Urn,
+    pub inputs: &'a Properties,
+    pub timeout: Option<Duration>,
+    /// Change nothing, and predict the outputs. Those that are left out count as unknown.
+    pub preview: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ReadRequest<'a> {
+    pub urn: &'a Urn,
+    /// For an import, only the id is filled. For a `.get()`, `outputs` holds the properties that the program gave.
+    pub known: Stored<'a>,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct UpdateRequest<'a> {
+    pub urn: &'a Urn,
+    pub old: Stored<'a>,
+    pub inputs: &'a Properties,
+    pub ignore_changes: &'a [String],
+    pub timeout: Option<Duration>,
+    pub preview: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct DeleteRequest<'a> {
+    pub urn: &'a Urn,
+    pub old: Stored<'a>,
+    pub timeout: Option<Duration>,
+}
+
+/// What a provider can prove of a create whose outcome was lost.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Search {
+    /// The object exists and bears the mark of that create.
+    Found(ObjectState),
+    /// The create left nothing. An object of that name, if there is one, is somebody else's.
+    Absent,
+    /// The provider has no proof either way. The engine goes by generated names.
+    CannotTell,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConstructRequest {
+    pub type_token: String,
+    pub name: String,
+    pub parent: Option<Urn>,
+    /// May hold `Value::Output`s.
+    pub inputs: Properties,
+    pub input_dependencies: BTreeMap<String, Vec<Urn>>,
+    /// `providers` holds all that the component inherits.
+    pub options: ResourceOptions,
+}
+
+/// Values, with the resources that each of them came from.
+#[derive(Clone, Debug, Default)]
+pub struct Traced {
+    pub values: Properties,
+    pub dependencies: BTreeMap<String, Vec<Urn>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Constructed {
+    pub urn: Urn,
+    pub outputs: Traced,
+}
+
+/// One instance of a provider. After `configure`, calls come concurrently.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// What inputs are checked against. It may be asked for before `configure`.
+    async fn schema(&self) -> Option<Arc<dyn Schema>> {
+        None
+    }
+
+    /// The whole schema, in Pulumi's JSON format.
+    async fn schema_json(&self) -> ProviderResult<String> {
+        Err(ProviderError::unsupported("schemas"))
+    }
+
+    async fn check_config(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
+        Ok(Checked { inputs: request.inputs.clone(), failures: Vec::new() })
+    }
+
+    /// A replacement means that the new settings cannot reach the objects that the old ones made.
+    async fn diff_config(&self, _request: DiffRequest<'_>) -> ProviderResult<Diff> {
+        Ok(Diff::default())
+    }
+
+    /// Called once.
+    async fn configure(&self, request: ConfigureRequest<'_>) -> ProviderResult<()>;
+
+    async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked>;
+
+    async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff>;
+
+    async fn create(&self, request: CreateRequest<'_>) -> ProviderResult<ObjectState>;
+
+    /// `None` means that there is no such object.
+    async fn read(&self, request: ReadRequest<'_>) -> ProviderResult<Option<ObjectState>>;
+
+    async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState>;
+
+    async fn delete(&self, request: DeleteRequest<'_>) -> ProviderResult<()>;
+
+    /// Looks for what an interrupted create with these checked inputs left behind.
+    async fn search(&self, _urn: &Urn, _inputs: &Properties) -> ProviderResult<Search> {
+        Ok(Search::CannotTell)
+    }
+
+    /// `None` means that the result is unknown, as the provider's settings are.
+    async fn invoke(&self, token: &str, _arguments: &Properties) -> ProviderResult<Option<Properties>> {
+        Err(ProviderError::unsupported(&format!("the function {token}")))
+    }
+
+    /// Calls a method of a resource.
+    async fn call(&self, token: &str, _arguments: Traced) -> ProviderResult<Traced> {
+        Err(ProviderError::unsupported(&format!("the method {token}")))
+    }
+
+    /// Builds a remote component, by registering it and its children with the monitor.
+    async fn construct(&self, request: ConstructRequest) -> ProviderResult<Constructed> {
+        Err(ProviderError::unsupported(&format!("the component {}", request.type_token)))
+    }
+
+    /// Asks the calls in flight to wind up, after the first interrupt. They still answer.
+    async fn cancel(&self) {}
+
+    /// The run is over: ends the provider's processes and tasks.
+    async fn close(&self) {}
+}

@@ -1,0 +1,1 @@
+//! Pulumi plugins and language SDKs: the monitor server, processes and downloads.

@@ -1,0 +1,1 @@
+//! The parts of Pulumi's gRPC protocol that Plumb speaks.

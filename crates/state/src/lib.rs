@@ -1,0 +1,1 @@
+//! Checkpoints, secrets, locks and the journal, over a small store trait.

@@ -1,0 +1,3 @@
+//! Compiles the wire definitions.
+
+fn main() {}

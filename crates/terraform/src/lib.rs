@@ -1,0 +1,1 @@
+//! Hosts Terraform providers over plugin protocols 5 and 6.

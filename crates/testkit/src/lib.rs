@@ -1,0 +1,24 @@
+//! What the tests of several crates share.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+
+/// The root of the checkout.
+pub fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate lies two folders down")
+}
+
+/// The folder of a tool set of `tests/tools`, which is installed first if need be.
+pub fn tools(set: &str) -> PathBuf {
+    static FOLDERS: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
+    let mut folders = FOLDERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let install = || {
+        let script = checkout().join("scripts/tools.py");
+        let output = Command::new("python3").arg(script).arg(set).output().expect("the tests need python3");
+        assert!(output.status.success(), "cannot install {set}: {}", String::from_utf8_lossy(&output.stderr));
+        PathBuf::from(String::from_utf8_lossy(&output.stdout).trim_end())
+    };
+    folders.entry(set.to_owned()).or_insert_with(install).clone()
+}

@@ -1,0 +1,1 @@
+//! Evaluates Pulumi YAML programs.

@@ -1,0 +1,1 @@
+//! The commands, with Python and Node programs.

@@ -1,0 +1,1 @@
+//! A project folder and a command line, as a user has them.

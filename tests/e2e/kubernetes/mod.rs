@@ -1,0 +1,1 @@
+//! The Kubernetes SDKs on a real control plane.

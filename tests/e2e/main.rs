@@ -1,0 +1,8 @@
+//! Black-box tests of the `plumb` binary.
+#![allow(clippy::unwrap_used)]
+
+mod cli;
+mod harness;
+mod kubernetes;
+mod terraform;
+mod yaml;

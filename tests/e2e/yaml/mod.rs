@@ -1,0 +1,1 @@
+//! YAML programs and the built-in providers.
