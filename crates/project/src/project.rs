@@ -1,0 +1,259 @@
+//! `Pulumi.yaml`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use plumb_core::{Diagnostic, SourcePosition};
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use crate::config::{self, Config};
+use crate::declaration::Declaration;
+use crate::document::{Document, Fields};
+use crate::{codes, files};
+
+/// In Pulumi's order of preference.
+const FILE_NAMES: [&str; 3] = ["Pulumi.json", "Pulumi.yaml", "Pulumi.yml"];
+const LONGEST_NAME: usize = 100;
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub name: String,
+    /// A project that only holds state has none.
+    pub runtime: Option<Runtime>,
+    /// The program's folder or entry file, relative to [`Self::root`].
+    pub main: Option<String>,
+    pub description: Option<String>,
+    pub backend_url: Option<String>,
+    /// `options.refresh: always`.
+    pub always_refresh: bool,
+    pub packages: BTreeMap<String, PackageSpec>,
+    /// `plugins.providers`: plugins that are built beside the project.
+    pub local_providers: Vec<LocalPlugin>,
+    /// A range of versions of the Pulumi CLI.
+    pub required_version: Option<String>,
+    stack_config_dir: String,
+    declarations: Vec<Declaration>,
+    document: Document,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Runtime {
+    pub name: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub options: Fields,
+}
+
+/// An entry of `packages:`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PackageSpec {
+    /// A plugin's name, a path or a repository.
+    pub source: String,
+    pub version: Option<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub parameters: Vec<String>,
+    #[serde(rename = "pluginDownloadURL")]
+    pub download_url: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct LocalPlugin {
+    pub name: String,
+    pub version: Option<String>,
+    /// The plugin's folder, relative to [`Project::root`].
+    pub path: PathBuf,
+}
+
+fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+impl Project {
+    /// The project in `folder`, which is absolute, or in the nearest folder above it.
+    pub fn find(folder: &Path) -> Result<Option<Self>, Diagnostic> {
+        let mut candidates = folder.ancestors().flat_map(|folder| FILE_NAMES.map(|name| folder.join(name)));
+        let Some(path) = candidates.find(|path| path.is_file()) else { return Ok(None) };
+        files::read(&path)?.map(|text| Self::parse(&path, &text)).transpose()
+    }
+
+    /// Reads `text` as the contents of the project file at `path`.
+    pub fn parse(path: &Path, text: &str) -> Result<Self, Diagnostic> {
+        let document = Document::parse(path, text)?;
+        let name = read_name(&document)?;
+        let runtime = read_runtime(&document)?;
+        let mut stack_config_dir: Option<String> = document.get(&["stackConfigDir"], "a folder's path")?;
+        let declarations = match document.fields.get("config") {
+            // Before there was `stackConfigDir`, `config` named that folder.
+            Some(Json::String(folder)) if stack_config_dir.is_none() => {
+                stack_config_dir = Some(folder.clone());
+                Vec::new()
+            }
+            _ => {
+                let own_types = runtime.as_ref().is_some_and(|runtime| runtime.name == "yaml");
+                Declaration::read_all(&document, &name, own_types)?
+            }
+        };
+        for block in ["backend", "options", "plugins"] {
+            document.get::<Fields>(&[block], "a mapping")?;
+        }
+        let text = |keys: &[&str]| document.get::<String>(keys, "text");
+        Ok(Self {
+            name,
+            runtime,
+            main: text(&["main"])?.filter(|main| !main.is_empty()),
+            description: text(&["description"])?,
+            backend_url: text(&["backend", "url"])?.filter(|url| !url.is_empty()),
+            always_refresh: text(&["options", "refresh"])?.as_deref() == Some("always"),
+            packages: read_packages(&document)?,
+            local_providers: (document
+                .get(&["plugins", "providers"], "a list of `name:` and `path:` pairs")?)
+            .unwrap_or_default(),
+            required_version: text(&["requiredPulumiVersion"])?,
+            stack_config_dir: stack_config_dir.unwrap_or_default(),
+            declarations,
+            document,
+        })
+    }
+
+    /// The project file.
+    pub fn path(&self) -> &Path {
+        &self.document.path
+    }
+
+    /// The folder of the project file.
+    pub fn root(&self) -> &Path {
+        self.path().parent().unwrap_or(self.path())
+    }
+
+    /// The line of these nested keys in the project file.
+    pub fn position(&self, keys: &[&str]) -> SourcePosition {
+        self.document.position(keys)
+    }
+
+    /// Where the config of the stack with this unqualified name is kept.
+    pub fn stack_file(&self, stack: &str) -> PathBuf {
+        let extension = self.path().extension().unwrap_or_default().display();
+        let name = format!("Pulumi.{}.{extension}", stack.replace('/', "-"));
+        self.root().join(&self.stack_config_dir).join(name)
+    }
+
+    /// Sets the value under these nested keys in the project file, and leaves the rest of it as it is.
+    pub fn save_field(&self, keys: &[&str], value: Json) -> Result<(), Diagnostic> {
+        let mut root = Json::Object(self.document.fields.clone());
+        let place = keys.iter().fold(&mut root, |place, key| {
+            if !place.is_object() {
+                *place = Fields::new().into();
+            }
+            &mut place[key]
+        });
+        *place = value;
+        let text = self.document.rewritten(root.as_object().unwrap_or(&self.document.fields))?;
+        Self::parse(self.path(), &text)?;
+        files::write(self.path(), text.as_bytes(), files::Readers::Anyone)
+    }
+
+    /// A stack's config with the project's values where it has none of its own.
+    pub fn with_defaults(&self, stack: &Config) -> Result<Config, Diagnostic> {
+        let mut config = stack.clone();
+        for declaration in &self.declarations {
+            if let (None, Some(default)) = (config.get(&declaration.path), &declaration.default) {
+                let place = || self.position(&["config", &declaration.spelling]);
+                config.set(&declaration.path, default.clone()).map_err(|error| error.at_source(place()))?;
+            }
+        }
+        Ok(config)
+    }
+
+    /// Checks a stack's config against the declarations. `revealed` is `stored` with its secrets decrypted.
+    pub fn check_config(&self, stack: &str, stored: &Config, revealed: &Config) -> Result<(), Diagnostic> {
+        let missing: Vec<_> =
+            self.declarations.iter().filter(|own| stored.get(&own.path).is_none()).collect();
+        if let Some(first) = missing.first() {
+            let names: Vec<_> = missing.iter().map(|own| format!("'{}'", own.spelling)).collect();
+            return Err(self.config_error(
+                first,
+                stack,
+                &format!("is missing configuration {}", names.join(", ")),
+            ));
+        }
+        for declaration in &self.declarations {
+            let (Some(shape), Some(stored), Some(value)) =
+                (&declaration.shape, stored.get(&declaration.path), revealed.get(&declaration.path))
+            else {
+                continue;
+            };
+            let name = &declaration.spelling;
+            if declaration.secret && !config::is_secret(stored) {
+                let reason = format!("holds '{name}' in the clear, but it must be encrypted as it is secret");
+                return Err(self.config_error(declaration, stack, &reason));
+            }
+            if !shape.admits(value)
+                && (config::is_structured(stored) || !shape.admits(&config::to_text(value).into()))
+            {
+                let reason = format!("has a value for '{name}' that must be of type '{shape}'");
+                return Err(self.config_error(declaration, stack, &reason));
+            }
+        }
+        Ok(())
+    }
+
+    fn config_error(&self, declaration: &Declaration, stack: &str, reason: &str) -> Diagnostic {
+        let flag = if declaration.secret { " --secret" } else { "" };
+        Diagnostic::error(codes::INVALID_CONFIG, format!("stack '{stack}' {reason}"))
+            .at_source(self.position(&["config", &declaration.spelling]))
+            .remedy(format!("run `plumb config set{flag} {} VALUE`", declaration.spelling))
+    }
+}
+
+fn read_name(document: &Document) -> Result<String, Diagnostic> {
+    let name: String =
+        document.get(&["name"], "text, in quotes if it looks like a number")?.ok_or_else(|| {
+            document
+                .error(&[], "the project file has no `name`")
+                .remedy("add a line such as `name: my-project`")
+        })?;
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    if name.len() > LONGEST_NAME || !name.chars().all(is_allowed) || name.chars().all(|c| c == '.') {
+        return Err(document
+            .error(&["name"], format!("`{name}` cannot be a project's name"))
+            .remedy(format!("use up to {LONGEST_NAME} letters, digits, hyphens, underscores and periods")));
+    }
+    Ok(name)
+}
+
+fn read_runtime(document: &Document) -> Result<Option<Runtime>, Diagnostic> {
+    match document.fields.get("runtime") {
+        Some(Json::String(name)) => Ok(Some(Runtime { name: name.clone(), options: Fields::new() })),
+        _ => document.get(&["runtime"], "a name such as `nodejs`, or `name:` and `options:` fields"),
+    }
+}
+
+fn read_packages(document: &Document) -> Result<BTreeMap<String, PackageSpec>, Diagnostic> {
+    let block: Fields = document.get(&["packages"], "a mapping of names to sources")?.unwrap_or_default();
+    let read = |(name, value): (String, Json)| {
+        let spec = match value {
+            Json::String(text) => {
+                let (source, version) = text.rsplit_once('@').map_or((&*text, None), |(s, v)| (s, Some(v)));
+                Some(PackageSpec {
+                    source: source.into(),
+                    version: version.map(Into::into),
+                    ..PackageSpec::default()
+                })
+            }
+            _ => document.get(
+                &["packages", &name],
+                "`source:`, `version:` and `parameters:`, with numbers in quotes",
+            )?,
+        };
+        let spec = spec.ok_or_else(|| {
+            document
+                .error(&["packages", &name], format!("the package `{name}` has no source"))
+                .remedy("add `source:`")
+        })?;
+        Ok((name, spec))
+    };
+    block.into_iter().map(read).collect()
+}

@@ -1,0 +1,6 @@
+//! The project, config and workspace files, through the crate's interface.
+#![allow(clippy::unwrap_used)]
+
+mod home;
+mod project_file;
+mod stack_file;
