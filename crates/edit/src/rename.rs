@@ -1,0 +1,73 @@
+//! Changing URNs, with all that refers to them.
+
+use std::sync::Arc;
+
+use plumb_core::{Diagnostic, Resource, Snapshot, Urn, Value};
+use serde_json::Value as Json;
+
+use crate::codes;
+
+/// Gives a resource another name. Its children's URNs hold only its type, so they stay.
+pub fn rename(snapshot: &Snapshot, urn: &Urn, name: &str) -> Result<Snapshot, Diagnostic> {
+    let refuse =
+        |reason: &str, remedy| Err(Diagnostic::error(codes::EDIT_REFUSED, reason).on(urn).remedy(remedy));
+    let renamed = Urn::from_parts(urn.stack(), urn.project(), urn.qualified_type(), name);
+    if urn.is_root_stack() {
+        return refuse("the root resource is named after the stack", "run `plumb stack rename`");
+    }
+    if name.is_empty() {
+        return refuse("a resource's name cannot be empty", "give the new name after the resource");
+    }
+    let pending = snapshot.pending.iter().map(|operation| &operation.resource);
+    if snapshot.resources.iter().chain(pending).any(|resource| resource.urn == renamed) {
+        return refuse(&format!("a resource of this type is named `{name}` already"), "choose another name");
+    }
+    Ok(relabel_all(snapshot, &|own| if own == urn { renamed.clone() } else { own.clone() }))
+}
+
+/// The state as it would be had the stack always had this name and project.
+pub fn rename_stack(snapshot: &Snapshot, stack: &str, project: &str) -> Snapshot {
+    // Values can refer to other stacks' resources, which keep their names.
+    let pending = snapshot.pending.iter().map(|operation| &operation.resource);
+    let Some(sample) = snapshot.resources.iter().chain(pending).next() else { return snapshot.clone() };
+    relabel_all(snapshot, &|urn| {
+        if (urn.stack(), urn.project()) != (sample.urn.stack(), sample.urn.project()) {
+            urn.clone()
+        } else if urn.is_root_stack() {
+            Urn::root_stack(stack, project)
+        } else {
+            Urn::from_parts(stack, project, urn.qualified_type(), urn.name())
+        }
+    })
+}
+
+fn relabel_all(snapshot: &Snapshot, label: &impl Fn(&Urn) -> Urn) -> Snapshot {
+    let mut snapshot = snapshot.clone();
+    let pending = snapshot.pending.iter_mut().map(|operation| &mut operation.resource);
+    for resource in snapshot.resources.iter_mut().chain(pending) {
+        relabel(Arc::make_mut(resource), label);
+    }
+    snapshot
+}
+
+/// Passes every URN in the resource through `label`.
+pub(crate) fn relabel(resource: &mut Resource, label: &impl Fn(&Urn) -> Urn) {
+    resource.urn = label(&resource.urn);
+    resource.retarget(|urn| Some(label(urn)));
+    if let Some(provider) = &mut resource.provider {
+        provider.urn = label(&provider.urn);
+    }
+    let values = resource.inputs.values_mut().chain(resource.outputs.values_mut());
+    for value in values.chain([&mut resource.replacement_trigger]) {
+        value.rewrite(&mut |value| {
+            if let Value::Reference(reference) = value {
+                reference.urn = label(&reference.urn);
+            }
+        });
+    }
+    if let Some(Json::String(owner)) = resource.extra.get_mut("viewOf")
+        && let Ok(urn) = owner.parse()
+    {
+        *owner = label(&urn).to_string();
+    }
+}
