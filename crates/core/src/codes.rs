@@ -20,4 +20,70 @@ crate::declare_codes! {
     INVALID_SCHEMA = "invalid-schema";
     /// A provider refused a call, or failed in it. The message is the provider's own.
     PROVIDER_FAILED = "provider-failed";
+    /// A `plumb:` or `pulumi:` config key has a value that the engine cannot use. The message gives the form.
+    INVALID_SETTING = "invalid-setting";
+    /// The program registered something that cannot be: an unknown parent or provider, outputs for a resource
+    /// twice, or a resource after it had said that it was done.
+    INVALID_REGISTRATION = "invalid-registration";
+    /// Two resources have the same type, parent type and name, or claim the same old resource as an alias.
+    /// Names must differ among the resources of one type, even under different parents of the same type.
+    DUPLICATE_URN = "duplicate-urn";
+    /// The step would delete or replace a resource that has the `protect` option. Take the option off in the
+    /// program and run `plumb up`, or run `plumb state unprotect URN`.
+    PROTECTED = "protected";
+    /// `--target`, `--exclude` or `--replace` names nothing, or leaves out a resource that the run needs.
+    TARGET = "target";
+    /// An object could not be imported or read: it does not exist, or the program describes another one.
+    IMPORT = "import";
+    /// A resource hook failed, or is not registered. Hooks live in the program, so a delete that has one needs
+    /// the program to run and to register it: `plumb destroy --run-program`.
+    HOOK = "hook";
+    /// `pulumi:disable-default-providers` forbids the default provider of this package.
+    /// Give the resource a `provider` option.
+    DEFAULT_PROVIDER_DISABLED = "default-provider-disabled";
+    /// An `ignoreChanges` path leads through an element that was added or removed, so it has no effect.
+    IGNORE_CHANGES = "ignore-changes";
+    /// Resources that the program did not register were left alone, as a failure may have kept the program
+    /// from reaching them. The next run that succeeds deletes those that are really gone from it.
+    DELETES_HELD = "deletes-held";
+    /// A create was cut short, by a crash, a dead plugin or a time-out, so its object may or may not exist.
+    /// Plumb keeps it in the state as pending and looks for it in every later run. It adopts an object only with
+    /// proof: a generated name or an ownership marker. Without proof, look in the cloud yourself and run
+    /// `plumb recover NAME --id ID` or `plumb recover NAME --not-created`.
+    PENDING_CREATE = "pending-create";
+    /// Plumb has found out what became of an interrupted operation, and has brought the state in line.
+    RECOVERED = "recovered";
+    /// The provider refused a create because the object exists. It is not this stack's, so Plumb leaves it alone.
+    /// Choose another name, or take the object over with the `import` option.
+    ALREADY_EXISTS = "already-exists";
+    /// A resource was dropped from the state without a delete, because another resource that stays holds the same
+    /// object. This happens when a resource is renamed and its provider's create is an upsert.
+    SHARED_ID = "shared-id";
+    /// The provider's error is known to mean that a new identity or role is not visible yet, so Plumb tries again.
+    /// `plumb:propagationSeconds` bounds the wait.
+    PROPAGATION = "propagation";
+    /// An input is not in the provider's schema, so the provider would drop it or refuse it.
+    /// It is usually misspelt, or written one level too high or too low.
+    UNKNOWN_FIELD = "unknown-field";
+    /// A child is declared as a resource of its own while its parent also lists such children inline. The parent's
+    /// list is the whole truth to the cloud, so an update of the parent would delete the standalone child.
+    /// Use one form only, or put the list under `ignoreChanges`.
+    TWO_OWNERS = "two-owners";
+    /// The provider did not keep an input, and would replace the resource to set it. The same create would give the
+    /// same result, so Plumb does not replace the resource for that input while it stays as it is.
+    UNKEPT_INPUT = "unkept-input";
+    /// An Output was formatted into a string, which then holds the SDK's help text where the value should be.
+    /// Build the string with `apply` or with the language's interpolation helper.
+    STRINGIFIED_OUTPUT = "stringified-output";
+    /// A value is still unknown in an update, because the resource that it comes from was not created.
+    UNKNOWN_VALUE = "unknown-value";
+    /// A provider could not be configured. None of its resources was touched.
+    PROVIDER_SETTINGS = "provider-settings";
+    /// A provider that the program did not register in this run is started with the settings in the state, and
+    /// those no longer work: usually its credentials have expired. `plumb:providerSettings` lays fresh values over them.
+    STORED_CREDENTIALS = "stored-credentials";
+    /// A mandatory policy is not met.
+    POLICY = "policy";
+    /// Plumb itself has a fault. The journal holds all that was done. Please report it.
+    INTERNAL = "internal";
 }

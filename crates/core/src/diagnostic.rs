@@ -144,3 +144,8 @@ impl fmt::Display for Diagnostic {
 }
 
 impl std::error::Error for Diagnostic {}
+
+/// `text` as one word of a command that a remedy offers for pasting.
+pub fn shell_word(text: &str) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(text).unwrap_or_default().into_owned()
+}

@@ -66,6 +66,46 @@ impl Diff {
         Self::from_changes(changes.collect())
     }
 
+    /// This diff without the changes at or beneath `paths`.
+    pub fn without(self, paths: &[PropertyPath]) -> Self {
+        let stays = |path: &PropertyPath| !paths.iter().any(|dropped| dropped.covers(path));
+        let named = !self.keys.is_empty() || !self.replace_keys.is_empty();
+        let mut rest = self;
+        match &mut rest.detailed {
+            Some(detailed) if !detailed.is_empty() => {
+                let before = Self::from_changes(detailed.clone());
+                detailed.retain(|path, _| stays(path));
+                let after = Self::from_changes(detailed.clone());
+                rest.keys.retain(|key| after.keys.contains(key) || !before.keys.contains(key));
+                rest.replace_keys
+                    .retain(|key| after.replace_keys.contains(key) || !before.replace_keys.contains(key));
+            }
+            // It does not say what changed, so nothing can be taken out.
+            _ if !named => return rest,
+            _ => {}
+        }
+        rest.keys.retain(|key| stays(&PropertyPath::parse_or_key(key)));
+        rest.replace_keys.retain(|key| stays(&PropertyPath::parse_or_key(key)));
+        if rest.keys.is_empty() && !rest.replaces() && rest.detailed.iter().all(BTreeMap::is_empty) {
+            rest.changed = Some(false);
+        }
+        rest
+    }
+
+    /// The same changes, seen from the other side. Nothing in it replaces.
+    pub fn reversed(mut self) -> Self {
+        self.replace_keys.clear();
+        for change in self.detailed.iter_mut().flat_map(BTreeMap::values_mut) {
+            change.replaces = false;
+            change.kind = match change.kind {
+                ChangeKind::Add => ChangeKind::Delete,
+                ChangeKind::Delete => ChangeKind::Add,
+                ChangeKind::Update => ChangeKind::Update,
+            };
+        }
+        self
+    }
+
     pub fn has_changes(&self) -> bool {
         self.changed == Some(true)
     }

@@ -2,9 +2,15 @@
 //!
 //! Nothing here does I/O, waits, reads a clock or draws a random number.
 
+pub mod alias;
+pub mod autonaming;
 pub mod codes;
+pub mod decide;
 pub mod diagnostic;
 pub mod diff;
+pub mod graph;
+pub mod guard;
+pub mod ignore;
 pub mod journal;
 pub mod package;
 pub mod path;
@@ -12,6 +18,8 @@ pub mod resource;
 pub mod schema;
 pub mod snapshot;
 pub mod step;
+pub mod sweep;
+pub mod targets;
 pub mod urn;
 pub mod value;
 

@@ -64,6 +64,43 @@ impl PropertyPath {
         })
     }
 
+    /// Puts `value` at this path. Returns false, and changes nothing, if what should hold it is not there.
+    pub fn set(&self, properties: &mut Properties, value: Value) -> bool {
+        match self.0.split_last() {
+            Some((Segment::Key(key), _)) => {
+                self.holder(properties).map(|fields| fields.insert(key.clone(), value)).is_some()
+            }
+            _ => self.get_mut(properties).map(|slot| *slot = value).is_some(),
+        }
+    }
+
+    /// Takes away the field at this path.
+    pub fn remove(&self, properties: &mut Properties) -> Option<Value> {
+        let Segment::Key(key) = self.0.last()? else { return None };
+        self.holder(properties)?.remove(key)
+    }
+
+    fn holder<'a>(&self, properties: &'a mut Properties) -> Option<&'a mut Properties> {
+        match self.0.split_last()? {
+            (_, []) => Some(properties),
+            (_, above) => match Self(above.to_vec()).get_mut(properties)?.unwrapped_mut() {
+                Value::Object(fields) => Some(fields),
+                _ => None,
+            },
+        }
+    }
+
+    /// A copy of the value at this path, which is secret if it lay inside a secret.
+    pub fn extract(&self, properties: &Properties) -> Option<Value> {
+        let value = self.get(properties)?.clone();
+        Some(if self.crosses_secret(properties) { Value::secret(value) } else { value })
+    }
+
+    /// As much of this path as may be shown.
+    pub fn public_part(&self, properties: &Properties) -> PropertyPath {
+        self.outermost_secret(properties).unwrap_or_else(|| self.clone())
+    }
+
     /// Whether the value at this path is a secret or lies inside one.
     pub fn crosses_secret(&self, properties: &Properties) -> bool {
         self.outermost_secret(properties).is_some()

@@ -70,6 +70,9 @@ pub struct Notes {
     pub unkept: Properties,
     /// In a pending create: the paths of the inputs that the provider made up in its check.
     pub generated: Vec<String>,
+    /// In a condemned entry: an interrupted replacement made this object, and nothing has used it yet.
+    /// It becomes the replacement if the program still wants one.
+    pub spare: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

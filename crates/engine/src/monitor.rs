@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub use plumb_core::alias::{Alias, AliasParent, AliasSpec};
 use plumb_core::resource::{CustomTimeouts, HookBindings};
 use plumb_core::schema::Schema;
 use plumb_core::{Diagnostic, Package, Properties, ProviderRef, Resource, SourcePosition, Urn, Value};
@@ -68,31 +69,6 @@ pub struct PluginChoice {
     pub checksums: BTreeMap<String, Vec<u8>>,
     /// What a package reference stands for. It overrides the other fields.
     pub package: Option<Package>,
-}
-
-/// An earlier name of a resource.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Alias {
-    Urn(Urn),
-    Spec(AliasSpec),
-}
-
-/// What is absent is as the resource has it now.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct AliasSpec {
-    pub name: Option<String>,
-    pub type_token: Option<String>,
-    pub stack: Option<String>,
-    pub project: Option<String>,
-    pub parent: AliasParent,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum AliasParent {
-    #[default]
-    Same,
-    None,
-    Urn(Urn),
 }
 
 /// The options that a transform may change. An option that is `None` is inherited or left at its default.

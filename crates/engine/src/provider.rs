@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub use plumb_core::autonaming::Autonaming;
 use plumb_core::diff::Diff;
 use plumb_core::schema::Schema;
 use plumb_core::{Diagnostic, Package, Properties, ProviderRef, Urn, codes};
@@ -95,14 +96,6 @@ pub struct Stored<'a> {
     pub id: &'a str,
     pub inputs: &'a Properties,
     pub outputs: &'a Properties,
-}
-
-/// The `pulumi:autonaming` setting for one resource.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Autonaming {
-    Propose(String),
-    Enforce(String),
-    Disable,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -251,6 +244,11 @@ pub trait Provider: Send + Sync {
         Ok(Search::CannotTell)
     }
 
+    /// Whether two entries of one type and id stand for one object. They do not where ids are placeholders or hashes.
+    fn same_object(&self, _one: Stored<'_>, _other: Stored<'_>) -> bool {
+        true
+    }
+
     /// `None` means that the result is unknown, as the provider's settings are.
     async fn invoke(&self, token: &str, _arguments: &Properties) -> ProviderResult<Option<Properties>> {
         Err(ProviderError::unsupported(&format!("the function {token}")))
@@ -266,7 +264,7 @@ pub trait Provider: Send + Sync {
         Err(ProviderError::unsupported(&format!("the component {}", request.type_token)))
     }
 
-    /// Asks the calls in flight to wind up, after the first interrupt. They still answer.
+    /// The first interrupt has come. Calls in flight may stop waiting, where that loses nothing, and must still answer.
     async fn cancel(&self) {}
 
     /// The run is over: ends the provider's processes and tasks.

@@ -105,6 +105,11 @@ impl Schema for SchemaIndex {
     fn has_function(&self, token: &str) -> bool {
         self.line('f', token).is_some()
     }
+
+    fn resource_tokens(&self) -> Vec<String> {
+        let lines = self.text.lines().filter_map(|line| line.strip_prefix("r ")?.split_once('\t'));
+        lines.map(|(token, _)| token.to_owned()).collect()
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -130,6 +135,18 @@ struct ResourceSpec {
     input_properties: BTreeMap<String, TypeSpec>,
     properties: BTreeMap<String, TypeSpec>,
     is_component: bool,
+    aliases: Vec<AliasSpec>,
+}
+
+/// Older schemas write an alias as an object, newer ones as the type alone.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum AliasSpec {
+    Type(String),
+    Object {
+        #[serde(rename = "type")]
+        kind: Option<String>,
+    },
 }
 
 #[derive(Default, Deserialize)]
@@ -145,6 +162,9 @@ struct TypeSpec {
     properties: BTreeMap<String, TypeSpec>,
     description: String,
     secret: bool,
+    replace_on_changes: bool,
+    #[serde(rename = "const")]
+    constant: serde_json::Value,
 }
 
 fn fields(properties: &BTreeMap<String, TypeSpec>) -> Fields {
@@ -170,6 +190,21 @@ impl ResourceSpec {
                 spec.description.contains("also available as standalone resources")
             }),
             is_component: self.is_component,
+            secret_inputs: keys_where(inputs, |_, spec| spec.secret),
+            aliases: self.aliases.iter().filter_map(AliasSpec::type_token).collect(),
+            replace_on_changes: keys_where(&self.properties, |_, spec| spec.replace_on_changes),
+            constants: (inputs.iter())
+                .filter_map(|(key, spec)| Some((key.clone(), spec.constant.as_str()?.to_owned())))
+                .collect(),
+        }
+    }
+}
+
+impl AliasSpec {
+    fn type_token(&self) -> Option<String> {
+        match self {
+            Self::Type(kind) => Some(kind.clone()),
+            Self::Object { kind } => kind.clone(),
         }
     }
 }

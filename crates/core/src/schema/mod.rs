@@ -40,6 +40,13 @@ pub struct ResourceSchema {
     /// Inputs that the schema itself says can also be declared as resources of their own.
     pub also_standalone: Vec<String>,
     pub is_component: bool,
+    /// This and the next three are what a generated SDK applies by itself, and YAML programs take from here.
+    pub secret_inputs: Vec<String>,
+    /// Types that the resource had before.
+    pub aliases: Vec<String>,
+    pub replace_on_changes: Vec<String>,
+    /// Inputs that always have the same value.
+    pub constants: BTreeMap<String, String>,
 }
 
 /// A package's schema. Each look-up costs only the part that it names.
@@ -48,4 +55,9 @@ pub trait Schema: Send + Sync {
     fn resource(&self, token: &str) -> Option<Arc<ResourceSchema>>;
     fn named(&self, token: &str) -> Option<Arc<Shape>>;
     fn has_function(&self, token: &str) -> bool;
+
+    /// Every resource type, to suggest a spelling after an error.
+    fn resource_tokens(&self) -> Vec<String> {
+        Vec::new()
+    }
 }

@@ -1,0 +1,67 @@
+//! The five guarantees, as rules over schemas, state and providers' answers. See `docs/guarantees.md`.
+
+pub mod errors;
+pub mod fields;
+pub mod inline;
+pub mod pairs;
+pub mod recovery;
+pub mod stringified;
+pub mod unkept;
+
+use serde::Deserialize;
+
+use crate::{Diagnostic, Severity};
+
+/// A guard that a config key can lower.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Guard {
+    PendingCreates,
+    SharedIds,
+    UnknownFields,
+    TwoOwners,
+    UnkeptInputs,
+    StringifiedOutputs,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// Steps in.
+    #[default]
+    On,
+    /// Says what it has found, and changes nothing.
+    Warn,
+    Off,
+}
+
+impl Guard {
+    pub const ALL: [Self; 6] = [
+        Self::PendingCreates,
+        Self::SharedIds,
+        Self::UnknownFields,
+        Self::TwoOwners,
+        Self::UnkeptInputs,
+        Self::StringifiedOutputs,
+    ];
+
+    pub fn config_key(self) -> &'static str {
+        match self {
+            Self::PendingCreates => "plumb:pendingCreates",
+            Self::SharedIds => "plumb:sharedIds",
+            Self::UnknownFields => "plumb:unknownFields",
+            Self::TwoOwners => "plumb:twoOwners",
+            Self::UnkeptInputs => "plumb:unkeptInputs",
+            Self::StringifiedOutputs => "plumb:stringifiedOutputs",
+        }
+    }
+
+    /// A finding of this guard as it is to be told at `level`, with the way to lower it further.
+    pub fn grade(self, level: Level, finding: Diagnostic) -> Option<Diagnostic> {
+        let lower = |to: &str| format!("to lower this guard: plumb config set {} {to}", self.config_key());
+        match level {
+            Level::On if finding.is_error() => Some(finding.note(lower("warn"))),
+            Level::On | Level::Warn => Some(finding.with_severity(Severity::Warning).note(lower("off"))),
+            Level::Off => None,
+        }
+    }
+}

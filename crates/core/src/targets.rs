@@ -1,0 +1,118 @@
+//! Which resources a run may touch: `--target`, `--exclude` and their `-dependents` flags.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::graph::Graph;
+use crate::{Diagnostic, Resource, Urn};
+
+/// URNs, and patterns in which `*` matches within one part of a URN and `**` across parts.
+#[derive(Clone, Debug, Default)]
+pub struct UrnSet {
+    exact: HashSet<Urn>,
+    patterns: Vec<String>,
+}
+
+impl UrnSet {
+    pub fn parse(texts: &[String]) -> Result<Self, Diagnostic> {
+        let (patterns, exact): (Vec<_>, Vec<_>) = texts.iter().cloned().partition(|text| text.contains('*'));
+        Ok(Self { exact: exact.iter().map(|text| text.parse()).collect::<Result<_, _>>()?, patterns })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.exact.is_empty() && self.patterns.is_empty()
+    }
+
+    pub fn contains(&self, urn: &Urn) -> bool {
+        self.exact.contains(urn) || self.patterns.iter().any(|pattern| matches(pattern, urn.as_str()))
+    }
+
+    /// The URNs that were given in full.
+    pub fn exact(&self) -> impl Iterator<Item = &Urn> {
+        self.exact.iter()
+    }
+}
+
+fn matches(pattern: &str, text: &str) -> bool {
+    let (mut pattern, text) = (pattern.as_bytes(), text.as_bytes());
+    // Whether the pattern so far matches the text up to each position.
+    let mut reached = vec![false; text.len() + 1];
+    reached[0] = true;
+    while let Some((&first, rest)) = pattern.split_first() {
+        pattern = rest;
+        if first == b'*' {
+            let across = rest.first() == Some(&b'*');
+            (0..text.len()).for_each(|at| reached[at + 1] |= reached[at] && (across || text[at] != b':'));
+        } else {
+            (0..text.len()).rev().for_each(|at| reached[at + 1] = reached[at] && text[at] == first);
+            reached[0] = false;
+        }
+    }
+    reached[text.len()]
+}
+
+/// A set of resources that may grow along the dependency graph.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub named: UrnSet,
+    with_dependents: bool,
+    dependents: HashSet<Urn>,
+}
+
+impl Selection {
+    /// `prior` is the state, whose edges count as well as the program's.
+    pub fn new(named: UrnSet, with_dependents: bool, prior: &[Arc<Resource>]) -> Self {
+        let mut dependents = HashSet::new();
+        if with_dependents && !named.is_empty() {
+            let mut marked: Vec<bool> = prior.iter().map(|resource| named.contains(&resource.urn)).collect();
+            Graph::new(prior).mark_dependents(&mut marked);
+            dependents
+                .extend(prior.iter().zip(marked).filter(|(_, marked)| *marked).map(|(r, _)| r.urn.clone()));
+        }
+        Self { named, with_dependents, dependents }
+    }
+
+    fn contains(&self, urn: &Urn) -> bool {
+        self.dependents.contains(urn) || self.named.contains(urn)
+    }
+
+    fn extend_to(&mut self, resource: &Resource, former: Option<&Urn>) {
+        if former.is_some_and(|former| self.contains(former))
+            || self.with_dependents && resource.all_edges().any(|urn| self.contains(urn))
+        {
+            self.dependents.insert(resource.urn.clone());
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub targets: Selection,
+    pub excludes: Selection,
+}
+
+impl Scope {
+    pub fn includes(&self, urn: &Urn) -> bool {
+        (self.targets.named.is_empty() || self.targets.contains(urn)) && !self.excludes.contains(urn)
+    }
+
+    /// Whether a resource that the program registers is to be touched. `former` is its URN in the state.
+    /// Providers and the root stack always are.
+    pub fn admit(&mut self, resource: &Resource, former: Option<&Urn>) -> bool {
+        self.targets.extend_to(resource, former);
+        self.excludes.extend_to(resource, former);
+        resource.urn.is_provider() || resource.urn.is_root_stack() || self.includes(&resource.urn)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn one_star_stays_within_a_part_and_two_cross_them() {
+        let urn = "urn:pulumi:dev::app::aws:s3/bucket:Bucket::logs";
+        assert!(matches("**::logs", urn) && matches("urn:pulumi:dev::app::aws:*:Bucket::l*", urn));
+        assert!(!matches("urn:pulumi:dev::app::*::logs", urn) && !matches("**::log", urn));
+    }
+}
