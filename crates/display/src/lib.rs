@@ -1,1 +1,21 @@
 //! Renders the engine's events for terminals, logs, tools and reviews.
+//!
+//! Every renderer is a pure function from events to lines. Only [`Display`] and [`print_diagnostic`] touch
+//! the terminal, the clock or a file.
+
+mod conceal;
+mod context;
+mod diagnostic;
+mod diff;
+mod json;
+mod live;
+mod report;
+mod review;
+mod terminal;
+mod text;
+mod transcript;
+
+pub use context::Options;
+pub use report::Report;
+pub use terminal::{Display, Format, Pause, Settings, print_diagnostic};
+pub use text::printable;

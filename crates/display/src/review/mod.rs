@@ -1,0 +1,174 @@
+//! A preview, put in the order in which a person should read it: the dangerous part first.
+
+mod entry;
+mod kind;
+mod rename;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use plumb_core::step::{Op, ReplaceCause, Step};
+use plumb_core::{Resource, Urn};
+use plumb_engine::Operation;
+use plumb_engine::deployment::Verdict;
+
+pub use self::entry::{explanation, title};
+pub use self::kind::{Kind, tally};
+use crate::diff::{self, Detail};
+use crate::report::Report;
+use crate::text::{Line, Tone, some_of};
+
+/// One resource that changes.
+pub struct Entry<'a> {
+    pub step: &'a Arc<Step>,
+    /// The sign, the name and the type.
+    pub title: Line,
+    /// Causes, consequences and changes.
+    pub body: Vec<Line>,
+}
+
+pub struct Section<'a> {
+    pub kind: Kind,
+    pub entries: Vec<Entry<'a>>,
+}
+
+/// The resource that a step is about, as it will be if it stays.
+pub fn subject(step: &Step) -> Option<&Resource> {
+    step.new.as_deref().or(step.old.as_deref())
+}
+
+/// The steps of a preview that a person should see, by kind.
+pub fn by_kind(report: &Report) -> BTreeMap<Kind, Vec<&Arc<Step>>> {
+    let mut kinds: BTreeMap<Kind, Vec<&Arc<Step>>> = BTreeMap::new();
+    let listed = report.steps.iter().filter_map(|step| Some((Kind::of(step)?, step)));
+    for (kind, step) in listed.chain(report.unreplaced().into_iter().map(|step| (Kind::Delete, step))) {
+        if !step.urn.is_default_provider() {
+            kinds.entry(kind).or_default().push(step);
+        }
+    }
+    // Steps finish in no fixed order, and two previews of one change should read alike.
+    for steps in kinds.values_mut() {
+        steps.sort_by_cached_key(|step| (!step.urn.is_root_stack(), step.urn.name(), &step.urn));
+    }
+    kinds
+}
+
+pub fn sections(report: &Report, detail: Detail, with_sames: bool) -> Vec<Section<'_>> {
+    let mut kinds = by_kind(report);
+    kinds.retain(|kind, _| with_sames || *kind != Kind::Same);
+    let of = |kind| kinds.get(&kind).map_or(&[][..], Vec::as_slice);
+    let mut casualties = casualties(of(Kind::Replace), of(Kind::Delete));
+    let mut renames = rename::hints(of(Kind::Delete), of(Kind::Create), &report.context.options.runtime);
+
+    let mut entry = |kind, step: &'_ Arc<Step>| {
+        let mut body = explanation(kind, step, report, detail);
+        if matches!(kind, Kind::Replace | Kind::Delete)
+            && let Some(names) = casualties.remove(&step.urn)
+        {
+            let most = if detail == Detail::Full { usize::MAX } else { 8 };
+            body.push(Line::new(Tone::Remove, "takes down with it: ").plain(some_of(names.iter(), most)));
+        }
+        if kind == Kind::Delete {
+            body.extend(renames.remove(&step.urn).into_iter().flatten());
+        }
+        body
+    };
+    let mut sections = Vec::new();
+    for (&kind, steps) in &kinds {
+        let entries = steps.iter().map(|&step| Entry {
+            step,
+            title: kind.sign(step).plain(" ").then(title(step, &report.context)),
+            body: entry(kind, step),
+        });
+        let mut entries: Vec<_> = entries.collect();
+        if kind == Kind::Replace {
+            entries.sort_by_key(|entry| forced_by(entry.step).next().is_some());
+        }
+        sections.push(Section { kind, entries });
+    }
+    sections
+}
+
+/// The resources whose new values, or whose own replacement, force this one's.
+fn forced_by(step: &Step) -> impl Iterator<Item = &Urn> {
+    let upstream = step.replacement.iter().filter_map(|replacement| match &replacement.cause {
+        ReplaceCause::Upstream(urn) => Some(urn),
+        _ => None,
+    });
+    let sources = step.new.iter().flat_map(|new| {
+        let is_unknown = |key: &&String| new.inputs.get(*key).is_some_and(|value| value.contains_unknown());
+        step.diff.replace_keys.iter().filter(is_unknown).filter_map(|key| new.property_dependencies.get(key))
+    });
+    upstream.chain(sources.flatten())
+}
+
+/// For each resource, the names of those that are replaced or deleted on its account.
+fn casualties<'a>(replaced: &[&'a Arc<Step>], deleted: &[&'a Arc<Step>]) -> HashMap<&'a Urn, Vec<&'a str>> {
+    let mut found: HashMap<&Urn, Vec<&str>> = HashMap::new();
+    for step in replaced.iter().chain(deleted) {
+        let old = step.old.iter().filter(|_| step.op != Op::Replace);
+        let owners = old.flat_map(|old| old.parent.iter().chain(&old.deleted_with));
+        let mut causes: Vec<_> = forced_by(step).chain(owners).filter(|urn| !urn.is_root_stack()).collect();
+        causes.sort();
+        causes.dedup();
+        causes.into_iter().for_each(|cause| found.entry(cause).or_default().push(step.urn.name()));
+    }
+    found
+}
+
+impl Section<'_> {
+    pub fn heading(&self) -> Line {
+        Line::new(Tone::Strong, self.kind.heading()).faint(format!(" ({})", self.entries.len()))
+    }
+}
+
+impl Entry<'_> {
+    pub fn lines(&self) -> impl Iterator<Item = Line> {
+        let body = self.body.iter().map(|line| line.clone().indented(7));
+        std::iter::once(self.title.clone().indented(2)).chain(body)
+    }
+}
+
+/// How the stack's outputs would change.
+pub fn output_changes(report: &Report, detail: Detail) -> Vec<Line> {
+    let outputs = report.outputs.iter().filter(|_| !report.context.options.suppress_outputs);
+    let changes = outputs.flat_map(|(old, new)| diff::of_properties(old, new, &report.context));
+    changes.flat_map(|change| change.lines(detail)).collect()
+}
+
+/// The last line of a preview: "Plan: 1 to replace, 2 to create, 7 unchanged".
+pub fn conclusion(report: &Report) -> Line {
+    let kinds = by_kind(report);
+    let counts = tally(kinds.iter().map(|(kind, steps)| (*kind, steps.len())), true);
+    let changes = kinds.keys().any(|kind| !matches!(kind, Kind::Same | Kind::Read));
+    let (tone, lead) = match report.summary.as_ref().map(|summary| summary.verdict) {
+        Some(Verdict::Failed) => {
+            return Line::new(Tone::Error, "The preview failed.").plain(" Nothing was changed.");
+        }
+        Some(Verdict::Interrupted) | None => {
+            return Line::new(Tone::Warning, "The preview was interrupted.").plain(" Nothing was changed.");
+        }
+        _ if report.operation == Operation::Refresh => {
+            (Tone::Strong, if changes { "Found" } else { "No drift" })
+        }
+        _ if changes => (Tone::Strong, "Plan"),
+        _ if output_changes(report, Detail::Brief).is_empty() => (Tone::Strong, "No changes"),
+        _ => (Tone::Strong, "Only outputs change"),
+    };
+    Line::new(tone, lead).plain(if counts.is_empty() { "." } else { ": " }).then(counts)
+}
+
+/// The sections and the outputs, each after a blank line.
+pub fn lines(report: &Report, detail: Detail) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for section in sections(report, detail, report.context.options.show_sames) {
+        lines.extend([Line::default(), section.heading()]);
+        lines.extend(section.entries.iter().flat_map(Entry::lines));
+    }
+    let outputs = output_changes(report, detail);
+    if !outputs.is_empty() {
+        lines.extend([Line::default(), Line::new(Tone::Strong, "Outputs")]);
+        lines.extend(outputs.into_iter().map(|line| line.indented(3)));
+    }
+    lines
+}

@@ -1,0 +1,145 @@
+//! The one layer that touches the terminal, the clock and files.
+
+mod screen;
+mod session;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use plumb_core::Diagnostic;
+use plumb_engine::Events;
+use plumb_engine::event::Stream;
+
+use self::screen::Screen;
+use self::session::{Message, Session};
+use crate::context::{Context, Options, SourceFile, Sources};
+use crate::diagnostic;
+use crate::report::Report;
+
+/// Larger files are generated, and an excerpt of one would not help.
+const LARGEST_SOURCE: u64 = 4 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    Text,
+    /// Pulumi's `--json`: the digest for a preview, and engine events for other runs.
+    Json,
+    /// Engine events for previews too.
+    JsonEvents,
+}
+
+#[derive(Default)]
+pub struct Settings {
+    pub format: Format,
+    pub options: Options,
+    /// Where source files are looked for.
+    pub project_dir: Option<PathBuf>,
+    /// Draw what is in flight, if the output is a terminal.
+    pub live: bool,
+    /// Receives engine events, whatever the format.
+    pub event_log: Option<File>,
+    /// The stack's config for the JSON forms, with its secrets masked.
+    pub config: BTreeMap<String, String>,
+}
+
+/// Shows the runs of one command. It writes from a thread of its own, so a slow reader never holds up a step.
+pub struct Display {
+    messages: mpsc::Sender<Message>,
+    context: Context,
+}
+
+impl Display {
+    pub fn start(settings: Settings) -> Self {
+        let context = context(settings.options.clone(), settings.project_dir.as_deref());
+        let (messages, inbox) = mpsc::channel();
+        let session = Session::new(settings, context.clone());
+        std::thread::spawn(move || session.run(&inbox));
+        Self { messages, context }
+    }
+
+    /// A stream for one run.
+    pub fn events(&self) -> Events {
+        let messages = self.messages.clone();
+        let events = Events::new(move |event| drop(messages.send(Message::Event(event, Instant::now()))));
+        let _ = self.messages.send(Message::Stream(events.clone()));
+        events
+    }
+
+    /// Waits for the answer of the writing thread. There is none once it has been closed.
+    fn ask<T>(&self, message: impl FnOnce(mpsc::Sender<T>) -> Message) -> Option<T> {
+        let (reply, answer) = mpsc::channel();
+        self.messages.send(message(reply)).ok()?;
+        answer.recv().ok()
+    }
+
+    /// Returns once all events so far are written.
+    pub fn flush(&self) {
+        drop(self.pause());
+    }
+
+    /// Writes all events so far, and then leaves the terminal alone until the guard is dropped.
+    pub fn pause(&self) -> Pause {
+        self.ask(Message::Pause);
+        Pause(self.messages.clone())
+    }
+
+    /// The latest run, as far as it has got.
+    pub fn report(&self) -> Report {
+        self.ask(Message::Report).unwrap_or_else(|| Report::new(self.context.clone()))
+    }
+
+    /// Writes what is left. Later events are dropped.
+    pub fn close(&self) {
+        self.ask(Message::Close);
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+/// While this lives, the terminal is free for a question.
+#[must_use]
+pub struct Pause(mpsc::Sender<Message>);
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        let _ = self.0.send(Message::Resume);
+    }
+}
+
+/// Writes a diagnostic that belongs to no run to the standard error.
+pub fn print_diagnostic(diagnostic: &Diagnostic, project_dir: Option<&Path>) {
+    let lines = diagnostic::render(diagnostic, &context(Options::default(), project_dir));
+    Screen::new(false).show(lines.into_iter().map(|line| (Stream::Stderr, line)), Vec::new());
+}
+
+fn context(options: Options, project_dir: Option<&Path>) -> Context {
+    let folder = project_dir.map(Path::to_owned).unwrap_or_default();
+    let cache: Mutex<HashMap<String, Arc<SourceFile>>> = Mutex::default();
+    let sources: Sources = Arc::new(move |name| {
+        cache.lock().entry(name.to_owned()).or_insert_with(|| Arc::new(read_source(&folder, name))).clone()
+    });
+    Context { options, sources, streams: Vec::new() }
+}
+
+fn read_source(folder: &Path, name: &str) -> SourceFile {
+    let path = folder.join(name);
+    let is_readable = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SOURCE);
+    let bytes = is_readable.then(|| std::fs::read(&path).ok()).flatten().unwrap_or_default();
+    SourceFile {
+        name: path.strip_prefix(folder).unwrap_or(&path).display().to_string(),
+        lines: String::from_utf8_lossy(&bytes)
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .map(str::to_owned)
+            .collect(),
+    }
+}
