@@ -20,21 +20,15 @@ pub const DRAIN_TIME: Duration = Duration::from_secs(2);
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: u64 = 16 << 20;
 
-/// A child in a process group of its own. The whole group is killed when this is dropped, or when Plumb dies.
-pub struct Process {
-    /// Each of the three is present if the command asked for a pipe.
-    pub stdin: Option<ChildStdin>,
-    pub stdout: Option<ChildStdout>,
-    pub stderr: Option<ChildStderr>,
-    child: Child,
-    /// It is reaped last, so that the group's id cannot pass to a stranger while we may signal it.
+/// A process group. All that is in it is killed when this is dropped, or when Plumb dies.
+pub struct Group {
+    /// While it is not reaped, the group's id cannot pass to a stranger.
     warden: Child,
-    group: Pid,
+    id: Pid,
 }
 
-impl Process {
-    /// Starts `command`. Give it a piped or null standard input: it may not read the terminal.
-    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+impl Group {
+    pub fn new() -> io::Result<Self> {
         let warden = Command::new("/bin/sh")
             .args(["-c", WARDEN])
             .env_clear()
@@ -44,12 +38,48 @@ impl Process {
             .process_group(0)
             .spawn()
             .map_err(|error| io::Error::other(format!("cannot start /bin/sh: {error}")))?;
-        let group = (warden.id())
+        let id = (warden.id())
             .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .ok_or_else(|| io::Error::other("/bin/sh has no process id"))?;
-        let mut child = command.process_group(group.as_raw_pid()).kill_on_drop(true).spawn()?;
+        Ok(Self { warden, id })
+    }
+
+    /// Starts `command` in this group. Give it a piped or null standard input: it may not read the terminal.
+    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+        command.process_group(self.id.as_raw_pid()).kill_on_drop(true).spawn()
+    }
+
+    fn signal(&self, signal: Signal) {
+        if self.warden.id().is_some() {
+            // It fails only if the group is gone already.
+            kill_process_group(self.id, signal).ok();
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+    }
+}
+
+/// A child in a [`Group`] of its own.
+pub struct Process {
+    /// Each of the three is present if the command asked for a pipe.
+    pub stdin: Option<ChildStdin>,
+    pub stdout: Option<ChildStdout>,
+    pub stderr: Option<ChildStderr>,
+    child: Child,
+    group: Group,
+}
+
+impl Process {
+    /// [`Group::spawn`] in a new group.
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        let group = Group::new()?;
+        let mut child = group.spawn(command)?;
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        Ok(Self { stdin, stdout, stderr, child, warden, group })
+        Ok(Self { stdin, stdout, stderr, child, group })
     }
 
     /// [`Self::spawn`] with no input, and with pipes for both outputs.
@@ -64,15 +94,15 @@ impl Process {
 
     /// Sends SIGINT to the child and to all that it started.
     pub fn interrupt(&self) {
-        self.signal(Signal::INT);
+        self.group.signal(Signal::INT);
     }
 
     /// Kills the child and all that it started, and waits until the child is gone.
     pub async fn kill(&mut self) -> io::Result<ExitStatus> {
-        self.signal(Signal::KILL);
+        self.group.signal(Signal::KILL);
         // The child may have left the group.
         self.child.start_kill().ok();
-        self.warden.wait().await?;
+        self.group.warden.wait().await?;
         self.child.wait().await
     }
 
@@ -98,22 +128,9 @@ impl Process {
     }
 
     async fn end_with(&mut self, signal: Signal, grace: Duration) -> io::Result<ExitStatus> {
-        self.signal(signal);
+        self.group.signal(signal);
         timeout(grace, self.wait()).await.ok();
         self.kill().await
-    }
-
-    fn signal(&self, signal: Signal) {
-        if self.warden.id().is_some() {
-            // It fails only if the group is gone already.
-            kill_process_group(self.group, signal).ok();
-        }
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.signal(Signal::KILL);
     }
 }
 
