@@ -1,0 +1,217 @@
+//! Pulumi's checkpoint and export files, versions 3 and 4.
+//!
+//! A file is read in two steps: first its frame, with each resource left as text, and then the resources one
+//! by one. So no more than one resource is ever held as a JSON tree.
+
+mod codec;
+mod compression;
+mod resource;
+mod stored;
+mod write;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use plumb_core::snapshot::{OperationKind, PendingOperation};
+use plumb_core::value::MAX_DEPTH;
+use plumb_core::value::json::parse_bounded;
+use plumb_core::{Diagnostic, Resource, Snapshot};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value as Json};
+
+pub(crate) use self::codec::{Crypter, Decoding};
+pub(crate) use self::compression::{Compression, expand};
+pub use self::resource::resource_to_json;
+pub(crate) use self::resource::{Sealed, StoredResource};
+pub(crate) use self::stored::StoredCheckpoint;
+use crate::{Result, SecretsProvider, codes};
+
+/// The nesting of JSON around and inside a resource. Each level of an archive takes two.
+pub(crate) const MAX_JSON_DEPTH: usize = 2 * MAX_DEPTH + 8;
+
+type Uses = fn(&Resource) -> bool;
+
+/// The features of version 4 that Plumb supports, each with the test of whether a resource needs it.
+const FEATURES: [(&str, Uses); 4] = [
+    ("hooks", |resource| !resource.hooks.is_empty()),
+    ("refreshBeforeUpdate", |resource| resource.refresh_before_update),
+    ("replaceWith", |resource| !resource.replace_with.is_empty()),
+    ("taint", |resource| resource.taint),
+];
+
+/// All of a file but its resources. The maps hold the fields that Plumb only passes on, level by level.
+#[derive(Clone, Default)]
+pub(crate) struct Frame {
+    pub secrets: Option<SecretsProvider>,
+    /// The id of the last journal that went into the checkpoint.
+    pub folded: Option<String>,
+    pub file: Map<String, Json>,
+    pub checkpoint: Map<String, Json>,
+    pub deployment: Map<String, Json>,
+    pub manifest: Map<String, Json>,
+    pub secrets_extra: Map<String, Json>,
+}
+
+pub(crate) struct Checkpoint {
+    pub frame: Frame,
+    /// Where it came from, for messages.
+    origin: String,
+    resources: Vec<Bytes>,
+    pending: Vec<(OperationKind, Bytes)>,
+}
+
+#[derive(Deserialize)]
+struct File<'a> {
+    version: u64,
+    features: Option<Vec<String>>,
+    #[serde(borrow)]
+    checkpoint: Option<&'a RawValue>,
+    #[serde(borrow)]
+    deployment: Option<&'a RawValue>,
+    #[serde(rename = "plumbJournal")]
+    folded: Option<String>,
+    #[serde(flatten)]
+    extra: Map<String, Json>,
+}
+
+#[derive(Deserialize)]
+struct Body<'a> {
+    #[serde(borrow)]
+    latest: Option<Deployment<'a>>,
+    #[serde(flatten)]
+    extra: Map<String, Json>,
+}
+
+#[derive(Default, Deserialize)]
+struct Deployment<'a> {
+    manifest: Option<Map<String, Json>>,
+    secrets_providers: Option<Map<String, Json>>,
+    #[serde(borrow)]
+    resources: Option<Vec<&'a RawValue>>,
+    #[serde(borrow)]
+    pending_operations: Option<Vec<Operation<&'a RawValue>>>,
+    #[serde(flatten)]
+    extra: Map<String, Json>,
+}
+
+#[derive(Deserialize, serde::Serialize)]
+struct Operation<R> {
+    resource: R,
+    #[serde(rename = "type")]
+    kind: OperationKind,
+}
+
+impl Checkpoint {
+    /// Reads a checkpoint or an export.
+    pub fn parse(text: &Bytes, origin: &str) -> Result<Self> {
+        let unreadable = |cause: serde_json::Error| corrupt(origin, without_values(&cause));
+        let file: File = serde_json::from_slice(text).map_err(unreadable)?;
+        check_support(&file, origin)?;
+        let body = match (file.checkpoint, file.deployment) {
+            (Some(body), _) => serde_json::from_str(body.get()).map_err(unreadable)?,
+            (None, Some(deployment)) => Body {
+                latest: serde_json::from_str(deployment.get()).map_err(unreadable)?,
+                extra: Map::new(),
+            },
+            (None, None) => return Err(corrupt(origin, "it has neither `checkpoint` nor `deployment`")),
+        };
+        let deployment = body.latest.unwrap_or_default();
+        let mut secrets_extra = deployment.secrets_providers.unwrap_or_default();
+        let slice = |raw: &RawValue| text.slice_ref(raw.get().as_bytes());
+        let pending = deployment.pending_operations.into_iter().flatten();
+        Ok(Self {
+            origin: origin.to_owned(),
+            resources: deployment.resources.into_iter().flatten().map(slice).collect(),
+            pending: pending.map(|operation| (operation.kind, slice(operation.resource))).collect(),
+            frame: Frame {
+                secrets: SecretsProvider::take_from(&mut secrets_extra),
+                folded: file.folded,
+                file: file.extra,
+                checkpoint: body.extra,
+                deployment: deployment.extra,
+                manifest: deployment.manifest.unwrap_or_default(),
+                secrets_extra,
+            },
+        })
+    }
+
+    pub fn resource_count(&self) -> usize {
+        self.resources.len()
+    }
+
+    /// The text of every resource, pending ones included.
+    pub fn texts(&self) -> impl Iterator<Item = &Bytes> {
+        self.resources.iter().chain(self.pending.iter().map(|(_, text)| text))
+    }
+
+    pub fn resources(&self, decoding: &Decoding) -> impl Iterator<Item = Result<Arc<Resource>>> {
+        self.resources.iter().enumerate().map(|(index, text)| self.decode("resource", index, text, decoding))
+    }
+
+    pub fn snapshot(&self, decoding: &Decoding) -> Result<Snapshot> {
+        // First, so that a live resource has the last word on which ciphertext is remembered.
+        let pending = self.pending.iter().enumerate().map(|(index, (kind, text))| {
+            Ok(PendingOperation {
+                kind: *kind,
+                resource: self.decode("pending operation", index, text, decoding)?,
+            })
+        });
+        Ok(Snapshot {
+            pending: pending.collect::<Result<_>>()?,
+            resources: self.resources(decoding).collect::<Result<_>>()?,
+        })
+    }
+
+    fn decode(&self, what: &str, index: usize, text: &[u8], decoding: &Decoding) -> Result<Arc<Resource>> {
+        let stored: StoredResource = parse_bounded(text, MAX_JSON_DEPTH).map_err(|cause| {
+            corrupt(&self.origin, format!("in {what} {}, {}", index + 1, without_values(&cause)))
+        })?;
+        stored.decode(decoding).map(Arc::new)
+    }
+}
+
+fn check_support(file: &File, origin: &str) -> Result<()> {
+    let unsupported =
+        |reason: String| Diagnostic::error(codes::UNSUPPORTED_STATE, format!("{origin} {reason}"));
+    let version = file.version;
+    if version < 3 {
+        return Err(unsupported(format!(
+            "has version {version}, which is too old: Plumb reads versions 3 and 4"
+        ))
+        .remedy("run `pulumi refresh` once, which writes it anew as version 3"));
+    }
+    if version > 4 {
+        return Err(unsupported(format!(
+            "has version {version}, which is newer than the 3 and 4 that Plumb reads"
+        ))
+        .remedy("upgrade Plumb, or use the tool that wrote this state"));
+    }
+    let is_unknown = |feature: &&String| FEATURES.iter().all(|(name, _)| name != feature);
+    let unknown: Vec<_> =
+        file.features.iter().flatten().filter(is_unknown).map(|name| format!("{name:?}")).collect();
+    if !unknown.is_empty() {
+        return Err(unsupported(format!(
+            "needs features that Plumb does not support: {}",
+            unknown.join(", ")
+        ))
+        .remedy("upgrade Plumb, or keep using Pulumi for this stack"));
+    }
+    Ok(())
+}
+
+/// The parser's message, less any string that it quotes: an export may hold secrets in the clear.
+pub(crate) fn without_values(cause: &serde_json::Error) -> String {
+    let message = cause.to_string();
+    match (message.split_once('"'), message.rsplit_once('"')) {
+        (Some((before, _)), Some((_, after))) => format!("{}{after}", before.trim_end()),
+        _ => message,
+    }
+}
+
+pub(crate) fn corrupt(origin: &str, reason: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(codes::CORRUPT_STATE, format!("{origin} is corrupt: {reason}")).remedy(
+        "mend the file, or bring back a good one with `plumb stack import --file FILE`; earlier checkpoints \
+         are under .pulumi/history and .pulumi/backups",
+    )
+}

@@ -1,0 +1,120 @@
+//! A stack's checkpoint as it lies in the store, and its replacement by a conditional write.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use sha2::{Digest, Sha256};
+
+use super::{Checkpoint, Compression, corrupt, expand};
+use crate::store::{Condition, Version};
+use crate::{Result, Stack, blocking};
+
+/// Which of the possible files a checkpoint is, and which write to it.
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub compression: Compression,
+    pub version: Version,
+}
+
+#[derive(Clone)]
+pub(crate) struct StoredCheckpoint {
+    pub place: Place,
+    pub bytes: Bytes,
+    /// A damaged checkpoint can still be replaced or removed, so the fault is raised only on use.
+    pub parsed: Result<Arc<Checkpoint>>,
+    text: Bytes,
+}
+
+impl StoredCheckpoint {
+    pub async fn new(place: Place, bytes: Bytes, origin: String) -> Self {
+        blocking(move || {
+            let text = expand(bytes.clone()).map_err(|cause| corrupt(&origin, cause));
+            let parsed = text.clone().and_then(|text| Checkpoint::parse(&text, &origin)).map(Arc::new);
+            Self { place, bytes, parsed, text: text.unwrap_or_default() }
+        })
+        .await
+    }
+
+    /// The name by which a journal knows this checkpoint.
+    pub async fn digest(&self) -> String {
+        let text = self.text.clone();
+        blocking(move || format!("sha256:{}", hex::encode(Sha256::digest(&text)))).await
+    }
+}
+
+impl Stack {
+    pub(crate) fn checkpoint_key(&self, compression: Compression) -> String {
+        self.name().checkpoint_key() + compression.extension()
+    }
+
+    /// Where a change of compression has left several files, the newest counts, as in Pulumi.
+    pub(crate) async fn find_checkpoint(&self) -> Result<Option<StoredCheckpoint>> {
+        let found =
+            self.store().get_all(Compression::ALL.map(|kind| self.checkpoint_key(kind)).into()).await?;
+        let candidates =
+            Compression::ALL.into_iter().zip(found).filter_map(|(kind, found)| Some((kind, found?)));
+        let Some((compression, object)) = candidates.max_by_key(|(_, object)| object.modified) else {
+            return Ok(None);
+        };
+        Ok(Some(self.stored(Place { compression, version: object.version }, object.bytes).await))
+    }
+
+    /// Writes the checkpoint over `old`, or as the first one. Gives `None` if somebody else wrote first.
+    pub(crate) async fn put_checkpoint(
+        &self,
+        text: Bytes,
+        old: Option<&StoredCheckpoint>,
+    ) -> Result<Option<(Place, Bytes)>> {
+        let wanted = self.settings().compression;
+        let Some(old) = old else { return self.put_as(wanted, text, Condition::Absent).await };
+        // Only the write to the old file is fenced, so it is made even when the compression changes.
+        let Place { compression, version } = &old.place;
+        let Some(written) = self.put_as(*compression, text.clone(), Condition::Unchanged(version)).await?
+        else {
+            return Ok(None);
+        };
+        // The checkpoint is saved. A spare copy that cannot be made must not say otherwise.
+        let _ = self.keep_previous(old).await;
+        if *compression == wanted {
+            return Ok(Some(written));
+        }
+        let converted = self.put_as(wanted, text, Condition::Always).await?;
+        self.store().delete(&self.checkpoint_key(*compression)).await?;
+        Ok(converted)
+    }
+
+    /// [`Self::put_checkpoint`] for a caller who goes on from the new checkpoint.
+    pub(crate) async fn replace_checkpoint(
+        &self,
+        old: &StoredCheckpoint,
+        text: Bytes,
+    ) -> Result<Option<StoredCheckpoint>> {
+        let Some((place, bytes)) = self.put_checkpoint(text, Some(old)).await? else { return Ok(None) };
+        Ok(Some(self.stored(place, bytes).await))
+    }
+
+    pub(crate) async fn keep_previous(&self, old: &StoredCheckpoint) -> Result<()> {
+        self.store()
+            .overwrite(&(self.checkpoint_key(old.place.compression) + ".bak"), old.bytes.clone())
+            .await
+    }
+
+    async fn stored(&self, place: Place, bytes: Bytes) -> StoredCheckpoint {
+        let origin =
+            format!("the checkpoint {}", self.store().locate(&self.checkpoint_key(place.compression)));
+        StoredCheckpoint::new(place, bytes, origin).await
+    }
+
+    async fn put_as(
+        &self,
+        compression: Compression,
+        text: Bytes,
+        condition: Condition<'_>,
+    ) -> Result<Option<(Place, Bytes)>> {
+        let bytes = blocking(move || compression.compress(text)).await;
+        let key = self.checkpoint_key(compression);
+        let version =
+            self.store().put_surely(&key, bytes.clone(), condition, self.settings().patience).await?;
+        Ok(version.map(|version| (Place { compression, version }, bytes)))
+    }
+}

@@ -1,0 +1,160 @@
+//! The record of past updates, each with its checkpoint, and the backups.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use plumb_core::Diagnostic;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value as Json};
+
+use crate::checkpoint::{Compression, corrupt, expand};
+use crate::{Result, Stack, State, codes};
+
+const ENTRY: &str = ".history.json";
+const CHECKPOINT: &str = ".checkpoint.json";
+
+/// An entry of a stack's history, in Pulumi's form.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Update {
+    /// `update`, `refresh`, `destroy`, `import` (of a state), `resource-import`, `rename` or `edit`.
+    pub kind: String,
+    /// Seconds since 1970.
+    pub start_time: i64,
+    pub message: String,
+    #[serde(deserialize_with = "or_default")]
+    pub environment: BTreeMap<String, String>,
+    /// By full key, as in a config file: a secret is `{"secure": ciphertext}`.
+    #[serde(deserialize_with = "or_default")]
+    pub config: Map<String, Json>,
+    /// The entry's place in the history, from 1. It is set on reading.
+    pub version: usize,
+    pub result: UpdateResult,
+    /// It is set on saving.
+    pub end_time: i64,
+    /// The number of steps of each kind.
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
+    pub resource_changes: BTreeMap<String, usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum UpdateResult {
+    #[default]
+    Succeeded,
+    InProgress,
+    #[serde(other)]
+    Failed,
+}
+
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(source: D) -> Result<T, D::Error> {
+    Option::deserialize(source).map(Option::unwrap_or_default)
+}
+
+impl Update {
+    /// An update that starts now, and succeeds unless it is told otherwise.
+    pub fn new(kind: &str, message: impl Into<String>) -> Self {
+        Self {
+            kind: kind.into(),
+            message: message.into(),
+            start_time: Timestamp::now().as_second(),
+            ..Self::default()
+        }
+    }
+}
+
+impl Stack {
+    /// The history, newest first. `range` counts from the newest: `0..usize::MAX` is all of it.
+    pub async fn history(&self, range: Range<usize>) -> Result<Vec<Update>> {
+        let numbered = (1..).zip(self.history_keys().await?).collect::<Vec<_>>();
+        let (versions, keys): (Vec<usize>, Vec<_>) =
+            numbered.into_iter().rev().skip(range.start).take(range.len()).unzip();
+        let objects = self.store().get_all(keys.clone()).await?;
+        let found = versions.into_iter().zip(keys).zip(objects);
+        let entries = found.filter_map(|((version, key), object)| {
+            let entry = expand(object?.bytes).and_then(|text| Ok(serde_json::from_slice(&text)?));
+            Some(entry.map(|entry| Update { version, ..entry }).map_err(|cause| {
+                corrupt(&self.store().locate(&key), cause).remedy("mend the file, or delete it")
+            }))
+        });
+        entries.collect()
+    }
+
+    /// The state as the update with that [`Update::version`] left it.
+    pub async fn read_version(&self, version: usize) -> Result<State> {
+        let keys = self.history_keys().await?;
+        let missing = |reason: String| {
+            Diagnostic::error(codes::VERSION_NOT_FOUND, reason)
+                .remedy("see the versions with `plumb stack history`")
+        };
+        let entry = version.checked_sub(1).and_then(|index| keys.get(index)).ok_or_else(|| {
+            missing(format!("the stack has no version {version}: its history has {} entries", keys.len()))
+        })?;
+        let (stem, extension) = entry.rsplit_once(ENTRY).unwrap_or_default();
+        let key = format!("{stem}{CHECKPOINT}{extension}");
+        let place = self.store().locate(&key);
+        let object = self.store().get(&key).await?.ok_or_else(|| missing(format!("{place} is missing")))?;
+        State::parse(object.bytes.into(), &place)
+    }
+
+    /// Oldest first.
+    async fn history_keys(&self) -> Result<Vec<String>> {
+        self.keys_ending(self.name().history_folder(), ENTRY).await
+    }
+
+    /// Every earlier checkpoint that is kept, the newest of each kind first.
+    pub(crate) async fn archived_keys(&self) -> Result<Vec<String>> {
+        let backups = self.keys_ending(self.name().backup_folder(), ".json").await?;
+        let history = self.keys_ending(self.name().history_folder(), CHECKPOINT).await?;
+        let previous = Compression::ALL.map(|kind| self.checkpoint_key(kind) + ".bak");
+        Ok(previous.into_iter().chain(backups.into_iter().rev()).chain(history.into_iter().rev()).collect())
+    }
+
+    async fn keys_ending(&self, folder: String, ending: &str) -> Result<Vec<String>> {
+        let files = self.store().children(&folder).await?.into_iter();
+        let wanted = files.filter(|file| Compression::strip(&file.name).ends_with(ending));
+        Ok(wanted.map(|file| format!("{folder}/{}", file.name)).collect())
+    }
+
+    /// Keeps copies of a checkpoint that was just written: a backup and, for an update, its history entry.
+    pub(crate) async fn archive(&self, checkpoint: &Bytes, update: Option<Update>) -> Result<()> {
+        let (name, settings, now) = (self.name(), self.settings(), Timestamp::now());
+        let (stack, stamp, extension) = (name.stack(), now.as_nanosecond(), settings.compression.extension());
+        let mut copies = Vec::new();
+        if settings.backups {
+            copies.push(format!("{}/{stack}.{stamp}.json{extension}", name.backup_folder()));
+        }
+        if settings.retain_checkpoints {
+            copies.push(format!("{}{extension}.{stamp}", name.checkpoint_key()));
+        }
+        let record = async {
+            let Some(update) = update else { return Ok(()) };
+            let stem = format!("{}/{stack}-{stamp}", name.history_folder());
+            let entry =
+                serde_json::json!(Update { end_time: now.as_second(), version: 0, ..update }).to_string();
+            // An entry is never there without its checkpoint.
+            self.store().overwrite(&format!("{stem}{CHECKPOINT}{extension}"), checkpoint.clone()).await?;
+            self.store()
+                .overwrite(&format!("{stem}{ENTRY}{extension}"), settings.compression.compress(entry.into()))
+                .await
+        };
+        let copies = copies.iter().map(|key| self.store().overwrite(key, checkpoint.clone()));
+        futures::try_join!(record, futures::future::try_join_all(copies)).map(drop)
+    }
+
+    pub(crate) async fn copy_history_to(&self, target: &Stack) -> Result<()> {
+        let (from, to) = (self.name().history_folder(), target.name().history_folder());
+        for file in self.store().children(&from).await? {
+            if let Some((_, ending)) = file.name.rsplit_once('-')
+                && let Some(object) = self.store().get(&format!("{from}/{}", file.name)).await?
+            {
+                self.store()
+                    .overwrite(&format!("{to}/{}-{ending}", target.name().stack()), object.bytes)
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! The content of a lock file, and the rule for when its holder may be replaced.
+
+use std::fmt;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::process;
+
+/// Pulumi's four fields, which it must be able to read, and ours.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Holder {
+    pid: i64,
+    username: String,
+    hostname: String,
+    timestamp: Timestamp,
+    pub plumb: Option<Terms>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct Terms {
+    /// Also the id of the holder's journal.
+    pub id: String,
+    pid_space: Option<String>,
+    /// Absent if the lock never expires.
+    lease_seconds: Option<u64>,
+    /// Makes each write differ from the last, as S3 tells versions apart by their content.
+    pub renewals: u64,
+    /// The holder has given up. It left the lock to keep Pulumi from a checkpoint that is not up to date.
+    pub abandoned: bool,
+}
+
+pub(super) enum Standing {
+    /// It will never write again.
+    Dead,
+    /// It holds the lock for this long after its last renewal.
+    Leased(Duration),
+    Held,
+}
+
+impl Holder {
+    pub fn this_process(id: &str, lease: Option<Duration>) -> Self {
+        Self {
+            pid: std::process::id().into(),
+            username: whoami::username().unwrap_or_default(),
+            hostname: whoami::hostname().unwrap_or_default(),
+            timestamp: Timestamp::now(),
+            plumb: Some(Terms {
+                id: id.to_owned(),
+                pid_space: process::pid_space(),
+                lease_seconds: lease.map(|lease| lease.as_secs()),
+                ..Terms::default()
+            }),
+        }
+    }
+
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        serde_json::from_slice(bytes).ok()
+    }
+
+    pub fn to_bytes(&self) -> bytes::Bytes {
+        serde_json::json!(self).to_string().into()
+    }
+
+    pub fn id(&self) -> Option<&str> {
+        self.plumb.as_ref().map(|terms| terms.id.as_str())
+    }
+
+    pub fn standing(&self, judge: &Holder) -> Standing {
+        let (Some(terms), Some(ours)) = (&self.plumb, &judge.plumb) else { return Standing::Held };
+        let is_near =
+            self.hostname == judge.hostname && terms.pid_space.is_some() && terms.pid_space == ours.pid_space;
+        if terms.abandoned || is_near && process::has_ended(self.pid) {
+            return Standing::Dead;
+        }
+        terms.lease_seconds.map_or(Standing::Held, |seconds| Standing::Leased(Duration::from_secs(seconds)))
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tool = if self.plumb.is_some() { "Plumb" } else { "Pulumi" };
+        let (user, host) = (self.username.escape_debug(), self.hostname.escape_debug());
+        write!(f, "created by {user}@{host} (pid {}) with {tool} at {:.0}", self.pid, self.timestamp)?;
+        match self.plumb.as_ref().and_then(|terms| terms.lease_seconds) {
+            Some(seconds) => write!(f, "; it expires {seconds} s after its holder stops"),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Proof that a process has ended.
+
+use std::fs;
+
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+
+/// Names the set of processes among which our pids mean something: one boot of one kernel, and one pid
+/// namespace of it. `None` where that cannot be told.
+pub(super) fn pid_space() -> Option<String> {
+    if cfg!(target_os = "macos") {
+        let output =
+            std::process::Command::new("/usr/sbin/sysctl").args(["-n", "kern.bootsessionuuid"]).output();
+        return String::from_utf8(output.ok()?.stdout)
+            .ok()
+            .map(|id| id.trim().to_owned())
+            .filter(|id| !id.is_empty());
+    }
+    // A /proc that was mounted for another namespace describes other processes.
+    if fs::read_link("/proc/self").ok()?.to_str()? != std::process::id().to_string() {
+        return None;
+    }
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(format!("{}/{}", boot.trim(), fs::read_link("/proc/self/ns/pid").ok()?.display()))
+}
+
+/// Whether no running process has this pid. If one has, it is taken for the holder, though it may be a later one.
+pub(super) fn has_ended(pid: i64) -> bool {
+    let Some(process) = i32::try_from(pid).ok().filter(|&pid| pid > 0).and_then(Pid::from_raw) else {
+        return false;
+    };
+    test_kill_process(process) == Err(Errno::SRCH) || is_zombie(pid)
+}
+
+fn is_zombie(pid: i64) -> bool {
+    // The state follows the command's name, which is in brackets and may itself hold any character.
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with(['Z', 'X']))
+}

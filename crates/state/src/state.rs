@@ -1,0 +1,144 @@
+//! A stack's state as it was read, before any secret is decrypted.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use memchr::memmem;
+use plumb_core::journal::Ledger;
+use plumb_core::value::SECRET_SIGNATURE;
+use plumb_core::{Properties, Resource, Snapshot};
+
+use crate::checkpoint::{Checkpoint, Crypter, Decoding, Frame, Sealed, StoredResource, corrupt, expand};
+use crate::journal::format;
+use crate::{Keyring, Result, SecretsProvider, blocking};
+
+/// A checkpoint and the journal records that extend it, or an export. Cheap to clone.
+///
+/// Where a method takes a keyring, `None` leaves secrets encrypted. With one, a key is unlocked only if what
+/// is asked for holds an encrypted secret.
+#[derive(Clone)]
+pub struct State {
+    checkpoint: Arc<Checkpoint>,
+    records: Arc<[Bytes]>,
+}
+
+impl State {
+    pub(crate) fn new(checkpoint: Arc<Checkpoint>, records: Vec<Bytes>) -> Self {
+        Self { checkpoint, records: records.into() }
+    }
+
+    /// Reads an export or a checkpoint, compressed or not. `origin` names it in messages.
+    pub fn parse(content: Vec<u8>, origin: &str) -> Result<Self> {
+        let text = expand(content.into()).map_err(|cause| corrupt(origin, cause))?;
+        Ok(Self::new(Arc::new(Checkpoint::parse(&text, origin)?), Vec::new()))
+    }
+
+    pub fn secrets_provider(&self) -> Option<&SecretsProvider> {
+        self.frame().secrets.as_ref()
+    }
+
+    /// When the checkpoint was written.
+    pub fn written(&self) -> Option<jiff::Timestamp> {
+        self.frame().manifest.get("time")?.as_str()?.parse().ok()
+    }
+
+    pub fn resource_count(&self) -> Result<usize> {
+        if self.records.is_empty() {
+            return Ok(self.checkpoint.resource_count());
+        }
+        Ok(self.decode(&Decoding::Verbatim)?.resources.len())
+    }
+
+    /// Its integrity is not checked. Without a keyring each secret is a secret unknown, so that such a
+    /// snapshot is for showing, and never for saving.
+    pub async fn snapshot(&self, keyring: Option<&Keyring>) -> Result<Snapshot> {
+        self.decode_aside(self.decoding(keyring, self.texts(), Decoding::Masked).await).await
+    }
+
+    /// The outputs of the root stack.
+    pub async fn outputs(&self, keyring: Option<&Keyring>) -> Result<Properties> {
+        let Some(root) = self.verbatim_root()? else { return Ok(Properties::new()) };
+        let unreadable = |cause| corrupt("the stack's outputs", cause);
+        let text = Bytes::from(serde_json::to_vec(&Sealed(&root, None)).map_err(unreadable)?);
+        let decoding = self.decoding(keyring, [&text].into_iter(), Decoding::Masked).await;
+        let stored: StoredResource =
+            plumb_core::value::json::parse_bounded(&text, crate::checkpoint::MAX_JSON_DEPTH)
+                .map_err(unreadable)?;
+        Ok(stored.decode(&decoding)?.outputs)
+    }
+
+    /// The text of `stack export`. With a keyring, secrets are written as marked plaintext.
+    pub async fn export(&self, keyring: Option<&Keyring>) -> Result<Vec<u8>> {
+        let (state, decoding) =
+            (self.clone(), self.decoding(keyring, self.texts(), Decoding::Verbatim).await);
+        blocking(move || state.frame().write_export(&state.decode(&decoding)?)).await
+    }
+
+    pub(crate) fn frame(&self) -> &Frame {
+        &self.checkpoint.frame
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &Bytes> + Send {
+        self.checkpoint.texts().chain(self.records.iter())
+    }
+
+    fn verbatim_root(&self) -> Result<Option<Arc<Resource>>> {
+        if !self.records.is_empty() {
+            return Ok(self.decode(&Decoding::Verbatim)?.root_stack().cloned());
+        }
+        let is_root = |resource: &Arc<Resource>| resource.urn.is_root_stack() && resource.parent.is_none();
+        self.checkpoint
+            .resources(&Decoding::Verbatim)
+            .find(|found| found.as_ref().map_or(true, is_root))
+            .transpose()
+    }
+
+    async fn decoding(
+        &self,
+        keyring: Option<&Keyring>,
+        texts: impl Iterator<Item = &Bytes> + Send,
+        keyless: Decoding,
+    ) -> Decoding {
+        match keyring {
+            Some(keyring) => Decoding::Decrypted(self.crypter_for(keyring, texts).await),
+            None => keyless,
+        }
+    }
+
+    pub(crate) async fn crypter(&self, keyring: &Keyring) -> Crypter {
+        self.crypter_for(keyring, self.texts()).await
+    }
+
+    async fn crypter_for(
+        &self,
+        keyring: &Keyring,
+        mut texts: impl Iterator<Item = &Bytes> + Send,
+    ) -> Crypter {
+        let signature = memmem::Finder::new(SECRET_SIGNATURE);
+        let has_secrets = texts.any(|text| signature.find(text).is_some());
+        match self.secrets_provider() {
+            Some(provider) if has_secrets => Crypter::new(keyring.unlock(provider).await),
+            _ => Crypter::without_key(),
+        }
+    }
+
+    pub(crate) async fn decode_aside(&self, decoding: Decoding) -> Result<Snapshot> {
+        let state = self.clone();
+        blocking(move || state.decode(&decoding)).await
+    }
+
+    fn decode(&self, decoding: &Decoding) -> Result<Snapshot> {
+        let snapshot = self.checkpoint.snapshot(decoding)?;
+        if self.records.is_empty() {
+            return Ok(snapshot);
+        }
+        let mut ledger = Ledger::new(&snapshot);
+        drop(snapshot);
+        for text in self.records.iter() {
+            ledger
+                .apply(&format::decode_record(text, decoding)?)
+                .map_err(|error| error.remedy(format::SET_ASIDE))?;
+        }
+        Ok(ledger.snapshot())
+    }
+}

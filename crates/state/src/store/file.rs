@@ -1,0 +1,245 @@
+//! A store in a folder. Every write is synced, and so is the folder that it changes.
+
+use std::fs::{self, File, Metadata, Permissions, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use jiff::Timestamp;
+use tempfile::NamedTempFile;
+
+use super::{Condition, Listed, Object, Store, Version, failure, location};
+use crate::{Result, Variables, blocking};
+
+/// Holds files until they are whole. Pulumi would take a half-written one in its lock folder for a lock.
+const STAGING: &str = ".pulumi/staging";
+/// Conditional writes hold a kernel lock on this file, between their check and their rename.
+const GUARD: &str = "guard";
+const GUARD_TIMEOUT: Duration = Duration::from_secs(30);
+/// A staged file of this age was left by a process that was killed.
+const STALE: Duration = Duration::from_secs(24 * 60 * 60);
+/// Pulumi's storage library keeps such a file beside each object.
+const SIDECAR: &str = ".attrs";
+
+pub(crate) struct Folder {
+    root: PathBuf,
+}
+
+impl Folder {
+    /// `path` is what follows `file://`. As in Pulumi, it may be relative or start with `~`.
+    pub(super) fn open(path: &str, variables: &Variables) -> Result<Self> {
+        let invalid = |reason: String| location::invalid(&format!("file://{path}"), reason);
+        let path = path.split('?').next().unwrap_or_default();
+        let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
+        let root = match path.strip_prefix('~') {
+            Some(rest) => {
+                let home = variables.get("HOME").ok_or_else(|| invalid("HOME is not set".into()))?;
+                Path::new(home).join(rest.trim_start_matches('/'))
+            }
+            None => Path::new(".").join(&*path),
+        };
+        match fs::canonicalize(&root) {
+            Ok(root) if root.is_dir() => Ok(Self { root }),
+            Ok(_) => Err(invalid("it is not a folder".into())),
+            Err(cause) => Err(invalid(cause.to_string())
+                .remedy(format!("correct the URL, or make the folder {}", root.display()))),
+        }
+    }
+
+    /// Writes at `offset` of an existing object, unless the key `fence` exists before or after the write.
+    /// Whoever creates `fence` and then reads therefore sees every write for which this gave `true`.
+    pub async fn append(&self, key: &str, offset: u64, bytes: Bytes, fence: &str) -> Result<bool> {
+        let fence = self.root.join(fence);
+        self.run("write", key, move |path| {
+            let Some(file) = if_found(File::options().write(true).open(path))? else { return Ok(false) };
+            if fence.try_exists()? {
+                return Ok(false);
+            }
+            file.write_all_at(&bytes, offset)?;
+            file.sync_data()?;
+            Ok(!fence.try_exists()?)
+        })
+        .await
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        verb: &str,
+        key: &str,
+        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let path = self.root.join(key);
+        blocking(move || work(&path)).await.map_err(|cause| {
+            let remedy = match cause.kind() {
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+                    "free some space on that disk, and run the command again"
+                }
+                _ => "check the state folder and its permissions, and run the command again",
+            };
+            failure(verb, &self.locate(key), cause).remedy(remedy)
+        })
+    }
+}
+
+#[async_trait]
+impl Store for Folder {
+    fn locate(&self, key: &str) -> String {
+        self.root.join(key).display().to_string()
+    }
+
+    async fn get(&self, key: &str) -> Result<Option<Object>> {
+        self.run("read", key, |path| {
+            let Some(mut file) = if_found(File::open(path))? else { return Ok(None) };
+            let (metadata, mut bytes) = (file.metadata()?, Vec::new());
+            file.read_to_end(&mut bytes)?;
+            Ok(Some(Object {
+                bytes: bytes.into(),
+                version: version(&metadata),
+                modified: modified(&metadata),
+            }))
+        })
+        .await
+    }
+
+    async fn put(&self, key: &str, bytes: Bytes, condition: Condition<'_>) -> Result<Option<Version>> {
+        let staging = self.root.join(STAGING);
+        let expected = match condition {
+            Condition::Always => None,
+            Condition::Absent => Some(None),
+            Condition::Unchanged(version) => Some(Some(version.clone())),
+        };
+        self.run("write", key, move |path| {
+            let staged = stage(&staging, &mut &*bytes, 0o666)?;
+            make_folder(parent(path))?;
+            let guard = expected.is_some().then(|| guard(&staging)).transpose()?;
+            let current = if_found(fs::metadata(path))?;
+            if expected.is_some_and(|expected| expected != current.as_ref().map(version)) {
+                return Ok(None);
+            }
+            if let Some(current) = current {
+                staged.as_file().set_permissions(current.permissions())?;
+            }
+            let written = staged.persist(path)?.metadata()?;
+            drop(guard);
+            sync_folder(parent(path))?;
+            Ok(Some(version(&written)))
+        })
+        .await
+    }
+
+    async fn delete(&self, key: &str) -> Result<()> {
+        self.run("delete", key, |path| {
+            if_found(fs::remove_file(path.with_added_extension(&SIDECAR[1..])))?;
+            if_found(fs::remove_file(path))?.map_or(Ok(()), |()| sync_folder(parent(path)))
+        })
+        .await
+    }
+
+    async fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+        self.run("list", folder, |path| {
+            let mut listed = Vec::new();
+            walk(path, "", &mut listed)?;
+            Ok(listed)
+        })
+        .await
+    }
+
+    fn as_folder(&self) -> Option<&Folder> {
+        Some(self)
+    }
+}
+
+/// Replaces `path`, which is outside any store, with a file that only its owner can read.
+pub(crate) fn write_durably(path: &Path, content: &mut impl Read) -> io::Result<File> {
+    let file = stage(parent(path), content, 0o600)?.persist(path)?;
+    sync_folder(parent(path)).map(|()| file)
+}
+
+fn stage(folder: &Path, content: &mut impl Read, mode: u32) -> io::Result<NamedTempFile> {
+    make_folder(folder)?;
+    let mut staged =
+        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    io::copy(content, staged.as_file_mut())?;
+    staged.flush()?;
+    staged.as_file().sync_all().map(|()| staged)
+}
+
+fn guard(staging: &Path) -> io::Result<File> {
+    sweep(staging);
+    let path = staging.join(GUARD);
+    // NFS locks only files that are open for writing, but the guard may belong to another user.
+    let file = File::options().append(true).create(true).open(&path).or_else(|_| File::open(&path))?;
+    let deadline = Instant::now() + GUARD_TIMEOUT;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            Err(TryLockError::WouldBlock) => {
+                return Err(io::Error::other(format!("a stopped process holds {}", path.display())));
+            }
+            Err(TryLockError::Error(cause)) => return Err(cause),
+        }
+    }
+}
+
+/// Tidiness only, so failures are passed over.
+fn sweep(staging: &Path) {
+    for entry in fs::read_dir(staging).into_iter().flatten().flatten() {
+        let age = entry.metadata().and_then(|metadata| metadata.modified()).map(|time| time.elapsed());
+        if entry.file_name() != GUARD && matches!(age, Ok(Ok(age)) if age > STALE) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+fn make_folder(folder: &Path) -> io::Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    folder.parent().map_or(Ok(()), make_folder)?;
+    fs::create_dir_all(folder)?;
+    sync_folder(parent(folder))
+}
+
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}
+
+fn walk(folder: &Path, prefix: &str, listed: &mut Vec<Listed>) -> io::Result<()> {
+    for entry in if_found(fs::read_dir(folder))?.into_iter().flatten() {
+        let entry = entry?;
+        let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+        match if_found(fs::metadata(entry.path()))? {
+            Some(metadata) if metadata.is_dir() => walk(&entry.path(), &format!("{name}/"), listed)?,
+            Some(metadata) if !name.ends_with(SIDECAR) => {
+                listed.push(Listed { name, is_empty: metadata.len() == 0, modified: modified(&metadata) });
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn version(metadata: &Metadata) -> Version {
+    Version(format!("{}-{}-{}.{}", metadata.ino(), metadata.len(), metadata.mtime(), metadata.mtime_nsec()))
+}
+
+fn modified(metadata: &Metadata) -> Timestamp {
+    metadata.modified().ok().and_then(|time| time.try_into().ok()).unwrap_or_default()
+}
+
+fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,163 @@
+//! The one interface behind which all state is kept, and the choice of a store by its URL.
+
+mod file;
+mod location;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use backon::{ExponentialBuilder, Retryable};
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use jiff::Timestamp;
+use plumb_core::Diagnostic;
+
+pub(crate) use self::file::write_durably;
+pub use self::location::redact_url;
+use crate::{Result, Settings, codes};
+
+/// How many requests one operation has in flight.
+const CONCURRENCY: usize = 32;
+
+/// Tells the writes to one key apart. Only the store that gave it can read it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Version(pub String);
+
+impl Version {
+    /// A version of the same form that no write has had.
+    pub fn another(&self) -> Self {
+        let last_digit = self.0.rfind(|c: char| c.is_ascii_digit()).unwrap_or_default();
+        let (head, tail) = self.0.split_at(last_digit);
+        let digit = if tail.starts_with('1') { '2' } else { '1' };
+        Self(format!("{head}{digit}{}", tail.get(1..).unwrap_or_default()))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Object {
+    pub bytes: Bytes,
+    pub version: Version,
+    /// By the store's clock.
+    pub modified: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Listed {
+    /// The rest of the key, after the folder that was listed.
+    pub name: String,
+    pub is_empty: bool,
+    pub modified: Timestamp,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Condition<'a> {
+    Always,
+    Absent,
+    Unchanged(&'a Version),
+}
+
+/// Whole objects under `/`-separated keys. A write is atomic, and durable once it has returned.
+#[async_trait]
+pub(crate) trait Store: Send + Sync {
+    /// Where `key` is, for a message. Holds no password.
+    fn locate(&self, key: &str) -> String;
+
+    async fn get(&self, key: &str) -> Result<Option<Object>>;
+
+    /// Gives `None` if the condition does not hold.
+    async fn put(&self, key: &str, bytes: Bytes, condition: Condition<'_>) -> Result<Option<Version>>;
+
+    /// Succeeds if there is no such key.
+    async fn delete(&self, key: &str) -> Result<()>;
+
+    /// Everything under `folder`, at any depth and in any order.
+    async fn list(&self, folder: &str) -> Result<Vec<Listed>>;
+
+    /// The store as a folder of this machine, if it is one.
+    fn as_folder(&self) -> Option<&file::Folder> {
+        None
+    }
+}
+
+pub(crate) async fn open(url: &str, settings: &Settings) -> Result<Arc<dyn Store>> {
+    match url.split_once("://") {
+        Some(("file", path)) => Ok(Arc::new(file::Folder::open(path, &settings.variables)?)),
+        _ => Err(location::unsupported(url)),
+    }
+}
+
+impl dyn Store {
+    /// A `put` that outlasts a short outage, and knows its own write when only the reply was lost.
+    /// No other writer may be sending the same bytes.
+    pub async fn put_surely(
+        &self,
+        key: &str,
+        bytes: Bytes,
+        condition: Condition<'_>,
+        patience: Duration,
+    ) -> Result<Option<Version>> {
+        let attempt = || async {
+            match self.put(key, bytes.clone(), condition).await? {
+                Some(version) => Ok(Some(version)),
+                None => {
+                    Ok(self.get(key).await?.filter(|found| found.bytes == bytes).map(|found| found.version))
+                }
+            }
+        };
+        self.patiently(patience, attempt).await
+    }
+
+    /// Tries again until `patience` has run out. A local disk that fails is not waited for.
+    pub async fn patiently<T, F: Future<Output = Result<T>>>(
+        &self,
+        patience: Duration,
+        attempt: impl FnMut() -> F,
+    ) -> Result<T> {
+        let deadline = Instant::now() + patience;
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(100))
+            .with_max_delay(Duration::from_secs(2))
+            .without_max_times();
+        let may_pass = |error: &Diagnostic| error.code == codes::STORE_FAILED && self.as_folder().is_none();
+        attempt.retry(pauses).when(|error| may_pass(error) && Instant::now() < deadline).await
+    }
+
+    pub async fn overwrite(&self, key: &str, bytes: impl Into<Bytes>) -> Result<()> {
+        self.put(key, bytes.into(), Condition::Always).await.map(drop)
+    }
+
+    /// The objects directly in `folder`, sorted by name.
+    pub async fn children(&self, folder: &str) -> Result<Vec<Listed>> {
+        let mut listed = self.list(folder).await?;
+        listed.retain(|entry| !entry.name.contains('/'));
+        listed.sort_by(|left, right| left.name.cmp(&right.name));
+        Ok(listed)
+    }
+
+    pub async fn get_all(&self, keys: Vec<String>) -> Result<Vec<Option<Object>>> {
+        let reads = futures::stream::iter(keys).map(|key| async move { self.get(&key).await });
+        reads.buffered(CONCURRENCY).try_collect().await
+    }
+
+    pub async fn delete_all(&self, keys: Vec<String>) -> Result<()> {
+        let deletes = futures::stream::iter(keys).map(|key| async move { self.delete(&key).await });
+        deletes.buffer_unordered(CONCURRENCY).try_collect().await
+    }
+
+    pub async fn clear(&self, folder: &str) -> Result<()> {
+        let listed = self.children(folder).await?;
+        self.delete_all(listed.iter().map(|entry| format!("{folder}/{}", entry.name)).collect()).await
+    }
+}
+
+fn failure(verb: &str, place: &str, cause: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(codes::STORE_FAILED, format!("cannot {verb} {place}: {cause}"))
+}
+
+pub(crate) fn cannot_fence(place: &str) -> Diagnostic {
+    let message = format!("{place} does not honour conditional writes, so it cannot keep two updates apart");
+    Diagnostic::error(codes::STORE_CANNOT_FENCE, message).remedy(
+        "upgrade the storage server, or move the stack with `plumb stack export` and `plumb stack import`",
+    )
+}
