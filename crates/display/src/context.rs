@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use plumb_core::value::json::MASK;
+use plumb_core::{Resource, Value};
 use plumb_engine::Events;
 
 /// The flags that shape what is shown.
@@ -42,6 +44,14 @@ impl Context {
         let mut text = text.to_owned();
         self.streams.iter().for_each(|events| events.mask(&mut text));
         text
+    }
+
+    /// The id of a resource as it may be shown. Some providers use a generated secret as the id.
+    pub fn id(&self, resource: &Resource) -> String {
+        let id = resource.id_str();
+        let is_id = |output: &Value| output.is_secret() && output.as_str() == Some(id);
+        let is_secret = !self.options.show_secrets && !id.is_empty() && resource.outputs.values().any(is_id);
+        if is_secret { MASK.into() } else { self.shown(id) }
     }
 
     /// A string of a resource as it may be shown. Providers copy secrets into ids and unmarked outputs.

@@ -11,9 +11,14 @@ mod json;
 mod live;
 mod report;
 mod review;
+mod share;
 mod terminal;
 mod text;
 mod transcript;
+
+pub mod graph;
+#[cfg(test)]
+mod tests;
 
 pub use context::Options;
 pub use report::Report;

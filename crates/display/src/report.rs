@@ -4,12 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use plumb_core::step::{Op, Step};
+use plumb_core::value::json::Secrets;
 use plumb_core::{Diagnostic, Properties, Resource, Severity, Urn, codes};
 use plumb_engine::event::Summary;
 use plumb_engine::{Event, Operation};
 
-use crate::context::Context;
+use crate::conceal::Concealed;
+use crate::context::{Context, Options};
 use crate::diagnostic::{self, Cause, Ledger};
+use crate::{json, share};
 
 /// One run, as its events told it.
 #[derive(Clone)]
@@ -51,6 +54,29 @@ impl Report {
         &self.steps
     }
 
+    /// A comment for a pull request, within GitHub's size limit.
+    pub fn markdown(&self) -> String {
+        share::markdown(&self.for_sharing())
+    }
+
+    /// One page with search, filters, diffs and the dependency graph, which loads nothing from elsewhere.
+    pub fn html(&self) -> String {
+        share::html(&self.for_sharing())
+    }
+
+    /// `--show-secrets` is for the person at the screen, not for a file that is passed around.
+    fn for_sharing(&self) -> Self {
+        let mut report = self.clone();
+        report.context.options.show_secrets = false;
+        report
+    }
+
+    /// The inputs that `step` sets, as JSON that is safe to pass around.
+    pub fn masked_inputs(&self, step: &Step) -> serde_json::Value {
+        let context = Context { options: Options::default(), ..self.context.clone() };
+        json::properties(&Concealed::of(step, false).new.inputs, Secrets::Masked, &context)
+    }
+
     /// Takes in an event. Returns the cause that it brought, if that is a new one.
     pub(crate) fn observe(&mut self, event: &Event) -> Option<&Cause> {
         match event {
@@ -82,14 +108,18 @@ impl Report {
         self.drifted.get(&step.old.as_ref()?.urn)?.old.as_deref()
     }
 
+    /// The resources that have been given a new object.
+    pub(crate) fn made(&self) -> HashSet<&Urn> {
+        let is_made = |step: &&Arc<Step>| match step.op {
+            Op::Create | Op::CreateReplacement | Op::ImportReplacement | Op::ReadReplacement => true,
+            op => op == Op::Replace && self.preview,
+        };
+        self.steps.iter().filter(is_made).flat_map(|step| old_and_new_urn(step)).collect()
+    }
+
     /// The deletes that made way for a replacement that did not follow.
     pub(crate) fn unreplaced(&self) -> Vec<&Arc<Step>> {
-        let is_made = |step: &&Arc<Step>| {
-            matches!(step.op, Op::CreateReplacement | Op::ImportReplacement | Op::Create)
-                || self.preview && step.op == Op::Replace
-        };
-        let made: HashSet<_> =
-            self.steps.iter().filter(is_made).flat_map(|step| old_and_new_urn(step)).collect();
+        let made = self.made();
         let deleted_first = |step: &&Arc<Step>| {
             step.op == Op::DeleteReplaced && step.replacement.as_ref().is_some_and(|how| how.delete_first)
         };

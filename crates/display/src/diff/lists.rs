@@ -1,6 +1,6 @@
 //! Matches the items of two lists by key or by content, in linear time, so that one removal is one change.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use plumb_core::Value;
 
@@ -59,14 +59,14 @@ pub fn pair_up(old: &[Value], new: &[Value]) -> Matching {
     let reordered = !origins.iter().flatten().is_sorted();
 
     let matched: HashSet<_> = origins.iter().flatten().copied().collect();
-    let mut gone: VecDeque<_> = (0..old.len()).filter(|index| !matched.contains(index)).collect();
-    // As many leave as come: without names to say otherwise, they were edited.
-    let edited = key.is_none() && old.len() == new.len();
-    let mut pairings: Vec<_> =
-        if edited { Vec::new() } else { gone.drain(..).map(Pairing::Removed).collect() };
+    let mut gone: BTreeSet<_> = (0..old.len()).filter(|index| !matched.contains(index)).collect();
+    let (mut kept, mut next) = (Vec::new(), 0);
     for (to, origin) in origins.into_iter().enumerate() {
-        let from = origin.or_else(|| gone.pop_front());
-        pairings.push(from.map_or(Pairing::Added(to), |from| Pairing::Both(from, to)));
+        // Without names to say otherwise, an item that stands where another has left is that one, edited.
+        let from = origin.or_else(|| (key.is_none() && gone.remove(&next)).then_some(next));
+        next = from.map_or(next, |from| from + 1);
+        kept.push(from.map_or(Pairing::Added(to), |from| Pairing::Both(from, to)));
     }
+    let pairings = gone.into_iter().map(Pairing::Removed).chain(kept).collect();
     Matching { key, pairings, reordered }
 }

@@ -46,7 +46,7 @@ fn object(mut always: Json, if_set: Json) -> Json {
     always
 }
 
-fn properties(properties: &Properties, secrets: Secrets, context: &Context) -> Json {
+pub fn properties(properties: &Properties, secrets: Secrets, context: &Context) -> Json {
     let mut safe = Value::Object(properties.clone());
     mask_strings(&mut safe, context);
     serde_json::to_value(Encoded(&safe, secrets)).unwrap_or_default()
@@ -59,7 +59,11 @@ fn mask_strings(value: &mut Value, context: &Context) {
         Value::Asset(asset) => {
             let (AssetSource::Text(text) | AssetSource::Path(text) | AssetSource::Uri(text)) =
                 &mut asset.source;
-            *text = context.shown(text);
+            let shown = context.shown(text);
+            // A guess at the masked part could be tested against the hash.
+            if shown != *text {
+                (*text, asset.hash) = (shown, None);
+            }
         }
         Value::Archive(archive) => match &mut archive.source {
             ArchiveSource::Members(members) => {
@@ -80,7 +84,7 @@ fn common_state(resource: &plumb_core::Resource, side: &Side, secrets: Secrets, 
         "type": resource.urn.type_token(),
         "custom": resource.role != Role::Component,
         "delete": resource.status == Status::Condemned,
-        "id": context.shown(resource.id_str()),
+        "id": context.id(resource),
         "parent": resource.parent.as_ref().map_or("", |parent| parent.as_str()),
         "protect": resource.protect,
         "taint": resource.taint,

@@ -141,8 +141,8 @@ fn order(step: &Step) -> Line {
 }
 
 fn identity(step: &Step, context: &Context) -> Option<Line> {
-    let id = subject(step).filter(|_| !step.urn.is_provider())?.id.as_ref()?;
-    Some(Line::new(Tone::Faint, format!("id: {}", context.shown(id))))
+    let resource = subject(step).filter(|resource| resource.id.is_some() && !step.urn.is_provider())?;
+    Some(Line::new(Tone::Faint, format!("id: {}", context.id(resource))))
 }
 
 fn delete_notes(step: &Step) -> Vec<Line> {

@@ -21,7 +21,7 @@ use crate::text::{Line, Tone, some_of};
 /// One resource that changes.
 pub struct Entry<'a> {
     pub step: &'a Arc<Step>,
-    /// The sign, the name and the type.
+    pub sign: Line,
     pub title: Line,
     /// Causes, consequences and changes.
     pub body: Vec<Line>,
@@ -66,7 +66,8 @@ pub fn sections(report: &Report, detail: Detail, with_sames: bool) -> Vec<Sectio
             && let Some(names) = casualties.remove(&step.urn)
         {
             let most = if detail == Detail::Full { usize::MAX } else { 8 };
-            body.push(Line::new(Tone::Remove, "takes down with it: ").plain(some_of(names.iter(), most)));
+            let line = Line::new(Tone::Remove, "takes down with it: ").plain(some_of(names.iter(), most));
+            body.insert(body.len().min(1), line);
         }
         if kind == Kind::Delete {
             body.extend(renames.remove(&step.urn).into_iter().flatten());
@@ -77,7 +78,8 @@ pub fn sections(report: &Report, detail: Detail, with_sames: bool) -> Vec<Sectio
     for (&kind, steps) in &kinds {
         let entries = steps.iter().map(|&step| Entry {
             step,
-            title: kind.sign(step).plain(" ").then(title(step, &report.context)),
+            sign: kind.sign(step),
+            title: title(step, &report.context),
             body: entry(kind, step),
         });
         let mut entries: Vec<_> = entries.collect();
@@ -125,7 +127,7 @@ impl Section<'_> {
 impl Entry<'_> {
     pub fn lines(&self) -> impl Iterator<Item = Line> {
         let body = self.body.iter().map(|line| line.clone().indented(7));
-        std::iter::once(self.title.clone().indented(2)).chain(body)
+        std::iter::once(self.sign.clone().plain(" ").then(self.title.clone()).indented(2)).chain(body)
     }
 }
 

@@ -101,9 +101,11 @@ fn inherits_alias((old, new): Pair, pairs: &HashMap<&Urn, Pair>) -> bool {
 }
 
 fn hint(old: &Urn, new: &Urn, runtime: &str) -> Vec<Line> {
-    let what = if old.name() == new.name() { "a move of " } else { "a rename to " };
-    let lead = Line::new(Tone::Hint, format!("this looks like {what}")).with(Tone::Strong, new.name());
-    let lead = lead.with(Tone::Hint, ". To keep the object, give that resource the option");
+    let lead = match old.name() == new.name() {
+        true => Line::new(Tone::Hint, "looks like a move to another parent"),
+        false => Line::new(Tone::Hint, "looks like a rename to ").with(Tone::Strong, new.name()),
+    };
+    let lead = lead.with(Tone::Hint, "; to keep the object, add to its options:");
     vec![lead, Line::new(Tone::Plain, alias(old, new, runtime)).indented(2)]
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use plumb_core::step::Op;
 use plumb_core::{Diagnostic, Properties, Urn};
 use plumb_engine::Operation;
 use plumb_engine::deployment::Verdict;
@@ -32,7 +33,10 @@ pub fn lines(report: &Report, not_started: usize) -> Vec<Line> {
     }
 
     let mut counts: BTreeMap<Kind, usize> = BTreeMap::new();
-    for kind in report.steps.iter().filter_map(|step| Kind::of(step)) {
+    // The marker of a replacement can finish although its new object is never made.
+    let made = report.made();
+    let happened = report.steps.iter().filter(|step| step.op != Op::Replace || made.contains(&step.urn));
+    for kind in happened.filter_map(|step| Kind::of(step)) {
         *counts.entry(kind).or_default() += 1;
     }
     let (noun, command) = match report.operation {

@@ -1,0 +1,147 @@
+//! A pull-request comment. All of the user's text goes in code blocks, where nothing links, mentions or renders.
+
+use std::fmt::Write as _;
+
+use crate::diff::Detail;
+use crate::report::Report;
+use crate::review::{self, Entry, Kind};
+use crate::text::{Line, Tone, printable};
+
+/// GitHub takes 65,536 characters. The rest is left for what a workflow adds.
+const LIMIT: usize = 64_000;
+/// Room for the heading, the fences and the last line of one part.
+const FRAME: usize = 200;
+const WIDEST_LINE: usize = 1000;
+/// Diagnostics get no more than this, so that they cannot crowd out a delete.
+const FINDINGS_LIMIT: usize = LIMIT / 4;
+
+/// A heading and a code block, whose items are kept or dropped whole.
+struct Part {
+    heading: &'static str,
+    is_open: bool,
+    language: &'static str,
+    items: Vec<String>,
+    limit: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Level {
+    Full,
+    Brief,
+    /// Names alone, but for the causes of replacements.
+    Names,
+}
+
+/// As much detail as fits. If not even the names do, the least dangerous changes are the ones left out.
+pub fn markdown(report: &Report) -> String {
+    let complete =
+        [Level::Full, Level::Brief].into_iter().map(|level| render(report, level)).find(|(_, fits)| *fits);
+    complete.unwrap_or_else(|| render(report, Level::Names)).0
+}
+
+fn render(report: &Report, level: Level) -> (String, bool) {
+    let stack = Line::new(Tone::Plain, &report.stack).cut(200).to_string();
+    let mut text =
+        format!("### Preview of <code>{}</code>\n\n**{}**\n", escaped(&stack), review::conclusion(report));
+    if level != Level::Full {
+        text.push_str("\nShortened to fit a comment. `plumb preview --html FILE` shows everything.\n");
+    }
+    let (parts, mut fits) = (parts(report, level), true);
+    for (index, part) in parts.iter().enumerate() {
+        let left = LIMIT.saturating_sub(text.len() + FRAME * (parts.len() - index));
+        let mut room = left.min(part.limit);
+        let kept = part
+            .items
+            .iter()
+            .take_while(|item| room.checked_sub(item.len()).map(|rest| room = rest).is_some());
+        let kept = kept.count();
+        fits &= kept == part.items.len() || part.limit < left;
+        part.write(kept, &mut text);
+    }
+    (text, fits)
+}
+
+fn parts(report: &Report, level: Level) -> Vec<Part> {
+    let detail = if level == Level::Full { Detail::Full } else { Detail::Brief };
+    let part = |heading, is_open, items| Part { heading, is_open, language: "diff", items, limit: LIMIT };
+    let findings = super::findings(report).into_iter().map(|lines| {
+        lines.iter().take(60).map(|line| fenced(line.clone())).chain(["\n".into()]).collect::<String>()
+    });
+    let mut parts = vec![Part {
+        language: "text",
+        limit: FINDINGS_LIMIT,
+        ..part("Errors and warnings", true, findings.collect())
+    }];
+    for section in review::sections(report, detail, false) {
+        let items = section.entries.iter().map(|entry| item(section.kind, entry, level)).collect();
+        parts.push(part(section.kind.heading(), section.kind <= Kind::Drift, items));
+    }
+    parts.push(part(
+        "Outputs",
+        false,
+        review::output_changes(report, detail).into_iter().map(diff_line).collect(),
+    ));
+    parts.retain(|part| !part.items.is_empty());
+    parts
+}
+
+impl Part {
+    fn write(&self, kept: usize, text: &mut String) {
+        let Self { heading, language, items, .. } = self;
+        let mut body = items[..kept].concat();
+        if kept < items.len() {
+            let _ = write!(body, "… {} more not shown", items.len() - kept);
+        }
+        let block = format!("```{language}\n{}\n```", body.trim_end());
+        let heading = if *heading == "Outputs" {
+            (*heading).to_owned()
+        } else {
+            format!("{heading} ({})", items.len())
+        };
+        let _ = match self.is_open {
+            true => write!(text, "\n#### {heading}\n\n{block}\n"),
+            false => write!(text, "\n<details><summary>{heading}</summary>\n\n{block}\n\n</details>\n"),
+        };
+    }
+}
+
+fn item(kind: Kind, entry: &Entry, level: Level) -> String {
+    // GitHub colours a line by its first character.
+    let sign = match kind {
+        Kind::Replace => "-/+ ",
+        Kind::Delete => "-   ",
+        Kind::Create | Kind::Import => "+   ",
+        Kind::Update | Kind::Drift => "!   ",
+        Kind::State | Kind::Read | Kind::Same => "    ",
+    };
+    let most = if level == Level::Names { usize::from(kind == Kind::Replace) } else { usize::MAX };
+    let body = entry.body.iter().take(most).map(|line| diff_line(line.clone().indented(4)));
+    std::iter::once(fenced(Line::new(Tone::Plain, sign).then(entry.title.clone()))).chain(body).collect()
+}
+
+/// A line with the sign for its colour in the first column.
+fn diff_line(line: Line) -> String {
+    let first = line.spans().find(|(_, text)| !text.trim().is_empty());
+    let sign = match first.map(|(tone, _)| tone) {
+        Some(Tone::Add) => "+ ",
+        Some(Tone::Remove) => "- ",
+        Some(Tone::Change) => "! ",
+        _ => "  ",
+    };
+    fenced(Line::new(Tone::Plain, sign).then(line))
+}
+
+/// A line that cannot close the block that it is in: a fence has at most three spaces before it.
+fn fenced(line: Line) -> String {
+    let text = line.cut(WIDEST_LINE).to_string();
+    format!("{}{text}\n", if text.trim_start().starts_with("```") { "    " } else { "" })
+}
+
+/// Text that neither Markdown nor HTML reads anything into.
+fn escaped(text: &str) -> String {
+    let escape = |c: char| match c.is_alphanumeric() || "/-".contains(c) {
+        true => c.to_string(),
+        false => format!("&#{};", u32::from(c)),
+    };
+    printable(text).chars().map(escape).collect()
+}
