@@ -1,1 +1,27 @@
-//! Pulumi plugins and language SDKs: the monitor server, processes and downloads.
+//! Everything that speaks Pulumi's protocol: programs, provider plugins and policy packs, and their downloads.
+//!
+//! A [`Host`] is the way in. It starts a project's program and providers for the engine.
+
+mod assets;
+mod child;
+pub mod codes;
+mod environment;
+mod event_stream;
+mod folder;
+mod host;
+mod http;
+mod policy;
+mod project;
+mod provider;
+mod runtime;
+mod server;
+mod version;
+mod wire;
+
+pub use environment::Environment;
+pub use event_stream::EventStream;
+pub use folder::{InstalledPlugin, PluginFolder, PluginKind};
+pub use host::Host;
+pub use policy::PolicyPack;
+pub use project::{LocalPlugin, Project, Runtime};
+pub use version::{PULUMI_VERSION, check_pulumi_version};

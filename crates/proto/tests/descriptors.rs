@@ -41,6 +41,10 @@ const PAYLOADS: [&str; 12] = [
     "TransformResponse",
 ];
 
+/// Where one message of ours stands for two of theirs, the fields that only the larger one has.
+const SHARED_BEYOND_THEIRS: [(&str, &str); 2] =
+    [("PluginDependency", "parameterization"), ("TransformResourceOptions", "parent")];
+
 fn published() -> DescriptorPool {
     let python = plumb_testkit::tools("python").join("bin/python");
     let output = Command::new(python).args(["-c", PRINT_DESCRIPTORS]).output().unwrap();
@@ -63,7 +67,7 @@ fn compare(ours: &MessageDescriptor, theirs: &MessageDescriptor, seen: &mut BTre
     seen.insert(ours.full_name().to_owned());
     for field in ours.fields() {
         let name = field.full_name();
-        if (theirs.name(), field.name()) == ("TransformResourceOptions", "parent") {
+        if SHARED_BEYOND_THEIRS.contains(&(theirs.name(), field.name())) {
             continue;
         }
         let other = theirs.get_field(field.number()).unwrap_or_else(|| panic!("{name} has no counterpart"));

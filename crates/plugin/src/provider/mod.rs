@@ -1,0 +1,384 @@
+//! A Pulumi provider plugin, behind the engine's [`Provider`] trait.
+
+mod components;
+mod connection;
+mod diff;
+mod errors;
+mod launch;
+mod restore;
+mod schema;
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use plumb_core::diff::Diff;
+use plumb_core::schema::{Schema, SchemaIndex};
+use plumb_core::value::{contains_unknown, inherit_secrecy};
+use plumb_core::{Diagnostic, Package, Properties, Value};
+use plumb_engine::monitor::{Kind, Registration};
+use plumb_engine::provider::{
+    Autonaming, CheckRequest, Checked, ConfigureRequest, ConstructRequest, Constructed, CreateRequest,
+    DeleteRequest, DiffRequest, Effect, ObjectState, ProviderResult, ReadRequest, Stored, Traced,
+    UpdateRequest,
+};
+use plumb_engine::{Monitor, Provider, ProviderError};
+use plumb_proto::autonaming::Mode;
+use plumb_proto::{self as pb};
+use tokio::sync::OnceCell;
+use tokio::task::spawn_blocking;
+
+use self::connection::{Abilities, Connection, if_supported};
+use self::launch::Started;
+pub use self::launch::dynamic_runtime;
+use self::restore::restore;
+use self::schema::CacheEntry;
+use crate::wire::value::{Encoder, decode_properties};
+
+struct PluginProvider {
+    connection: Connection,
+    monitor: Arc<dyn Monitor>,
+    ids_name_objects: bool,
+    greeting: Option<Abilities>,
+    /// `None` inside if the settings are unknown in this preview. The plugin is then not configured, nor called.
+    configured: OnceLock<Option<Abilities>>,
+    schema_request: pb::GetSchemaRequest,
+    cache: Option<CacheEntry>,
+    schema: OnceCell<Option<Arc<dyn Schema>>>,
+}
+
+impl PluginProvider {
+    fn new(
+        package: &Package,
+        started: Started,
+        cache: Option<CacheEntry>,
+        monitor: &Arc<dyn Monitor>,
+    ) -> Self {
+        Self {
+            connection: started.connection,
+            monitor: monitor.clone(),
+            // Their ids are placeholders, or hashes of what was made up.
+            ids_name_objects: !matches!(package.name(), "random" | "tls"),
+            greeting: started.abilities,
+            configured: OnceLock::new(),
+            schema_request: started.schema_request,
+            cache,
+            schema: OnceCell::new_with(dynamic_runtime(&package.plugin).map(|_| None)),
+        }
+    }
+
+    fn abilities(&self) -> Option<Abilities> {
+        self.configured.get().copied().unwrap_or(Some(self.greeting.unwrap_or(Abilities::NONE)))
+    }
+
+    /// The encoder for a create, update or delete, or the outputs that a preview must make do with.
+    fn encoder_for_change(
+        &self,
+        preview: bool,
+        inputs: &Properties,
+    ) -> Result<Encoder, ProviderResult<ObjectState>> {
+        match self.abilities() {
+            Some(abilities) if abilities.preview || !preview => Ok(abilities.encoder),
+            Some(_) => Err(Ok(ObjectState { outputs: inputs.clone(), ..ObjectState::default() })),
+            None if preview => Err(Ok(ObjectState::default())),
+            None => Err(Err(unknown_settings())),
+        }
+    }
+
+    async fn index_schema(&self) -> Result<Option<SchemaIndex>, Diagnostic> {
+        let cache = self.cache.clone();
+        if let Ok(Some(stored)) = spawn_blocking(move || cache?.load()).await {
+            return Ok(stored);
+        }
+        // A plugin that cannot answer will say so again when it matters.
+        let Ok(json) = if_supported(self.schema_json().await) else { return Ok(None) };
+        let cache = self.cache.clone();
+        let index = move || {
+            let index =
+                json.filter(|json| !json.is_empty()).map(|json| SchemaIndex::build(&json)).transpose()?;
+            // A cache that cannot be written only costs time.
+            cache.map(|cache| cache.store(index.as_ref()));
+            Ok(index)
+        };
+        spawn_blocking(index).await.unwrap_or(Ok(None))
+    }
+}
+
+fn unknown_settings() -> ProviderError {
+    ProviderError::refused("the provider's settings hold a value that is not known yet")
+}
+
+fn seconds(timeout: Option<Duration>) -> f64 {
+    timeout.unwrap_or_default().as_secs_f64()
+}
+
+fn check_request(request: CheckRequest<'_>, abilities: Abilities) -> pb::CheckRequest {
+    let autonaming = request.autonaming.filter(|_| abilities.autonaming).map(|autonaming| match autonaming {
+        Autonaming::Propose(name) => (name.clone(), Mode::Propose),
+        Autonaming::Enforce(name) => (name.clone(), Mode::Enforce),
+        Autonaming::Disable => (String::new(), Mode::Disable),
+    });
+    pb::CheckRequest {
+        urn: request.urn.to_string(),
+        name: request.urn.name().to_owned(),
+        r#type: request.urn.type_token().to_owned(),
+        olds: abilities.encoder.properties(request.old_inputs),
+        news: abilities.encoder.properties(request.inputs),
+        random_seed: request.seed.to_vec(),
+        autonaming: autonaming
+            .map(|(proposed_name, mode)| pb::Autonaming { proposed_name, mode: mode.into() }),
+    }
+}
+
+/// A provider that has no such call, or that returns no inputs, takes them as they are.
+fn checked(
+    answer: Option<pb::CheckResponse>,
+    given: &Properties,
+    encoder: Encoder,
+) -> ProviderResult<Checked> {
+    let answer = answer.unwrap_or_default();
+    let mut inputs = if answer.inputs.is_some() { decode_properties(answer.inputs)? } else { given.clone() };
+    if !encoder.secrets {
+        inherit_secrecy(&mut inputs, given);
+    }
+    Ok(Checked { inputs, failures: answer.failures.into_iter().map(errors::check_failure).collect() })
+}
+
+/// Reads the object that a call answered with, whole or partly made.
+fn object(
+    answer: ProviderResult<pb::ReadResponse>,
+    encoder: Encoder,
+    sent: &[&Properties],
+) -> ProviderResult<ObjectState> {
+    let wire = answer.map_err(|mut error| {
+        if let Effect::Partial(partial) = &mut error.effect {
+            restore(&mut partial.state, encoder, sent);
+        }
+        error
+    })?;
+    // The call took effect, even if its answer cannot be read.
+    let decode = |wire| {
+        decode_properties(wire).map_err(|diagnostic| ProviderError { effect: Effect::Unknown, diagnostic })
+    };
+    let mut state = ObjectState {
+        id: wire.id,
+        outputs: decode(wire.properties)?,
+        inputs: wire.inputs.map(|inputs| decode(Some(inputs))).transpose()?,
+        refresh_before_update: wire.refresh_before_update,
+    };
+    restore(&mut state, encoder, sent);
+    Ok(state)
+}
+
+#[async_trait]
+impl Provider for PluginProvider {
+    async fn schema(&self) -> Option<Arc<dyn Schema>> {
+        let index = async || {
+            let index = self.index_schema().await.map_err(|warning| self.monitor.events().report(warning));
+            Some(Arc::new(index.ok()??) as Arc<dyn Schema>)
+        };
+        self.schema.get_or_init(index).await.clone()
+    }
+
+    async fn schema_json(&self) -> ProviderResult<String> {
+        self.connection.schema(self.schema_request.clone()).await
+    }
+
+    async fn check_config(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
+        let outcome = self.connection.client().check_config(check_request(request, Abilities::NONE)).await;
+        checked(if_supported(self.connection.answer(outcome).await)?, request.inputs, Encoder::PLAIN)
+    }
+
+    async fn diff_config(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
+        let outcome = self.connection.client().diff_config(diff::encode(request, Encoder::PLAIN)).await;
+        Ok(if_supported(self.connection.answer(outcome).await)?.map(diff::decode).unwrap_or_default())
+    }
+
+    async fn configure(&self, request: ConfigureRequest<'_>) -> ProviderResult<()> {
+        if contains_unknown(request.settings) {
+            self.configured.get_or_init(|| None);
+            return Ok(());
+        }
+        let urn = &request.reference.urn;
+        // Older providers read their settings only from here, as text.
+        let variables = request.settings.iter().filter(|(key, _)| *key != "version").map(|(key, value)| {
+            let text = value.as_str().map_or_else(|| value.to_revealed_json().to_string(), str::to_owned);
+            (format!("{}:config:{key}", request.reference.package()), text)
+        });
+        let wire = pb::ConfigureRequest {
+            variables: variables.collect(),
+            args: Encoder::MARKED.properties(request.settings),
+            accept_secrets: true,
+            accept_resources: true,
+            sends_old_inputs: true,
+            sends_old_inputs_to_delete: true,
+            id: Some(request.reference.id.to_string()),
+            urn: Some(urn.to_string()),
+            name: Some(urn.name().to_owned()),
+            r#type: Some(urn.type_token().to_owned()),
+        };
+        let answer = self.connection.answer(self.connection.client().configure(wire).await).await?;
+        self.configured.get_or_init(|| Some(self.greeting.unwrap_or(answer.into())));
+        Ok(())
+    }
+
+    async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
+        let Some(abilities) = self.abilities() else { return checked(None, request.inputs, Encoder::MARKED) };
+        let outcome = self.connection.client().check(check_request(request, abilities)).await;
+        checked(Some(self.connection.answer(outcome).await?), request.inputs, abilities.encoder)
+    }
+
+    async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
+        let Some(abilities) = self.abilities() else { return Ok(Diff::default()) };
+        let outcome =
+            self.connection.client().diff(diff::encode(request, abilities.encoder.hashes_only())).await;
+        self.connection.answer(outcome).await.map(diff::decode)
+    }
+
+    async fn create(&self, request: CreateRequest<'_>) -> ProviderResult<ObjectState> {
+        let encoder = match self.encoder_for_change(request.preview, request.inputs) {
+            Ok(encoder) => encoder,
+            Err(outcome) => return outcome,
+        };
+        let wire = pb::CreateRequest {
+            urn: request.urn.to_string(),
+            name: request.urn.name().to_owned(),
+            r#type: request.urn.type_token().to_owned(),
+            properties: encoder.properties(request.inputs),
+            timeout: seconds(request.timeout),
+            preview: request.preview,
+        };
+        let answer = self.connection.answer(self.connection.client().create(wire).await).await;
+        let answer = answer.map(|pb::CreateResponse { id, properties, refresh_before_update }| {
+            pb::ReadResponse { id, properties, inputs: None, refresh_before_update }
+        });
+        object(answer, encoder, &[request.inputs])
+    }
+
+    async fn read(&self, request: ReadRequest<'_>) -> ProviderResult<Option<ObjectState>> {
+        let known = request.known;
+        let Some(Abilities { encoder, .. }) = self.abilities() else {
+            let (id, outputs) = (known.id.to_owned(), known.outputs.clone());
+            return Ok(Some(ObjectState { id, outputs, ..ObjectState::default() }));
+        };
+        // Providers tell an import from a refresh by what is absent.
+        let if_any = |properties: &Properties| {
+            encoder.hashes_only().properties(properties).filter(|_| !properties.is_empty())
+        };
+        let wire = pb::ReadRequest {
+            id: known.id.to_owned(),
+            urn: request.urn.to_string(),
+            name: request.urn.name().to_owned(),
+            r#type: request.urn.type_token().to_owned(),
+            properties: encoder.hashes_only().properties(known.outputs),
+            inputs: if_any(known.inputs),
+            timeout: seconds(request.timeout),
+        };
+        let answer = self.connection.answer(self.connection.client().read(wire).await).await;
+        Ok(Some(object(answer, encoder, &[known.inputs, known.outputs])?)
+            .filter(|state| !state.id.is_empty()))
+    }
+
+    async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState> {
+        let encoder = match self.encoder_for_change(request.preview, request.inputs) {
+            Ok(encoder) => encoder,
+            Err(outcome) => return outcome,
+        };
+        let wire = pb::UpdateRequest {
+            id: request.old.id.to_owned(),
+            urn: request.urn.to_string(),
+            name: request.urn.name().to_owned(),
+            r#type: request.urn.type_token().to_owned(),
+            olds: encoder.hashes_only().properties(request.old.outputs),
+            old_inputs: encoder.hashes_only().properties(request.old.inputs),
+            news: encoder.properties(request.inputs),
+            timeout: seconds(request.timeout),
+            ignore_changes: request.ignore_changes.to_vec(),
+            preview: request.preview,
+        };
+        let answer = self.connection.answer(self.connection.client().update(wire).await).await;
+        let answer = answer.map(|pb::UpdateResponse { properties, refresh_before_update }| {
+            pb::ReadResponse { properties, refresh_before_update, ..Default::default() }
+        });
+        // A partial failure reports the old values, which were secret if the old inputs were.
+        let sent = [request.inputs, request.old.inputs];
+        let sent = if answer.is_ok() { &sent[..1] } else { &sent };
+        object(answer, encoder, sent)
+    }
+
+    async fn delete(&self, request: DeleteRequest<'_>) -> ProviderResult<()> {
+        let encoder = self.abilities().ok_or_else(unknown_settings)?.encoder.hashes_only();
+        let wire = pb::DeleteRequest {
+            id: request.old.id.to_owned(),
+            urn: request.urn.to_string(),
+            name: request.urn.name().to_owned(),
+            r#type: request.urn.type_token().to_owned(),
+            properties: encoder.properties(request.old.outputs),
+            old_inputs: encoder.properties(request.old.inputs),
+            timeout: seconds(request.timeout),
+        };
+        let answer = self.connection.answer(self.connection.client().delete(wire).await).await;
+        object(
+            answer.map(|_| pb::ReadResponse::default()),
+            encoder,
+            &[request.old.inputs, request.old.outputs],
+        )
+        .map(drop)
+    }
+
+    fn same_object(&self, _: Stored<'_>, _: Stored<'_>) -> bool {
+        self.ids_name_objects
+    }
+
+    async fn invoke(&self, token: &str, arguments: &Properties) -> ProviderResult<Option<Properties>> {
+        let Some(Abilities { encoder, .. }) = self.abilities() else { return Ok(None) };
+        let preview = self.monitor.info().preview;
+        let wire = pb::InvokeRequest { tok: token.to_owned(), args: encoder.properties(arguments), preview };
+        let answer = self.connection.answer(self.connection.client().invoke(wire).await).await?;
+        errors::refuse_arguments(answer.failures)?;
+        let mut result = decode_properties(answer.r#return)?;
+        if !encoder.secrets && arguments.values().any(Value::contains_secret) {
+            result.values_mut().for_each(|value| *value = Value::secret(std::mem::take(value)));
+        }
+        Ok(Some(result))
+    }
+
+    async fn call(&self, token: &str, arguments: Traced) -> ProviderResult<Traced> {
+        let Some(Abilities { outputs, .. }) = self.abilities() else { return Ok(Traced::default()) };
+        let (encoder, address) = (Encoder { outputs, ..Encoder::MARKED }, &self.connection.server.address);
+        let wire = components::call_request(token, &arguments, encoder, self.monitor.info(), address);
+        let answer = self.connection.answer(self.connection.client().call(wire).await).await?;
+        errors::refuse_arguments(answer.failures)?;
+        Ok(components::decode_traced(answer.r#return, answer.return_dependencies)?)
+    }
+
+    async fn construct(&self, request: ConstructRequest) -> ProviderResult<Constructed> {
+        let Some(Abilities { encoder, outputs, .. }) = self.abilities() else {
+            let component = Registration::new(Kind::Component, request.type_token, request.name);
+            let registered =
+                self.monitor.register(Registration { parent: request.parent, ..component }).await;
+            let urn =
+                registered.map_err(|_| ProviderError::refused("the component could not be registered"))?.urn;
+            return Ok(Constructed { urn, outputs: Traced::default() });
+        };
+        if !encoder.secrets {
+            return Err(ProviderError::refused(
+                "the provider cannot keep secrets, so it may not build components",
+            ));
+        }
+        let address = &self.connection.server.address;
+        let wire = components::construct_request(
+            request,
+            Encoder { outputs, ..encoder },
+            self.monitor.info(),
+            address,
+        );
+        let answer = self.connection.answer(self.connection.client().construct(wire).await).await?;
+        let outputs = components::decode_traced(answer.state, answer.state_dependencies)?;
+        Ok(Constructed { urn: answer.urn.parse()?, outputs })
+    }
+
+    async fn close(&self) {
+        self.connection.close().await;
+    }
+}

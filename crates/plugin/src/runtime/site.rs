@@ -1,0 +1,164 @@
+//! Where code lies, and where its plugins are found.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use plumb_core::{Diagnostic, Package};
+use plumb_engine::Events;
+
+use super::Language;
+use super::compiled::{Compiled, Compiler};
+use super::language_plugin::LanguagePlugin;
+use super::node::Node;
+use super::python::Python;
+use crate::{Environment, LocalPlugin, PluginFolder, PluginKind, Project, Runtime, codes};
+
+/// Marks a folder as the source of a plugin.
+pub const PLUGIN_MANIFEST: &str = "PulumiPlugin.yaml";
+const NO_DOWNLOADS: &str = "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION";
+
+#[derive(Clone)]
+pub struct Site {
+    /// The folder of the project file or manifest.
+    pub root: PathBuf,
+    /// The folder of the code.
+    pub folder: PathBuf,
+    /// The file to run, or `.` for the folder.
+    pub entry: String,
+    pub runtime: Runtime,
+    pub plugins: Vec<LocalPlugin>,
+    pub is_plugin: bool,
+    pub environment: Environment,
+}
+
+/// A plugin on this machine.
+pub enum Location {
+    Executable(PathBuf),
+    /// The path of its manifest.
+    Source(PathBuf),
+}
+
+impl Location {
+    fn at(path: &Path, executable: &str) -> Option<Self> {
+        let mut executables = [path.to_owned(), path.join(executable)].into_iter();
+        let manifest = || Some(path.join(PLUGIN_MANIFEST)).filter(|file| file.is_file());
+        executables.find(|file| file.is_file()).map(Self::Executable).or_else(|| manifest().map(Self::Source))
+    }
+
+    pub fn folder(&self) -> &Path {
+        let (Self::Executable(file) | Self::Source(file)) = self;
+        file.parent().unwrap_or(file)
+    }
+}
+
+impl Site {
+    pub fn of_project(project: &Project, environment: &Environment) -> Self {
+        let (folder, entry) = project.entry();
+        let Project { root, runtime, plugins, .. } = project.clone();
+        Self { root, folder, entry, runtime, plugins, is_plugin: false, environment: environment.clone() }
+    }
+
+    pub fn of_plugin(project: &Project, environment: &Environment) -> Self {
+        Self { is_plugin: true, ..Self::of_project(project, environment) }
+    }
+
+    /// Whether Plumb starts this code itself. A project may name a language plugin to have it do that.
+    pub fn is_native(&self) -> bool {
+        let name = self.runtime.name.as_str();
+        let has_plugin =
+            self.plugins.iter().any(|plugin| plugin.kind == PluginKind::Language && plugin.name == name);
+        matches!(name, "nodejs" | "python" | "go" | "rust") && !has_plugin
+    }
+
+    pub fn language(self) -> Arc<dyn Language> {
+        match self.runtime.name.as_str() {
+            _ if !self.is_native() => Arc::new(LanguagePlugin::new(self)),
+            "nodejs" => Arc::new(Node::new(self)),
+            "python" => Arc::new(Python::new(self)),
+            "go" => Arc::new(Compiled::new(self, Compiler::Go)),
+            _ => Arc::new(Compiled::new(self, Compiler::Cargo)),
+        }
+    }
+
+    /// The nearest folder, from the code's upwards, that holds `file`.
+    pub fn folder_with(&self, file: &str) -> Option<&Path> {
+        self.folder.ancestors().find(|folder| folder.join(file).exists())
+    }
+
+    pub fn check_entry(&self) -> Result<(), Diagnostic> {
+        let path = self.folder.join(&self.entry);
+        path.exists().then_some(()).ok_or_else(|| {
+            Diagnostic::error(
+                codes::PROGRAM_MISSING,
+                format!("the program {} does not exist", path.display()),
+            )
+            .remedy("point `main` in Pulumi.yaml at the program's file or folder")
+        })
+    }
+
+    /// The plugins that the project points at and that run from their source.
+    pub fn source_plugins(&self) -> Result<Vec<Self>, Diagnostic> {
+        let manifests = self.plugins.iter().map(|plugin| self.root.join(&plugin.path).join(PLUGIN_MANIFEST));
+        let load = |file: PathBuf| Project::from_manifest(&file, codes::INSTALL_FAILED);
+        let projects = manifests.filter(|file| file.is_file()).map(load);
+        projects.map(|project| Ok(Self::of_plugin(&project?, &self.environment))).collect()
+    }
+
+    /// Looks in the project, on the PATH and in the plugin folder, and else downloads the plugin.
+    pub async fn locate(
+        &self,
+        kind: PluginKind,
+        package: &Package,
+        events: &Events,
+    ) -> Result<Location, Diagnostic> {
+        let executable = kind.executable(&package.plugin)?;
+        let in_folder = |path: &Path, remedy: String| {
+            Location::at(path, &executable).ok_or_else(|| {
+                let message = format!("{} holds neither {executable} nor {PLUGIN_MANIFEST}", path.display());
+                Diagnostic::error(codes::PLUGIN_MISSING, message).remedy(remedy)
+            })
+        };
+        if let Some(plugin) = self.plugins.iter().find(|plugin| plugin.serves(kind, package)) {
+            let remedy = "build the plugin, or correct its path in Pulumi.yaml".to_owned();
+            return in_folder(&path_clean::clean(self.root.join(&plugin.path)), remedy);
+        }
+        if !self.environment.is_on("PULUMI_IGNORE_AMBIENT_PLUGINS")
+            && let Some(file) = self.environment.find(&executable, &self.folder)
+        {
+            return Ok(Location::Executable(file));
+        }
+        let folder = PluginFolder::new(&self.environment);
+        let installed = match folder.find(kind, package)? {
+            Some(installed) => installed,
+            None if self.environment.is_on(NO_DOWNLOADS) => return Err(not_installed(kind, package)),
+            None => folder.install(kind, package, events).await?,
+        };
+        in_folder(&installed.path, format!("{} --reinstall", install_command(kind, package)))
+    }
+}
+
+impl LocalPlugin {
+    fn serves(&self, kind: PluginKind, package: &Package) -> bool {
+        let versions = self.version.as_ref().zip(package.version.as_ref());
+        self.kind == kind && self.name == package.plugin && versions.is_none_or(|(own, wanted)| own == wanted)
+    }
+}
+
+fn version_suffix(package: &Package) -> String {
+    package.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default()
+}
+
+fn install_command(kind: PluginKind, package: &Package) -> String {
+    let server = if package.download_url.is_some() { " --server URL" } else { "" };
+    format!("plumb plugin install {kind} {}{}{server}", package.plugin, version_suffix(package))
+}
+
+fn not_installed(kind: PluginKind, package: &Package) -> Diagnostic {
+    let name = &package.plugin;
+    Diagnostic::error(
+        codes::PLUGIN_MISSING,
+        format!("the {kind} plugin `{name}`{} is not installed", version_suffix(package)),
+    )
+    .note(format!("pulumi-{kind}-{name} is not on the PATH, and {NO_DOWNLOADS} forbids a download"))
+    .remedy(install_command(kind, package))
+}

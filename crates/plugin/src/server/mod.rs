@@ -1,0 +1,84 @@
+//! The gRPC server that a program or a plugin talks to. Each gets its own, so that Plumb knows who speaks.
+
+mod callbacks;
+mod log;
+mod monitor;
+mod requests;
+
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::sync::Arc;
+
+use plumb_core::Diagnostic;
+use plumb_engine::{Events, Monitor};
+use plumb_proto::MAX_MESSAGE;
+use plumb_proto::engine_server::EngineServer;
+use plumb_proto::resource_monitor_server::ResourceMonitorServer;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tonic::transport::server::TcpIncoming;
+
+pub use self::log::Log;
+use self::monitor::MonitorService;
+pub use self::requests::decode_package;
+use crate::{codes, wire};
+
+/// Who is at the other end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Peer {
+    /// Only the program may say that the run has no more resources.
+    Program,
+    Plugin,
+}
+
+/// Serves until it is dropped.
+pub struct Server {
+    pub address: String,
+    pub log: Arc<Log>,
+    stop: CancellationToken,
+    _stop_on_drop: DropGuard,
+}
+
+impl Server {
+    /// Serves the monitor, logging and health. `root` is the project's folder.
+    pub fn start(peer: Peer, monitor: &Arc<dyn Monitor>, root: &Path) -> Result<Self, Diagnostic> {
+        let stop = CancellationToken::new();
+        let log = Arc::new(Log::for_run(peer, monitor.info(), monitor.events()));
+        let service = MonitorService::new(peer, monitor.clone(), log.clone(), root, stop.clone());
+        Self::serve(log, Some(service), stop)
+    }
+
+    /// Serves only logging and health, for a plugin that registers nothing.
+    pub fn for_logs(events: &Events) -> Result<Self, Diagnostic> {
+        Self::serve(Arc::new(Log::new(Peer::Plugin, events)), None, CancellationToken::new())
+    }
+
+    fn serve(
+        log: Arc<Log>,
+        monitor: Option<MonitorService>,
+        stop: CancellationToken,
+    ) -> Result<Self, Diagnostic> {
+        let cannot_listen = |error| {
+            Diagnostic::error(codes::PLUGIN_START_FAILED, format!("cannot listen on 127.0.0.1: {error}"))
+                .remedy("let Plumb open a port on the loopback interface")
+        };
+        let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into()).map_err(cannot_listen)?;
+        let address = incoming.local_addr().map_err(cannot_listen)?.to_string();
+        let monitor =
+            monitor.map(|service| ResourceMonitorServer::new(service).max_decoding_message_size(MAX_MESSAGE));
+        let serving = tonic::transport::Server::builder()
+            .initial_stream_window_size(wire::WINDOW)
+            .initial_connection_window_size(wire::WINDOW)
+            .add_service(tonic_health::server::health_reporter().1)
+            .add_service(EngineServer::from_arc(log.clone()).max_decoding_message_size(MAX_MESSAGE))
+            .add_optional_service(monitor)
+            .serve_with_incoming(incoming.with_nodelay(Some(true)));
+        // Connections end with their peers, which may still log while they are being stopped.
+        tokio::spawn(stop.clone().run_until_cancelled_owned(serving));
+        Ok(Self { address, log, _stop_on_drop: stop.clone().drop_guard(), stop })
+    }
+
+    /// Fails the requests that are waiting, and all later ones, so that the peer can end.
+    pub fn refuse_requests(&self) {
+        self.stop.cancel();
+    }
+}
