@@ -1,0 +1,83 @@
+//! Which host serves a package.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use plumb_core::{Diagnostic, Package};
+use plumb_engine::monitor::RunInfo;
+use plumb_engine::{Monitor, Provider, ProviderHost};
+
+use crate::codes;
+use crate::command::CommandHost;
+use crate::fallback::WithFallback;
+use crate::random::RandomHost;
+
+/// Lists the packages that are to run on their Pulumi plugin.
+const PLUGINS_KEY: &str = "plumb:plugins";
+
+/// Sends a package to its built-in host if it has one, and to the host of Pulumi plugins otherwise.
+///
+/// A call that a built-in provider answers with `Effect::Unsupported` goes on to the package's plugin.
+pub struct Router {
+    plugins: Arc<dyn ProviderHost>,
+    built_in: BTreeMap<String, Arc<dyn ProviderHost>>,
+}
+
+impl Router {
+    /// A router with `random` and `command` built in. Commands run in `program_folder`.
+    pub fn new(plugins: Arc<dyn ProviderHost>, program_folder: PathBuf) -> Self {
+        Self { plugins, built_in: BTreeMap::new() }
+            .with("random", Arc::new(RandomHost))
+            .with("command", Arc::new(CommandHost { program_folder }))
+    }
+
+    /// Lets `host` stand in for the Pulumi plugin of that name.
+    pub fn with(mut self, plugin: &str, host: Arc<dyn ProviderHost>) -> Self {
+        self.built_in.insert(plugin.to_owned(), host);
+        self
+    }
+
+    /// Whether the plugin of that name has a built-in host, so that it need not be installed.
+    pub fn is_built_in(&self, plugin: &str) -> bool {
+        self.built_in.contains_key(plugin)
+    }
+}
+
+#[async_trait]
+impl ProviderHost for Router {
+    async fn launch(
+        &self,
+        package: &Package,
+        monitor: &Arc<dyn Monitor>,
+    ) -> Result<Arc<dyn Provider>, Diagnostic> {
+        let wants_plugin = chosen_plugins(monitor.info())?
+            .iter()
+            .any(|name| *name == package.plugin || name == package.name());
+        let Some(host) = self.built_in.get(&package.plugin).filter(|_| !wants_plugin) else {
+            return self.plugins.launch(package, monitor).await;
+        };
+        let built_in = host.launch(package, monitor).await?;
+        // A parameterized host serves all of its package: the plugin would know no other tokens.
+        if package.parameterization.is_some() {
+            return Ok(built_in);
+        }
+        Ok(Arc::new(WithFallback::new(built_in, self.plugins.clone(), package.clone(), monitor)))
+    }
+}
+
+/// Reads a JSON list of names or, as `plumb config set` writes it without `--path`, names between commas.
+fn chosen_plugins(run: &RunInfo) -> Result<Vec<String>, Diagnostic> {
+    let Some(value) = run.config.get(PLUGINS_KEY) else { return Ok(Vec::new()) };
+    if !value.text.starts_with(['[', '{']) {
+        return Ok(value.text.split(',').map(|name| name.trim().to_owned()).collect());
+    }
+    serde_json::from_str(&value.text).map_err(|_| {
+        Diagnostic::error(
+            codes::INVALID_PLUGIN_LIST,
+            format!("`{PLUGINS_KEY}` is not a list of package names"),
+        )
+        .remedy(format!("write it as `{PLUGINS_KEY}: [random, command]`"))
+    })
+}

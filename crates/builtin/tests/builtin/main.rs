@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used)]
+
+mod command;
+mod harness;
+mod random;
+mod router;
