@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used)]
+
+mod errors;
+mod expressions;
+mod harness;
+mod resources;
