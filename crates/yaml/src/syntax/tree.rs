@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use plumb_core::{Diagnostic, Value};
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
+// The parser that reads the project file too, so that both accept the same YAML.
+use serde_saphyr::granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput, Tag};
 
 use super::scalar;
 use crate::codes;
@@ -66,15 +67,17 @@ impl Node {
 }
 
 pub(crate) fn parse(text: &str) -> Result<Node, Diagnostic> {
-    let parser = Parser::new_from_str(text.trim_start_matches('\u{feff}'));
+    let mut options = Options::default();
+    options.emit_comments = false;
+    let parser = Parser::new_from_str_with_options(text.trim_start_matches('\u{feff}'), options);
     let mut reader = Reader { parser, anchors: HashMap::new(), size: 0, expansion: 0, deepest: 0 };
     let mut document: Option<Node> = None;
     loop {
         match reader.next()? {
-            (Event::StreamEnd, at) => {
+            (Event::StreamEnd { .. }, at) => {
                 return document.ok_or_else(|| at.malformed("the file is empty", "write the program in it"));
             }
-            (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
+            (Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. }, _) => {}
             (event, at) => match reader.node(event, at, 0)? {
                 node if node.is_null() => {}
                 _ if document.is_some() => {
@@ -113,9 +116,9 @@ impl<'a> Reader<'a> {
             Some(Ok((event, span))) => Ok((event, position(&span.start))),
             Some(Err(error)) => Err(position(error.marker()).malformed(
                 format!("this is not valid YAML: {}", error.info()),
-                "indent with spaces, and quote text that holds `: ` or ` #`, or `${` between brackets",
+                "indent with spaces, and quote text that holds `: ` or ` #`, and between brackets a lone `-` or a `${`",
             )),
-            None => Ok((Event::StreamEnd, Position { line: 1, column: 1 })),
+            None => Err(Position { line: 1, column: 1 }.malformed("the YAML ends too early", "complete it")),
         }
     }
 
@@ -124,14 +127,18 @@ impl<'a> Reader<'a> {
         self.reach(depth, at)?;
         self.size += NODE_SIZE;
         let (content, anchor) = match event {
-            Event::Scalar(text, style, anchor, tag) => {
+            Event::Scalar { value: text, style, anchor_id: anchor, tag, .. } => {
                 self.size += text.len();
                 let plain = is_plain(style, tag.as_deref(), at)?;
                 (Content::Scalar { text: text.into(), plain }, anchor)
             }
-            Event::SequenceStart(anchor, _) => (Content::List(self.children(depth)?.into()), anchor),
-            Event::MappingStart(anchor, _) => (Content::Map(entries(self.children(depth)?)?.into()), anchor),
-            Event::Alias(anchor) => (self.expand(anchor, at, depth)?, 0),
+            Event::SequenceStart { anchor_id: anchor, .. } => {
+                (Content::List(self.children(depth)?.into()), anchor)
+            }
+            Event::MappingStart { anchor_id: anchor, .. } => {
+                (Content::Map(entries(self.children(depth)?)?.into()), anchor)
+            }
+            Event::Alias { anchor_id: anchor, .. } => (self.expand(anchor, at, depth)?, 0),
             _ => return Err(at.malformed("the YAML ends too early", "complete it")),
         };
         let node = Node { at, content };
@@ -147,7 +154,7 @@ impl<'a> Reader<'a> {
         let mut children = Vec::new();
         loop {
             match self.next()? {
-                (Event::SequenceEnd | Event::MappingEnd, _) => return Ok(children),
+                (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _) => return Ok(children),
                 (event, at) => children.push(self.node(event, at, depth + 1)?),
             }
         }
@@ -181,11 +188,11 @@ impl<'a> Reader<'a> {
 
 fn is_plain(style: ScalarStyle, tag: Option<&Tag>, at: Position) -> Result<bool, Diagnostic> {
     match tag {
-        None => Ok(style == ScalarStyle::Plain),
-        Some(tag) if tag.is_yaml_core_schema() && tag.suffix != "binary" => Ok(tag.suffix != "str"),
+        None => Ok(matches!(style, ScalarStyle::Plain { .. })),
+        Some(tag) if tag.is_yaml_core_schema() => Ok(!tag.is_yaml_core_schema_tag("str")),
         Some(tag) => Err(at.error(
             codes::UNSUPPORTED_YAML,
-            format!("the tag `!{}` has no meaning here", tag.suffix),
+            format!("the tag `{}` has no meaning here", tag.original()),
             "quote text that starts with `!`; refer to other values with `${name}`",
         )),
     }

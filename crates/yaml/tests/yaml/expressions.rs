@@ -25,7 +25,7 @@ variables:
 #[tokio::test]
 async fn each_function_computes() {
     let cases = [
-        ("fn::join: [-, [a, b]]", Value::from("a-b")),
+        ("fn::join: ['-', [a, b]]", Value::from("a-b")),
         ("Fn::Join: [null, [a, b]]", "ab".into()),
         ("fn::split: [',', 'a,']", vec!["a".into(), "".into()].into()),
         ("fn::split: ['', aé]", vec!["a".into(), "é".into()].into()),

@@ -131,7 +131,7 @@ impl Monitor for Recorder {
         self.record.lock().registered.push(registration.clone());
         let Registration { kind, type_token, name, mut inputs, .. } = registration;
         match type_token.as_str() {
-            "t:index:Meeting" => drop(self.meeting.wait().await),
+            "t:index:Meeting" => _ = self.meeting.wait().await,
             "t:index:Broken" => return Err(Failure::Reported),
             _ => {}
         }
@@ -169,8 +169,8 @@ impl Monitor for Recorder {
         let schema = json!({
             "resources": {
                 "t:index/diskImage:DiskImage": {
-                    "inputProperties": { "key": { "secret": true }, "size": {} },
-                    "properties": { "size": {}, "token": { "secret": true }, "kind": { "const": "Disk" } },
+                    "inputProperties": { "key": { "secret": true }, "size": {}, "kind": { "const": "Disk" } },
+                    "properties": { "size": {}, "token": { "secret": true } },
                     "aliases": [{ "type": "t:old:Disk" }],
                 },
                 "t:net/vpc:VPC": {},
