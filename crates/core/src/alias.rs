@@ -27,31 +27,21 @@ pub enum AliasParent {
     Urn(Urn),
 }
 
-/// The parent of a resource that is being registered.
-#[derive(Clone, Copy)]
-pub struct Parent<'a> {
-    pub urn: &'a Urn,
-    /// Its URN in the state, if it was found there under an alias.
-    pub former: Option<&'a Urn>,
+/// The URNs that a resource's own aliases name.
+pub fn declared(urn: &Urn, parent: Option<&Urn>, aliases: &[Alias]) -> Vec<Urn> {
+    aliases.iter().map(|alias| alias.resolve(urn, parent)).filter(|former| former != urn).collect()
 }
 
-/// Where to look in the state for the resource `urn`, besides under `urn` itself, in order.
-pub fn former_urns(urn: &Urn, parent: Option<Parent>, aliases: &[Alias]) -> Vec<Urn> {
-    let own = aliases.iter().map(|alias| alias.resolve(urn, parent.map(|parent| parent.urn)));
-    let mut found: Vec<Urn> = own.collect();
-    if let Some(Parent { urn: parent, former: Some(former) }) = parent {
-        let inherit = |child: &Urn| {
-            // Children are often named after their parent, and so are renamed with it.
-            let renamed =
-                child.name().strip_prefix(parent.name()).map(|rest| format!("{}{rest}", former.name()));
-            let name = renamed.as_deref().unwrap_or(child.name());
-            Urn::new(urn.stack(), urn.project(), Some(former), child.type_token(), name)
-        };
-        let inherited: Vec<Urn> = [urn].into_iter().chain(&found).map(inherit).collect();
-        found.extend(inherited);
-    }
-    found.retain(|candidate| candidate != urn);
-    found
+/// The URNs that a resource, as it is called now or as `declared`, had while its parent was `former_parent`.
+pub fn inherited(urn: &Urn, declared: &[Urn], parent: &Urn, former_parent: &Urn) -> Vec<Urn> {
+    let inherit = |child: &Urn| {
+        // Children are often named after their parent, and so are renamed with it.
+        let renamed =
+            child.name().strip_prefix(parent.name()).map(|rest| format!("{}{rest}", former_parent.name()));
+        let name = renamed.as_deref().unwrap_or(child.name());
+        Urn::new(urn.stack(), urn.project(), Some(former_parent), child.type_token(), name)
+    };
+    [urn].into_iter().chain(declared).map(inherit).filter(|former| former != urn).collect()
 }
 
 impl Alias {
@@ -83,13 +73,11 @@ mod tests {
         let (parent, former) = (urn(None, "a:b:New", "shop"), urn(None, "a:b:Old", "store"));
         let child = urn(Some(&parent), "a:b:Db", "shop-db");
         let alias = Alias::Spec(AliasSpec { name: Some("data".into()), ..AliasSpec::default() });
+        let own = declared(&child, Some(&parent), &[alias]);
+        assert_eq!(own, [urn(Some(&parent), "a:b:Db", "data")]);
         assert_eq!(
-            former_urns(&child, Some(Parent { urn: &parent, former: Some(&former) }), &[alias]),
-            [
-                urn(Some(&parent), "a:b:Db", "data"),
-                urn(Some(&former), "a:b:Db", "store-db"),
-                urn(Some(&former), "a:b:Db", "data")
-            ]
+            inherited(&child, &own, &parent, &former),
+            [urn(Some(&former), "a:b:Db", "store-db"), urn(Some(&former), "a:b:Db", "data")]
         );
     }
 }

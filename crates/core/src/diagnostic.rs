@@ -43,6 +43,14 @@ pub struct SourcePosition {
     pub column: Option<u32>,
 }
 
+impl SourcePosition {
+    /// The form that a checkpoint has. A place outside the project has none: it would differ from machine to machine.
+    pub fn to_stored(&self) -> Option<String> {
+        let column = self.column.map(|column| format!(",{column}")).unwrap_or_default();
+        (!self.file.starts_with('/')).then(|| format!("project:///{}#{}{column}", self.file, self.line))
+    }
+}
+
 impl fmt::Display for SourcePosition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)?;

@@ -117,6 +117,11 @@ impl Ledger {
         self.entries.get(&entry).map(|(_, resource)| resource)
     }
 
+    /// The entries, in no order.
+    pub fn iter(&self) -> impl Iterator<Item = (EntryId, &Arc<Resource>)> {
+        self.entries.iter().map(|(id, (_, resource))| (*id, resource))
+    }
+
     pub fn pending(&self) -> impl Iterator<Item = (OperationId, &PendingOperation)> {
         self.pending.iter().map(|(id, operation)| (*id, operation))
     }

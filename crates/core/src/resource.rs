@@ -158,6 +158,32 @@ impl Resource {
         self.id.as_deref().unwrap_or_default()
     }
 
+    /// Takes from `old` all that describes the object, as opposed to what the program asks of it.
+    pub fn take_state_from(&mut self, old: &Resource) {
+        self.id.clone_from(&old.id);
+        self.outputs.clone_from(&old.outputs);
+        self.created.clone_from(&old.created);
+        self.modified.clone_from(&old.modified);
+        self.notes.clone_from(&old.notes);
+        self.extra.clone_from(&old.extra);
+        self.refresh_before_update = old.refresh_before_update;
+        self.source_position = self.source_position.take().or_else(|| old.source_position.clone());
+    }
+
+    /// Applies `additionalSecretOutputs`. An id is never secret.
+    pub fn mark_secret_outputs(&mut self) {
+        for key in self.additional_secret_outputs.iter().filter(|key| *key != "id") {
+            if let Some(value) = self.outputs.get_mut(key) {
+                *value = Value::secret(std::mem::take(value));
+            }
+        }
+    }
+
+    /// Whether the entry stands for an object outside the state, which only a provider's calls can change.
+    pub fn has_object(&self) -> bool {
+        self.role != Role::Component && crate::urn::package_of(self.urn.type_token()) != "pulumi"
+    }
+
     /// How other resources refer to this one, if it is a provider.
     pub fn as_provider_ref(&self) -> Option<ProviderRef> {
         self.urn.is_provider().then(|| ProviderRef { urn: self.urn.clone(), id: self.id_str().into() })

@@ -16,8 +16,10 @@ pub enum Standing {
     Current,
     /// The run is limited to other resources. It stays, with its old dependencies.
     Untargeted,
-    /// Its step failed, or its create is still in doubt. It stays, and so does all that it needs.
+    /// Its step failed, or the user has excluded it. It stays, and so does all that it needs.
     Unsettled,
+    /// A create that may have happened. Its provider stays, so that a later run can look again.
+    InDoubt,
     /// The program does not have it, or has replaced it. This is the entry as it is now.
     Unwanted(Arc<Resource>),
 }
@@ -28,6 +30,8 @@ pub struct Sweep {
     pub doomed: Vec<Option<Arc<Resource>>>,
     /// Reasons why something that is unwanted stays. Unless the run goes on after errors, nothing is deleted.
     pub errors: Vec<Diagnostic>,
+    /// How many unwanted objects stay.
+    pub spared: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -60,7 +64,7 @@ pub fn plan(prior: &[Arc<Resource>], graph: &Graph, standings: Vec<Standing>, le
                 errors.extend(blamed.map(|&at| still_needed(resource, &prior[at])));
                 needed_by.is_some()
             }
-            Standing::Gone | Standing::Current | Standing::Untargeted => false,
+            Standing::Gone | Standing::Current | Standing::Untargeted | Standing::InDoubt => false,
         };
     }
     // What stays keeps what it needs. An entry that is up to date no longer needs what it did.
@@ -70,9 +74,15 @@ pub fn plan(prior: &[Arc<Resource>], graph: &Graph, standings: Vec<Standing>, le
     }
 
     // An untargeted resource keeps its old provider, even one that has been replaced.
-    let untargeted =
-        prior.iter().zip(&standings).filter(|(_, standing)| matches!(standing, Standing::Untargeted));
+    let keeps_provider = |standing: &Standing| matches!(standing, Standing::Untargeted | Standing::InDoubt);
+    let untargeted = prior.iter().zip(&standings).filter(|(_, standing)| keeps_provider(standing));
     let in_use: HashSet<_> = untargeted.filter_map(|(resource, _)| resource.provider.as_ref()).collect();
+    let is_object = |resource: &Resource| resource.role == Role::Managed && !resource.urn.is_provider();
+    let spared = (standings.iter().zip(&held))
+        .filter(|(standing, held)| {
+            **held && matches!(standing, Standing::Unwanted(resource) if is_object(resource))
+        })
+        .count();
     let doomed = standings.into_iter().enumerate().map(|(index, standing)| match standing {
         Standing::Unwanted(_) if prior[index].as_provider_ref().is_some_and(|own| in_use.contains(&own)) => {
             None
@@ -80,7 +90,7 @@ pub fn plan(prior: &[Arc<Resource>], graph: &Graph, standings: Vec<Standing>, le
         Standing::Unwanted(resource) if !held[index] => Some(resource),
         _ => None,
     });
-    Sweep { doomed: doomed.collect(), errors }
+    Sweep { doomed: doomed.collect(), errors, spared }
 }
 
 fn is_protected(resource: &Resource) -> bool {

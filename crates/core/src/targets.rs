@@ -72,7 +72,7 @@ impl Selection {
         Self { named, with_dependents, dependents }
     }
 
-    fn contains(&self, urn: &Urn) -> bool {
+    pub fn contains(&self, urn: &Urn) -> bool {
         self.dependents.contains(urn) || self.named.contains(urn)
     }
 

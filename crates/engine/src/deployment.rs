@@ -131,9 +131,8 @@ pub struct Outcome {
 }
 
 impl Deployment {
+    /// Runs to the end. Whatever goes wrong is told on the event stream.
     pub async fn run(self) -> Outcome {
-        let summary =
-            Summary { verdict: Verdict::Failed, changes: Default::default(), duration: Default::default() };
-        Outcome { summary, snapshot: self.snapshot }
+        crate::run::run(self).await
     }
 }

@@ -6,6 +6,7 @@ pub mod deployment;
 pub mod event;
 pub mod monitor;
 pub mod provider;
+mod run;
 
 pub use deployment::{Deployment, Operation, Outcome};
 pub use event::{Event, Events};

@@ -101,3 +101,9 @@ pub fn has_taken_over(parent: &Resource, child: &Resource) -> bool {
                     .any(|live| is_declared(list, &parent.inputs, live))
             })
 }
+
+/// Whether the live elements of `list` can be told apart by their ids.
+pub fn has_ids(list: &PropertyPath, live: &Properties) -> bool {
+    let elements = elements(list, live);
+    !elements.is_empty() && elements.iter().all(|element| text(element, "id").is_some())
+}

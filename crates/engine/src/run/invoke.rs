@@ -1,0 +1,184 @@
+//! Requests that a provider answers with no step: functions, methods and remote components.
+
+use plumb_core::guard::Guard;
+use plumb_core::urn::package_of;
+use plumb_core::value::{self, ReferenceId, UNKNOWN_STRING};
+use plumb_core::{Diagnostic, Properties, ProviderRef, Urn, Value, codes};
+
+use super::book::Fate;
+use super::builtin::stack_reference;
+use super::converge::answer;
+use super::goal::locate;
+use super::{Done, Run, Stop};
+use crate::monitor::{Invocation, Registered, Registration, Verdict};
+use crate::provider::{ConstructRequest, Constructed, Provider, Traced};
+
+impl Run {
+    /// The provider for a request, or `None` if that provider has not been made in this run.
+    async fn callee(
+        &self,
+        reference: &ProviderRef,
+        user: &Urn,
+    ) -> Done<Option<std::sync::Arc<dyn Provider>>> {
+        let is_absent =
+            matches!(self.book.lock().fate(&reference.urn), Some(Fate::Failed | Fate::NotCreated));
+        match self.instance(reference) {
+            Err(_) if is_absent => Ok(None),
+            instance => self.ready(&*instance?, user).await.map(Some).inspect_err(|stop| {
+                if matches!(stop, Stop::Blocked) {
+                    self.fail(Stop::Blocked);
+                }
+            }),
+        }
+    }
+
+    async fn vet_arguments(&self, invocation: &mut Invocation) -> Done {
+        let arguments = &mut invocation.arguments.values;
+        self.events.hide_secrets_of(arguments);
+        self.hash_assets(arguments).await?;
+        let findings = self.stringified_outputs(arguments, None).into_iter().map(|(guard, finding)| {
+            (
+                guard,
+                finding
+                    .at_source(invocation.source.clone())
+                    .note(format!("in the arguments of {}", invocation.token)),
+            )
+        });
+        self.raise_findings(findings, true)
+    }
+
+    pub(super) async fn invoke_function(&self, mut invocation: Invocation) -> Done<Option<Properties>> {
+        if package_of(&invocation.token) == "pulumi" {
+            return self.invoke_builtin(&invocation.token, &invocation.arguments.values).await.map(Some);
+        }
+        let transforms = self.extensions.lock().invoke_transforms.clone();
+        for transform in transforms {
+            transform.apply(&mut invocation).await?;
+        }
+        invocation.arguments.values.values_mut().for_each(|argument| argument.lower_outputs(&mut Vec::new()));
+        self.vet_arguments(&mut invocation).await?;
+        let Invocation { token, arguments, provider, plugin, source } = invocation;
+        let reference = self.choose_provider(&token, provider, &plugin).await?;
+        let callee = self
+            .callee(&reference, &reference.urn)
+            .await?
+            .filter(|_| !value::contains_unknown(&arguments.values));
+        let result = match callee {
+            // A function changes nothing, so a run that halts need not wait for it.
+            Some(callee) => self
+                .halt
+                .run_until_cancelled(callee.invoke(&token, &arguments.values))
+                .await
+                .ok_or(Stop::Told)?,
+            None => Ok(None),
+        };
+        let result = result.map_err(|error| error.diagnostic.at_source(source))?;
+        match &result {
+            Some(result) => self.events.hide_secrets_of(result),
+            None => self.book.lock().gave_unknowns = true,
+        }
+        Ok(result)
+    }
+
+    async fn invoke_builtin(&self, token: &str, arguments: &Properties) -> Done<Properties> {
+        let invalid = |message: String| Diagnostic::error(codes::INVALID_REGISTRATION, message);
+        match token {
+            "pulumi:pulumi:readStackOutputs" => Ok(stack_reference(&*self.surroundings, arguments).await?),
+            "pulumi:pulumi:getResource" => {
+                let urn: Urn = arguments.get("urn").and_then(Value::as_str).unwrap_or_default().parse()?;
+                let book = self.book.lock();
+                let resource = book.current(&urn);
+                if resource.is_none() && !book.nodes.contains_key(&urn) {
+                    return Err(invalid(format!("unknown resource {urn}")).into());
+                }
+                let provider =
+                    resource.and_then(|resource| resource.provider.as_ref()).map(ToString::to_string);
+                Ok(Properties::from([
+                    ("urn".into(), urn.as_str().into()),
+                    ("id".into(), resource.map_or("", |resource| resource.id_str()).into()),
+                    ("provider".into(), provider.unwrap_or_default().into()),
+                    (
+                        "state".into(),
+                        resource.map(|resource| resource.outputs.clone()).unwrap_or_default().into(),
+                    ),
+                ]))
+            }
+            _ => Err(invalid(format!("Plumb does not support the function {token}"))
+                .remedy("export what is needed as stack outputs, and read them with a StackReference")
+                .into()),
+        }
+    }
+
+    pub(super) async fn call_method(&self, mut invocation: Invocation) -> Done<Traced> {
+        self.vet_arguments(&mut invocation).await?;
+        let Invocation { token, arguments, provider, plugin, source } = invocation;
+        // A provider's own method goes to that very provider.
+        let own = match arguments.values.get("__self__").map(Value::unwrapped) {
+            Some(Value::Reference(this)) if this.urn.is_provider() => {
+                let id = if let ReferenceId::Known(id) = &this.id { id } else { UNKNOWN_STRING };
+                Some(ProviderRef { urn: this.urn.clone(), id: id.into() })
+            }
+            _ => None,
+        };
+        let package =
+            token.strip_prefix(plumb_core::urn::PROVIDER_TYPE_PREFIX).and_then(|rest| rest.split('/').next());
+        let reference = self.choose_provider(package.unwrap_or(&token), own.or(provider), &plugin).await?;
+        let Some(callee) = self.callee(&reference, &reference.urn).await? else {
+            return Ok(Traced::default());
+        };
+        let result =
+            callee.call(&token, arguments).await.map_err(|error| error.diagnostic.at_source(source))?;
+        self.events.hide_secrets_of(&result.values);
+        Ok(result)
+    }
+
+    /// The provider registers the component and its children while this call is open, so it holds no lock and no slot.
+    pub(super) async fn construct(&self, urn: &Urn, registration: Registration) -> Done<Registered> {
+        let Registration {
+            type_token,
+            name,
+            parent,
+            mut inputs,
+            property_dependencies,
+            mut options,
+            source,
+            ..
+        } = registration;
+        let reference = self.choose_provider(&type_token, options.provider.clone(), &options.plugin).await?;
+        if let Some(given) = &options.provider {
+            options.providers.insert(given.package().to_owned(), given.clone());
+        }
+        let Some(callee) = self.callee(&reference, urn).await? else {
+            // Its children cannot be known, and so must not be taken for unwanted.
+            self.book.lock().is_partial = true;
+            return Ok(answer(urn.clone(), None, Verdict::Skipped));
+        };
+        self.events.hide_secrets_of(&inputs);
+        self.hash_assets(&mut inputs).await?;
+        let old = self.book.lock().live(urn).map(|(_, old)| old.clone());
+        let place = |(guard, finding): (Guard, Diagnostic)| (guard, locate(finding, urn, source.as_ref()));
+        self.raise_findings(self.stringified_outputs(&inputs, old.as_deref()).into_iter().map(place), true)?;
+        // The state does not say what an existing component was given, so it gets the benefit of the doubt.
+        self.raise_findings(
+            self.stray_fields(&*callee, urn, &inputs, None).await.into_iter().map(place),
+            old.is_none(),
+        )?;
+
+        let request = ConstructRequest {
+            type_token,
+            name,
+            parent,
+            inputs,
+            input_dependencies: property_dependencies,
+            options,
+        };
+        let Constructed { urn, outputs } =
+            callee.construct(request).await.map_err(|error| match self.halt.is_cancelled() {
+                // A child's failure has been told, and comes back here as the component's.
+                true => Stop::Told,
+                false => error.into(),
+            })?;
+        self.events.hide_secrets_of(&outputs.values);
+        Ok(Registered { urn, id: None, outputs, verdict: Verdict::Done })
+    }
+}

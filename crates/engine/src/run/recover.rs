@@ -1,0 +1,465 @@
+//! Operations that an earlier run began and did not finish.
+
+use std::sync::Arc;
+
+use plumb_core::guard::errors::is_already_exists;
+use plumb_core::guard::recovery::{self, GeneratedName};
+use plumb_core::guard::{Guard, unkept};
+use plumb_core::journal::{Change, EntryId, OperationId};
+use plumb_core::snapshot::OperationKind;
+use plumb_core::step::{Op, ReplaceCause, Replacement, Step};
+use plumb_core::sweep::Standing;
+use plumb_core::value::inherit_secrecy;
+use plumb_core::{Diagnostic, Properties, PropertyPath, Resource, Snapshot, Status, Urn, Value, codes};
+use tokio::sync::OnceCell;
+
+use super::converge::Job;
+use super::goal::Goal;
+use super::{Done, Run};
+use crate::deployment::{Operation, Settlement};
+use crate::provider::{
+    Effect, ObjectState, Partial, Provider, ProviderError, ProviderResult, ReadRequest, Search, Stored,
+};
+
+/// The pending creates of the old state. Each has a stand-in behind the old entries, whose id it takes if it is adopted.
+pub(super) struct PendingCreates {
+    first: usize,
+    list: Vec<(OperationId, OnceCell<Done<Finding>>)>,
+}
+
+/// What the search for a pending create's object has shown.
+#[derive(Clone, Debug)]
+enum Finding {
+    Adopted,
+    /// The operation has been closed: it left nothing.
+    Closed,
+    /// Nothing was found under the generated name. `certain` says that all possible ids were tried.
+    NotFound {
+        name: GeneratedName,
+        certain: bool,
+    },
+    /// Why nothing can be proved.
+    InDoubt(String),
+}
+
+/// An interrupted create that is tried again under its generated name, so that it can never make a second object.
+pub(super) struct Retry {
+    pub operation: OperationId,
+    pub inputs: Properties,
+    entry: EntryId,
+    name: GeneratedName,
+    certain: bool,
+}
+
+impl Retry {
+    /// Returns false if the program now gives a name of its own.
+    pub fn lend_name(&self, program: &Properties, checked: &mut Properties) -> bool {
+        self.name.path.get(program).is_none_or(Value::is_null)
+            && self.name.path.set(checked, self.name.name.as_str().into())
+    }
+}
+
+impl PendingCreates {
+    /// The old entries with the stand-ins behind them.
+    pub fn append_to(snapshot: &Snapshot) -> (Vec<Arc<Resource>>, Self) {
+        let creates = snapshot
+            .pending
+            .iter()
+            .enumerate()
+            .filter(|(_, pending)| pending.kind == OperationKind::Creating);
+        let (stand_ins, list): (Vec<_>, Vec<_>) = creates
+            .map(|(index, pending)| (pending.resource.clone(), (OperationId(index), OnceCell::new())))
+            .unzip();
+        ([snapshot.resources.clone(), stand_ins].concat(), Self { first: snapshot.resources.len(), list })
+    }
+
+    fn get(&self, entry: EntryId) -> Option<&(OperationId, OnceCell<Done<Finding>>)> {
+        self.list.get(entry.0.checked_sub(self.first)?)
+    }
+
+    fn stand_ins(&self) -> impl Iterator<Item = EntryId> {
+        (self.first..self.first + self.list.len()).map(EntryId)
+    }
+}
+
+impl Run {
+    /// An interrupted update or delete leaves its entry, which is only to be read again before it is trusted.
+    pub(super) fn note_interrupted_changes(&self) {
+        let mut changes = Vec::new();
+        let book = self.book.lock();
+        for (operation, pending) in
+            book.ledger.pending().filter(|(_, pending)| pending.kind != OperationKind::Creating)
+        {
+            changes.push(Change::End { operation });
+            let touched = &pending.resource;
+            let was_changing = matches!(pending.kind, OperationKind::Updating | OperationKind::Deleting);
+            // An update under an alias has a URN that the state does not know yet, but the same id.
+            let is_touched = |old: &Resource| {
+                was_changing && old.id == touched.id && old.urn.type_token() == touched.urn.type_token()
+                    || was_changing && touched.id.is_none() && old.urn == touched.urn
+            };
+            for (entry, old) in book.ledger.iter().filter(|(_, old)| is_touched(old)) {
+                let mut resource = (**old).clone();
+                resource.notes.unverified = true;
+                changes.push(Change::Edit { entry, resource: Arc::new(resource) });
+                let message =
+                    "its last change was interrupted, so the object is read before the state is trusted";
+                self.events.report(Diagnostic::info(codes::RECOVERED, message).on(&old.urn));
+            }
+        }
+        drop(book);
+        if !changes.is_empty() {
+            // A failure has halted the run.
+            let _ = self.record(changes);
+        }
+    }
+
+    /// Looks for the objects of the pending creates of `urn`. Returns whether one has become its live entry.
+    pub(super) async fn settle_pending(&self, urn: &Urn, program: Option<&Properties>) -> Done<bool> {
+        if self.pending.list.is_empty() {
+            return Ok(false);
+        }
+        let mut adopted = false;
+        let entries = self.book.lock().old_ids(urn).to_vec();
+        for entry in entries {
+            adopted |= self.settle_stand_in(entry, program).await?;
+        }
+        Ok(adopted && self.book.lock().old_entries(urn).all(|(_, entry)| !entry.notes.spare))
+    }
+
+    /// Does nothing for an entry that is no stand-in. Returns whether the object was adopted.
+    pub(super) async fn settle_stand_in(&self, entry: EntryId, program: Option<&Properties>) -> Done<bool> {
+        let Some((operation, finding)) = self.pending.get(entry) else { return Ok(false) };
+        let finding = finding.get_or_init(|| Box::pin(self.search(entry, *operation, program))).await;
+        Ok(matches!(finding.as_ref().map_err(Clone::clone)?, Finding::Adopted))
+    }
+
+    async fn search(
+        &self,
+        entry: EntryId,
+        operation: OperationId,
+        program: Option<&Properties>,
+    ) -> Done<Finding> {
+        let pending = &self.prior[entry.0];
+        let close = || self.record(vec![Change::End { operation }]).map(|()| Finding::Closed);
+        if !pending.has_object() {
+            return close();
+        }
+        let Ok(instance) = self.instance_of(pending) else {
+            return Ok(Finding::InDoubt("its provider is no longer in the state".into()));
+        };
+        let provider = self.ready(&instance, &pending.urn).await?;
+        let found = match provider.search(&pending.urn, &pending.inputs).await {
+            Ok(Search::Absent) => return close(),
+            Ok(Search::Found(state)) => Partial { state, reasons: Vec::new() },
+            Err(ProviderError { effect: Effect::Partial(partial), .. }) => *partial,
+            Err(error) => {
+                return Ok(Finding::InDoubt(format!("the search for it failed: {}", error.diagnostic)));
+            }
+            Ok(Search::CannotTell) => match self.search_by_name(&*provider, pending, program).await {
+                Ok(state) => Partial { state, reasons: Vec::new() },
+                Err(Finding::Closed) => return close(),
+                Err(finding) => return Ok(finding),
+            },
+        };
+        self.adopt(entry, operation, found)?;
+        Ok(Finding::Adopted)
+    }
+
+    async fn search_by_name(
+        &self,
+        provider: &dyn Provider,
+        pending: &Resource,
+        program: Option<&Properties>,
+    ) -> Result<ObjectState, Finding> {
+        let paths = recovery::name_paths(pending, program);
+        let mut unnamed = pending.inputs.clone();
+        paths.iter().for_each(|path| drop(path.remove(&mut unnamed)));
+        let drawn_again = self.ask_check(provider, &pending.urn, &unnamed, &Properties::new()).await;
+        let name = drawn_again
+            .ok()
+            .and_then(|(checked, _)| recovery::generated_name(pending, &paths, &checked.inputs));
+        let Some(name) = name else { return Err(self.search_fixed_name(provider, pending).await) };
+        let guesses = recovery::guess_ids(
+            pending,
+            &name.path,
+            &name.name,
+            self.prior[..self.pending.first].iter().map(|old| &**old),
+        );
+        match self.read_guesses(provider, pending, &name, &guesses.ids).await {
+            Ok(Some(state)) => Ok(state),
+            Ok(None) => Err(Finding::NotFound { name, certain: guesses.exhaustive }),
+            Err(Unreadable::Refused) => Err(Finding::NotFound { name, certain: false }),
+            Err(Unreadable::Echoes) => Err(Finding::InDoubt(format!(
+                "its name was to be `{}`, but the provider claims to find any id, even a made-up one",
+                name.name
+            ))),
+        }
+    }
+
+    /// An object under a name that the program chose may be anybody's. Only its absence can be proved.
+    async fn search_fixed_name(&self, provider: &dyn Provider, pending: &Resource) -> Finding {
+        let path = PropertyPath::root("name");
+        let Some(Value::String(name)) = path.get(&pending.inputs) else {
+            return Finding::InDoubt("it has no generated name and no ownership marker to find it by".into());
+        };
+        let is_id_its_name = |old: &Arc<Resource>| {
+            old.urn.type_token() == pending.urn.type_token()
+                && path.get(&old.inputs).and_then(Value::as_str) == old.id.as_deref()
+        };
+        let ids_are_names =
+            self.prior[..self.pending.first].iter().any(|old| old.id.is_some() && is_id_its_name(old));
+        match self.read_by_id(provider, pending, name).await {
+            Ok(None) if ids_are_names => Finding::Closed,
+            Ok(Some(found)) => Finding::InDoubt(format!(
+                "an object with the id `{}` exists, but nothing proves that this create made it",
+                found.id
+            )),
+            _ => Finding::InDoubt(format!(
+                "its name, `{name}`, is not a generated one, so nothing would prove an object to be its own"
+            )),
+        }
+    }
+
+    /// The first of `ids` that exists, provided that the same id under the decoy name does not.
+    async fn read_guesses(
+        &self,
+        provider: &dyn Provider,
+        pending: &Resource,
+        name: &GeneratedName,
+        ids: &[String],
+    ) -> Result<Option<ObjectState>, Unreadable> {
+        let mut outcome = Ok(None);
+        for id in ids {
+            match self.read_by_id(provider, pending, id).await {
+                Ok(None) => {}
+                Ok(Some(found)) => {
+                    return match self
+                        .read_by_id(provider, pending, &id.replace(&name.name, &name.decoy))
+                        .await
+                    {
+                        Ok(None) | Err(ProviderError { effect: Effect::None, .. }) => Ok(Some(found)),
+                        Ok(Some(_)) => Err(Unreadable::Echoes),
+                        Err(_) => Err(Unreadable::Refused),
+                    };
+                }
+                Err(_) => outcome = Err(Unreadable::Refused),
+            }
+        }
+        outcome
+    }
+
+    /// Reads as an import does, so that the answer cannot be an echo of the inputs.
+    async fn read_by_id(
+        &self,
+        provider: &dyn Provider,
+        pending: &Resource,
+        id: &str,
+    ) -> ProviderResult<Option<ObjectState>> {
+        let nothing = Properties::new();
+        // A dynamic provider's code is among the inputs.
+        let outputs = if pending.inputs.contains_key("__provider") { &pending.inputs } else { &nothing };
+        let request =
+            ReadRequest { urn: &pending.urn, known: Stored { id, inputs: &nothing, outputs }, timeout: None };
+        let found = self.ask_read(provider, request).await?;
+        Ok(found.map(|state| ObjectState {
+            id: if state.id.is_empty() { id.to_owned() } else { state.id },
+            ..state
+        }))
+    }
+
+    /// Where the URN has a live entry, that one stays live: it is what dependents use, and it may well be the newer.
+    fn adopt(&self, entry: EntryId, operation: OperationId, mut found: Partial) -> Done {
+        let pending = &self.prior[entry.0];
+        if found.state.outputs.is_empty() {
+            found.state.outputs.clone_from(&pending.inputs);
+        }
+        inherit_secrecy(&mut found.state.outputs, &pending.inputs);
+        let mut adopted = Resource {
+            init_errors: found.reasons,
+            notes: Default::default(),
+            ..self.absorb((**pending).clone(), found.state)
+        };
+        adopted.notes.unkept = unkept::observe(&adopted);
+        let live = self.book.lock().live(&pending.urn).map(|(entry, live)| (entry, live.status));
+        let entry = match live {
+            Some((awaiting, Status::AwaitingReplacement)) => {
+                self.book
+                    .lock()
+                    .replacements
+                    .insert(awaiting, Replacement { cause: ReplaceCause::Resumed, delete_first: true });
+                awaiting
+            }
+            Some(_) => {
+                (adopted.status, adopted.notes.spare) = (Status::Condemned, true);
+                entry
+            }
+            None => entry,
+        };
+        let message = format!(
+            "an interrupted create did make its object, {}, which is now in the state",
+            adopted.id_str()
+        );
+        self.events.report(Diagnostic::info(codes::RECOVERED, message).on(&pending.urn));
+        let resource = Arc::new(adopted);
+        self.record(vec![Change::End { operation }, Change::Put { entry, resource: resource.clone() }])?;
+        self.instant(Step::new(Op::Import, pending.urn.clone(), None, Some(resource)));
+        Ok(())
+    }
+
+    fn in_doubt(&self, entry: EntryId, reason: &str) -> Diagnostic {
+        let pending = &self.prior[entry.0];
+        let is_namesake = |other: EntryId| {
+            self.prior[other.0].urn != pending.urn && self.prior[other.0].urn.name() == pending.urn.name()
+        };
+        let name =
+            if self.pending.stand_ins().any(is_namesake) { pending.urn.as_str() } else { pending.urn.name() };
+        recovery::in_doubt(pending, name, reason)
+    }
+
+    /// Before a create: stops it if an earlier one may have made the object, or finds the name to use again.
+    pub(super) fn retry_for(&self, goal: &Goal) -> Done<Option<Retry>> {
+        let entries = self.book.lock().old_ids(&goal.old_urn).to_vec();
+        let mut retry = None;
+        for entry in entries {
+            let Some((operation, finding)) = self.pending.get(entry) else { continue };
+            match finding.get() {
+                Some(Ok(Finding::InDoubt(reason))) => {
+                    self.book.lock().standings.insert(entry, Standing::InDoubt);
+                    self.raise(Guard::PendingCreates, self.in_doubt(entry, reason))?;
+                }
+                Some(Ok(Finding::NotFound { name, certain })) => {
+                    let inputs = self.prior[entry.0].inputs.clone();
+                    retry = Some(Retry {
+                        operation: *operation,
+                        inputs,
+                        entry,
+                        name: name.clone(),
+                        certain: *certain,
+                    });
+                }
+                _ => {}
+            }
+        }
+        Ok(retry)
+    }
+
+    /// If the name is taken, the first create has taken it. A refusal does not show that it has not.
+    pub(super) async fn finish_retry(
+        &self,
+        job: &Job<'_>,
+        retry: &Retry,
+        result: ProviderResult<ObjectState>,
+    ) -> ProviderResult<ObjectState> {
+        let pending = &self.prior[retry.entry.0];
+        self.book.lock().standings.insert(retry.entry, Standing::Gone);
+        let message =
+            format!("an interrupted create is made again under the same name, `{}`", retry.name.name);
+        self.events.report(Diagnostic::info(codes::RECOVERED, message).on(&job.goal.resource.urn));
+        let mut error = match result {
+            Err(error) if error.effect == Effect::None && !self.info.preview => error,
+            other => return other,
+        };
+        if is_already_exists(&error.diagnostic.message) {
+            let ids = recovery::ids_in_error(&error.diagnostic.message, &retry.name.name);
+            if let Ok(Some(mut found)) = self.read_guesses(&*job.provider, pending, &retry.name, &ids).await {
+                inherit_secrecy(&mut found.outputs, &pending.inputs);
+                return Ok(found);
+            }
+            let reason = format!("an object called `{}` exists, but its id is not known", retry.name.name);
+            error.diagnostic = self.in_doubt(retry.entry, &reason);
+        } else if retry.certain {
+            return Err(error);
+        }
+        Err(ProviderError { effect: Effect::Unknown, ..error })
+    }
+
+    /// The pending creates that no registration has dealt with. What is adopted here is then refreshed or deleted.
+    pub(super) async fn settle_leftovers(&self) -> Done {
+        let mut verdict = Ok(());
+        for entry in self.pending.stand_ins() {
+            let is_open = {
+                let book = self.book.lock();
+                !book.standings.contains_key(&entry) && book.scope.includes(&self.prior[entry.0].urn)
+            };
+            if is_open && let Err(stop) = self.settle_leftover(entry).await {
+                self.book.lock().standings.insert(entry, Standing::Unsettled);
+                self.fail(stop);
+                verdict = Err(super::Stop::Told);
+            } else if !is_open && self.entry(entry).is_none() {
+                self.book.lock().standings.entry(entry).or_insert(Standing::InDoubt);
+            }
+        }
+        verdict
+    }
+
+    async fn settle_leftover(&self, entry: EntryId) -> Done {
+        self.settle_stand_in(entry, None).await?;
+        let Some((operation, Some(Ok(finding)))) =
+            self.pending.get(entry).map(|(operation, cell)| (*operation, cell.get()))
+        else {
+            return Ok(());
+        };
+        let reason = match finding {
+            Finding::Adopted | Finding::Closed => return Ok(()),
+            Finding::NotFound { name, certain: true } => {
+                let message =
+                    format!("an interrupted create left nothing: there is no object called `{}`", name.name);
+                self.events.report(Diagnostic::info(codes::RECOVERED, message).on(&self.prior[entry.0].urn));
+                return self.record(vec![Change::End { operation }]);
+            }
+            Finding::NotFound { name, .. } => {
+                &format!("its name was to be `{}`, but the id of such an object cannot be told", name.name)
+            }
+            Finding::InDoubt(reason) => reason,
+        };
+        // Only a destroy is harmed: it would leave the object behind with nothing to find it by.
+        if self.operation == Operation::Destroy {
+            self.raise(Guard::PendingCreates, self.in_doubt(entry, reason))?;
+        } else {
+            self.warn(Guard::PendingCreates, self.in_doubt(entry, reason));
+        }
+        self.book.lock().standings.insert(entry, Standing::InDoubt);
+        Ok(())
+    }
+
+    /// `plumb recover`: the user's word takes the place of proof.
+    pub(super) async fn settle_as_told(&self) {
+        for settlement in &self.options.settlements {
+            if let Err(stop) = self.settle_one_as_told(settlement).await {
+                self.fail(stop.located(&settlement.urn, None));
+            }
+        }
+    }
+
+    async fn settle_one_as_told(&self, Settlement { urn, id }: &Settlement) -> Done {
+        let entries = self.book.lock().old_ids(urn).to_vec();
+        let Some((entry, operation)) =
+            entries.into_iter().find_map(|entry| Some((entry, self.pending.get(entry)?.0)))
+        else {
+            return Err(Diagnostic::error(codes::PENDING_CREATE, "the resource has no pending create")
+                .remedy("`plumb recover` lists them")
+                .into());
+        };
+        let Some(id) = id else { return self.record(vec![Change::End { operation }]) };
+        let pending = &self.prior[entry.0];
+        let provider = self.provider_of(pending).await?;
+        let state = match self.read_by_id(&*provider, pending, id).await {
+            Err(error) if error.effect == Effect::Unsupported => {
+                Some(ObjectState { id: id.clone(), ..Default::default() })
+            }
+            answer => answer?,
+        };
+        let state = state.ok_or_else(|| {
+            Diagnostic::error(codes::IMPORT, format!("there is no object with the id `{id}`"))
+                .remedy("check the id; if the create left nothing, use `--not-created`")
+        })?;
+        self.adopt(entry, operation, Partial { state, reasons: Vec::new() })
+    }
+}
+
+/// Why reads prove nothing.
+enum Unreadable {
+    Refused,
+    Echoes,
+}

@@ -1,0 +1,97 @@
+//! The config keys that steer the engine.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use plumb_core::autonaming::Rules;
+use plumb_core::guard::pairs::Pairs;
+use plumb_core::guard::{Guard, Level};
+use plumb_core::targets::UrnSet;
+use plumb_core::{Diagnostic, Properties, Urn, Value, codes};
+use serde::de::DeserializeOwned;
+
+use crate::deployment::Options;
+use crate::event::Events;
+use crate::monitor::ConfigValue;
+
+pub(super) const PROVIDER_SETTINGS: &str = "plumb:providerSettings";
+pub(super) const DISABLED_DEFAULTS: &str = "pulumi:disable-default-providers";
+const DEFAULT_PROPAGATION_SECONDS: u32 = 120;
+
+type Config = BTreeMap<String, ConfigValue>;
+
+pub(super) struct Settings {
+    levels: BTreeMap<Guard, Level>,
+    pub pairs: Pairs,
+    pub propagation: Duration,
+    pub autonaming: Rules,
+    pub replace: UrnSet,
+    disabled_defaults: Vec<String>,
+    provider_settings: BTreeMap<String, Properties>,
+}
+
+impl Settings {
+    pub fn read(config: &Config, options: &Options, events: &Events) -> Result<Self, Diagnostic> {
+        let level = |guard: Guard| {
+            Ok((guard, read(config, guard.config_key(), "`on`, `warn` or `off`")?.unwrap_or_default()))
+        };
+        let pairs = read(config, "plumb:ownership", "a list of {parents, property, children, pointer}")?;
+        let seconds = read(config, "plumb:propagationSeconds", "a whole number of seconds")?;
+        let autonaming =
+            read(config, "pulumi:autonaming", "an object with `mode`, `pattern` or `providers`")?;
+        Ok(Self {
+            levels: Guard::ALL.into_iter().map(level).collect::<Result<_, Diagnostic>>()?,
+            pairs: Pairs::with(pairs.unwrap_or_default()),
+            propagation: Duration::from_secs(seconds.unwrap_or(DEFAULT_PROPAGATION_SECONDS).into()),
+            autonaming: autonaming.unwrap_or_default(),
+            replace: UrnSet::parse(&options.replace)?,
+            disabled_defaults: read(config, DISABLED_DEFAULTS, "a list of package names")?
+                .unwrap_or_default(),
+            provider_settings: provider_settings(config, events)?,
+        })
+    }
+
+    pub fn level(&self, guard: Guard) -> Level {
+        self.levels.get(&guard).copied().unwrap_or_default()
+    }
+
+    pub fn forbids_default_provider(&self, package: &str) -> bool {
+        package != "pulumi" && self.disabled_defaults.iter().any(|name| [package, "*"].contains(&name.trim()))
+    }
+
+    /// What is to be laid over the stored settings of the provider `urn`.
+    pub fn fresh_settings(&self, urn: &Urn) -> Option<&Properties> {
+        self.provider_settings.get(urn.as_str()).or_else(|| self.provider_settings.get(settings_name(urn)))
+    }
+}
+
+/// What a provider is called under `plumb:providerSettings`.
+pub(super) fn settings_name(urn: &Urn) -> &str {
+    urn.provided_package().filter(|_| urn.is_default_provider()).unwrap_or(urn.name())
+}
+
+fn provider_settings(config: &Config, events: &Events) -> Result<BTreeMap<String, Properties>, Diagnostic> {
+    let all: Option<BTreeMap<String, BTreeMap<String, serde_json::Value>>> =
+        read(config, PROVIDER_SETTINGS, "an object of settings for each provider name")?;
+    let secret = config.get(PROVIDER_SETTINGS).is_some_and(|value| value.secret);
+    let convert = |(name, settings): (String, BTreeMap<String, serde_json::Value>)| {
+        let mark = |json: serde_json::Value| if secret { Value::secret(json) } else { json.into() };
+        let settings: Properties = settings.into_iter().map(|(key, json)| (key, mark(json))).collect();
+        events.hide_secrets_of(&settings);
+        (name, settings)
+    };
+    Ok(all.into_iter().flatten().map(convert).collect())
+}
+
+/// A structured value is JSON text, and a plain one is its own text.
+fn read<T: DeserializeOwned>(config: &Config, key: &str, form: &str) -> Result<Option<T>, Diagnostic> {
+    let Some(value) = config.get(key).filter(|value| !value.text.is_empty()) else { return Ok(None) };
+    let json =
+        serde_json::from_str(&value.text).unwrap_or_else(|_| serde_json::Value::from(value.text.as_str()));
+    serde_json::from_value(json).map(Some).map_err(|error| {
+        let diagnostic =
+            Diagnostic::error(codes::INVALID_SETTING, format!("the config key `{key}` must be {form}"))
+                .remedy(format!("correct it in the stack's config file, or run `plumb config rm {key}`"));
+        if value.secret { diagnostic } else { diagnostic.note(error.to_string()) }
+    })
+}
