@@ -84,6 +84,8 @@ pub struct Options {
     pub exclude_protected: bool,
     /// Delete nothing that the program leaves out, and leave the stack's outputs alone.
     pub keep_unregistered: bool,
+    /// Fixes the generated names, so that an update makes those that its preview showed. It must be new for each state.
+    pub seed: Option<[u8; 32]>,
     /// The user's verdicts on pending creates. With any, a refresh settles those and reads nothing else.
     pub settlements: Vec<Settlement>,
 }

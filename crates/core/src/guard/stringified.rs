@@ -96,14 +96,14 @@ fn here(text: &str) -> Vec<Stringified> {
 }
 
 /// Paths are built from the leaf up.
-fn beneath(value: &Value, segment: impl Fn() -> Segment) -> Vec<Stringified> {
+fn beneath(value: &Value, segment: &dyn Fn() -> Segment) -> Vec<Stringified> {
     let mut found = match value.unwrapped() {
         Value::String(text) => here(text),
         Value::Object(fields) => in_fields(fields),
         Value::Array(items) => items
             .iter()
             .enumerate()
-            .flat_map(|(index, item)| beneath(item, || Segment::Index(index)))
+            .flat_map(|(index, item)| beneath(item, &|| Segment::Index(index)))
             .collect(),
         Value::Asset(asset) => {
             let (AssetSource::Text(text) | AssetSource::Path(text) | AssetSource::Uri(text)) = &asset.source;
@@ -124,7 +124,7 @@ fn in_fields(fields: &Properties) -> Vec<Stringified> {
     // A dynamic provider's serialised code may hold the SDK's own source, markers and all.
     for (key, value) in fields.iter().filter(|(key, _)| *key != "__provider") {
         found.extend(here(key));
-        found.extend(beneath(value, || Segment::Key(key.clone())));
+        found.extend(beneath(value, &|| Segment::Key(key.clone())));
     }
     found
 }

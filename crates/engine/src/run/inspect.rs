@@ -8,6 +8,7 @@ use plumb_core::journal::EntryId;
 use plumb_core::package::settings_of;
 use plumb_core::value;
 use plumb_core::{Diagnostic, Properties, PropertyPath, Resource, Role, Severity, Urn, codes, ignore};
+use sha2::{Digest, Sha256};
 
 use super::converge::Job;
 use super::goal::Goal;
@@ -133,15 +134,15 @@ impl Run {
         verdict
     }
 
-    /// The provider's check, with a new seed. Also says whether the name that it may make up is always the same.
+    /// The provider's check. Also says whether the name that it may make up is always the same.
     pub(super) async fn ask_check(
         &self,
         provider: &dyn Provider,
         urn: &Urn,
         inputs: &Properties,
         old_inputs: &Properties,
+        seed: &[u8; 32],
     ) -> Done<(Checked, bool)> {
-        let seed = &rand::random();
         let variable = |name: &str| match name.strip_prefix("config.") {
             Some(key) if key.contains(':') => Some(self.info.config.get(key)?.text.clone()),
             Some(key) => Some(self.info.config.get(&format!("{}:{key}", self.info.project))?.text.clone()),
@@ -163,8 +164,9 @@ impl Run {
         old_inputs: &Properties,
     ) -> Done<(Resource, bool)> {
         let wanted = &job.goal.resource;
+        let seed = Sha256::new_with_prefix(self.seed).chain_update(wanted.urn.as_str()).finalize().into();
         let (Checked { inputs, failures }, fixed_name) =
-            self.ask_check(&*job.provider, &wanted.urn, inputs, old_inputs).await?;
+            self.ask_check(&*job.provider, &wanted.urn, inputs, old_inputs, &seed).await?;
         if !failures.is_empty() {
             failures.into_iter().for_each(|failure| self.report_step_error(job.goal.locate(failure)));
             return Err(Stop::Told);

@@ -91,6 +91,7 @@ struct Run {
     info: RunInfo,
     options: Options,
     settings: Settings,
+    seed: [u8; 32],
     /// The old state, followed by a stand-in for each pending create. A position here is an `EntryId`.
     prior: Vec<Arc<Resource>>,
     graph: OnceLock<Graph>,
@@ -166,6 +167,7 @@ impl Run {
         Ok(Arc::new_cyclic(|this| Self {
             this: this.clone(),
             operation,
+            seed: options.seed.unwrap_or_else(rand::random),
             options,
             settings,
             graph: OnceLock::new(),

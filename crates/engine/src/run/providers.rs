@@ -25,6 +25,8 @@ use crate::provider::{ConfigureRequest, Provider, ProviderError, ProviderHost};
 const MOST_WARMED_UP: usize = 8;
 
 type Launch = JoinHandle<Result<Arc<dyn Provider>, Diagnostic>>;
+/// Each is worked out once, by the first task that asks.
+type Answers<K, V> = Mutex<HashMap<K, Arc<OnceCell<Done<V>>>>>;
 
 pub(super) struct Providers {
     host: Arc<dyn ProviderHost>,
@@ -33,8 +35,8 @@ pub(super) struct Providers {
     /// Started, or starting, and not yet taken by an instance.
     idle: Mutex<HashMap<Package, Vec<Launch>>>,
     started: Mutex<Vec<Arc<dyn Provider>>>,
-    pub defaults: Mutex<HashMap<(String, String), Arc<OnceCell<Done<ProviderRef>>>>>,
-    moves: Mutex<HashMap<(ProviderRef, ProviderRef), Arc<OnceCell<Done<bool>>>>>,
+    pub defaults: Answers<(String, String), ProviderRef>,
+    moves: Answers<(ProviderRef, ProviderRef), bool>,
 }
 
 pub(super) struct Instance {

@@ -175,7 +175,8 @@ impl Run {
         let paths = recovery::name_paths(pending, program);
         let mut unnamed = pending.inputs.clone();
         paths.iter().for_each(|path| drop(path.remove(&mut unnamed)));
-        let drawn_again = self.ask_check(provider, &pending.urn, &unnamed, &Properties::new()).await;
+        let drawn_again =
+            self.ask_check(provider, &pending.urn, &unnamed, &Properties::new(), &rand::random()).await;
         let name = drawn_again
             .ok()
             .and_then(|(checked, _)| recovery::generated_name(pending, &paths, &checked.inputs));
