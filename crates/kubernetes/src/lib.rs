@@ -1,10 +1,25 @@
 //! The built-in Kubernetes and Helm provider.
+//!
+//! It serves the types of Pulumi's v4 Kubernetes SDKs, and keeps the state layout of Pulumi's provider. `rules`
+//! decides, `cluster` talks to the API server, and `objects`, `manifests` and `helm` put the two together.
+
+mod cluster;
+pub mod codes;
+mod helm;
+mod manifests;
+mod objects;
+mod program;
+mod provider;
+mod rules;
+mod schema;
+mod session;
+mod settings;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use plumb_core::{Diagnostic, Package, codes};
+use plumb_core::{Diagnostic, Package};
 use plumb_engine::{Monitor, Provider, ProviderHost};
 
 /// Starts providers of the package `kubernetes`.
@@ -21,8 +36,7 @@ impl Host {
 
 #[async_trait]
 impl ProviderHost for Host {
-    async fn launch(&self, _: &Package, _: &Arc<dyn Monitor>) -> Result<Arc<dyn Provider>, Diagnostic> {
-        let message = format!("this build cannot deploy {} to Kubernetes", self.program_dir.display());
-        Err(Diagnostic::error(codes::PROVIDER_FAILED, message))
+    async fn launch(&self, _: &Package, monitor: &Arc<dyn Monitor>) -> Result<Arc<dyn Provider>, Diagnostic> {
+        Ok(Arc::new(provider::Kubernetes::new(self.program_dir.clone(), monitor)))
     }
 }

@@ -1,0 +1,192 @@
+//! Installs and upgrades a release.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use plumb_core::{Diagnostic, Properties};
+use plumb_engine::ProviderError;
+use plumb_engine::provider::{Effect, ObjectState, ProviderResult};
+use serde_json::{Value as Json, json};
+use tempfile::TempDir;
+use tokio::time::sleep;
+
+use super::chart::Source;
+use super::release::Releases;
+use super::release_inputs::DEFAULT_TIMEOUT;
+use super::release_store::{OWNER_LABEL, REVISION_LABEL, Record, Store};
+use super::{Invocation, is_version_3, values};
+use crate::manifests::arguments::Arguments;
+use crate::objects::{Explainer, not_ready};
+use crate::program::scratch_failed;
+use crate::rules::names::Id;
+use crate::rules::pods;
+use crate::rules::state::MARKER;
+
+/// How often to look at a release's pods while Helm waits for them.
+const TICK: Duration = Duration::from_secs(2);
+
+impl<'a> Releases<'a> {
+    /// Installs the release, or upgrades it from `before`.
+    pub(super) async fn deploy(
+        &self,
+        store: &Store<'a>,
+        inputs: &Properties,
+        before: Option<Record>,
+        timeout: Option<Duration>,
+    ) -> ProviderResult<ObjectState> {
+        if let Some(before) = &before {
+            store.close_interrupted(before).await?;
+        }
+        let (given, next) = (Arguments(inputs), before.as_ref().map_or(0, Record::revision) + 1);
+        let chart = Source::of(self.session, given).await?.fetch(self.session).await?;
+        let values = values::gather(self.session, given).await?.to_revealed_json().to_string();
+        if given.flag("lint") {
+            Invocation::new(self.session, &["lint", "--values=-"])
+                .operand(&chart.path)
+                .run(values.as_bytes())
+                .await?;
+        }
+        let helm = self.deployment(store, given, before.is_some(), timeout).await?;
+        let (helm, _plugins) = self.post_rendering(helm, given.text("postrender")).await?;
+        let labels =
+            format!("{OWNER_LABEL}={},{REVISION_LABEL}={next}", given.text(MARKER).unwrap_or_default());
+        let helm = helm.option("labels", Some(labels)).operand(&store.id.name).operand(&chart.path);
+        let mut causes = Vec::new();
+        let outcome = tokio::select! {
+            outcome = helm.run_at_once(values.as_bytes()) => outcome,
+            never = self.explain(store, next, &mut causes) => match never {},
+        };
+        let in_doubt = |diagnostic| ProviderError { effect: Effect::Unknown, diagnostic };
+        let record = store.newest().await.map_err(in_doubt)?;
+        match (outcome, record) {
+            (Ok(_), Some(record)) => Ok(self.state(store, &record, inputs)),
+            (Ok(_), None) => Err(ProviderError::refused(format!(
+                "the release {} is gone right after its install",
+                store.id
+            ))),
+            // With `atomic` the release is as it was, under a new revision.
+            (Err(error), Some(record))
+                if record.revision() >= next
+                    && record.status() != "deployed"
+                    && self.is_ours(store, inputs).await.map_err(in_doubt)? =>
+            {
+                Err(not_ready(self.state(store, &record, inputs), error.message.clone(), causes))
+            }
+            (Err(error), _) => Err(causes.iter().fold(error, Diagnostic::note).into()),
+        }
+    }
+
+    async fn deployment(
+        &self,
+        store: &Store<'a>,
+        given: Arguments<'_>,
+        upgrade: bool,
+        timeout: Option<Duration>,
+    ) -> Result<Invocation<'a>, Diagnostic> {
+        let (old_helm, waits) = (is_version_3(self.session).await?, !given.flag("skipAwait"));
+        if given.flag("recreatePods") && upgrade {
+            self.session.notice(
+                self.urn,
+                "`recreatePods` has no effect: put a checksum of the settings in the pods' annotations",
+            );
+        }
+        let helm = store.helm(&[if upgrade { "upgrade" } else { "install" }, "--values=-"])?;
+        let helm = (waiting(helm, given, timeout, old_helm)
+            .flag("wait-for-jobs", waits && given.flag("waitForJobs")))
+        .flag(if old_helm { "atomic" } else { "rollback-on-failure" }, given.flag("atomic"))
+        // Helm 3 applied on the client, and so never met a conflict with an edit by hand.
+        .flag("server-side=false", !old_helm)
+        .flag("no-hooks", given.flag("disableWebhooks"))
+        .flag("disable-openapi-validation", given.flag("disableOpenapiValidation"))
+        .flag("render-subchart-notes", given.flag("renderSubchartNotes"))
+        .flag("skip-crds", given.flag("skipCrds"))
+        .flag("take-ownership", given.flag("takeOwnership"))
+        .option("description", given.text("description"));
+        if !upgrade {
+            return Ok(helm
+                .flag("create-namespace", given.flag("createNamespace"))
+                .flag("replace", given.flag("replace")));
+        }
+        Ok(helm
+            .flag(if old_helm { "force" } else { "force-replace" }, given.flag("forceUpdate"))
+            .flag("cleanup-on-fail", given.flag("cleanupOnFail"))
+            // Given no values, Helm would keep the old ones.
+            .flag(
+                if given.flag("reuseValues") && !given.flag("resetValues") {
+                    "reuse-values"
+                } else {
+                    "reset-values"
+                },
+                true,
+            )
+            .option("history-max", Some(given.number("maxHistory").unwrap_or_default())))
+    }
+
+    /// Helm 4 takes a post-renderer only as a plugin, so it gets a folder of plugins that holds just that one.
+    async fn post_rendering<'i>(
+        &self,
+        mut helm: Invocation<'i>,
+        command: Option<&str>,
+    ) -> Result<(Invocation<'i>, Option<TempDir>), Diagnostic> {
+        if command.is_none() || is_version_3(self.session).await? {
+            return Ok((helm.option("post-renderer", command), None));
+        }
+        let plugin = json!({
+            "apiVersion": "v1", "type": "postrenderer/v1", "name": "postrender", "version": "1.0.0",
+            "runtime": "subprocess", "runtimeConfig": { "platformCommand": [{ "command": command }] },
+        });
+        let plugins = TempDir::new().map_err(scratch_failed)?;
+        let folder = plugins.path().join("postrender");
+        fs_err::create_dir(&folder)
+            .and_then(|()| fs_err::write(folder.join("plugin.yaml"), plugin.to_string()))
+            .map_err(scratch_failed)?;
+        helm.command.env("HELM_PLUGINS", plugins.path());
+        Ok((helm.option("post-renderer", Some("postrender")), Some(plugins)))
+    }
+
+    /// Helm waits in silence, so this keeps `causes` up to date with what the revision's pods say.
+    async fn explain(&self, store: &Store<'_>, revision: u64, causes: &mut Vec<String>) -> Infallible {
+        let (mut workloads, mut explainer) = (None, self.session.cluster().map(Explainer::new));
+        loop {
+            sleep(TICK).await;
+            if workloads.is_none() {
+                workloads = store
+                    .newest()
+                    .await
+                    .ok()
+                    .flatten()
+                    .filter(|record| record.revision() >= revision)
+                    .map(|record| record.objects);
+            }
+            let (Some(workloads), Some(explainer)) = (&mut workloads, &mut explainer) else { continue };
+            let mut found = Vec::new();
+            for workload in
+                workloads.iter_mut().filter(|object| pods::has_pods(object) && object["kind"] != "Service")
+            {
+                if let Some(metadata) = workload.get_mut("metadata").and_then(Json::as_object_mut) {
+                    metadata.entry("namespace").or_insert(store.namespace().into());
+                }
+                let name = Id::of(workload).name;
+                found.extend(
+                    explainer.causes(workload).await.into_iter().map(|cause| format!("{name}: {cause}")),
+                );
+            }
+            if found != *causes && !found.is_empty() {
+                self.session.status(self.urn, format!("waiting: {}", found.join("; ")));
+                *causes = found;
+            }
+        }
+    }
+}
+
+/// `customTimeouts` wins over the release's own `timeout`.
+pub(super) fn waiting<'i>(
+    helm: Invocation<'i>,
+    given: Arguments<'_>,
+    timeout: Option<Duration>,
+    old_helm: bool,
+) -> Invocation<'i> {
+    let own = given.number("timeout").filter(|seconds| *seconds > 0.0).unwrap_or(DEFAULT_TIMEOUT);
+    helm.option("timeout", Some(format!("{}s", timeout.map_or(own, |limit| limit.as_secs_f64()))))
+        .flag(if old_helm { "wait" } else { "wait=legacy" }, !given.flag("skipAwait"))
+}

@@ -1,0 +1,245 @@
+//! `helm.v3.Release`: a real Helm release.
+
+use async_trait::async_trait;
+use plumb_core::diff::Diff;
+use plumb_core::value::{contains_unknown, inherit_secrecy};
+use plumb_core::{Diagnostic, Properties, PropertyPath, Urn, Value};
+use plumb_engine::provider::{
+    CheckRequest, Checked, CreateRequest, DeleteRequest, DiffRequest, ObjectState, ProviderResult,
+    ReadRequest, Search, Stored, UpdateRequest,
+};
+use serde_json::{Value as Json, json};
+
+use super::chart::Source;
+use super::deploy::waiting;
+pub use super::release_inputs::keys as input_keys;
+use super::release_inputs::{self, DIGEST};
+use super::release_store::{OWNER_LABEL, Record, Store};
+use super::{is_version_3, values};
+use crate::codes;
+use crate::manifests::arguments::Arguments;
+use crate::objects::{echo, impostor, out_of_reach, unread};
+use crate::provider::Lifecycle;
+use crate::rules::inputs::{self, has};
+use crate::rules::is_zero;
+use crate::rules::names::Id;
+use crate::rules::state::{self, INPUTS, MARKER};
+use crate::session::{Reach, Session, Target};
+
+pub const TOKEN: &str = "kubernetes:helm.sh/v3:Release";
+
+/// In outputs: the release has been read by an import or a `.get()`, and nothing else.
+const IMPORTED: &str = "__imported";
+/// In outputs: the marker that the release bears. One that was taken over has one from its first upgrade.
+const MARKED: &str = "__marked";
+
+pub struct Releases<'a> {
+    pub session: &'a Session,
+    pub urn: &'a Urn,
+}
+
+impl<'a> Releases<'a> {
+    fn store_for(&self, inputs: &Properties) -> Result<Store<'a>, Diagnostic> {
+        let inputs = Arguments(inputs);
+        self.store_at(&format!("{}/{}", inputs.required("namespace")?, inputs.required("name")?))
+    }
+
+    fn store_at(&self, id: &str) -> Result<Store<'a>, Diagnostic> {
+        Ok(Store { session: self.session, id: Id::parse(id)? })
+    }
+
+    async fn reach(&self, old: Stored<'_>) -> ProviderResult<Reach<'a>> {
+        self.session
+            .reach(old.outputs, async { Ok(self.is_ours(&self.store_at(old.id)?, old.inputs).await?) })
+            .await
+    }
+
+    pub(super) async fn is_ours(&self, store: &Store<'_>, inputs: &Properties) -> Result<bool, Diagnostic> {
+        store.matches(&format!("{OWNER_LABEL}={}", state::string(inputs, MARKER).unwrap_or("none"))).await
+    }
+
+    /// Whether the release of that name, if there is one, has lost the marker that ours had.
+    async fn is_impostor(&self, store: &Store<'_>, old: Stored<'_>) -> Result<bool, Diagnostic> {
+        let Some(marker) = state::string(old.outputs, MARKED) else { return Ok(false) };
+        Ok(!store.matches(&format!("{OWNER_LABEL}={marker}")).await?)
+    }
+
+    pub(super) fn state(&self, store: &Store<'_>, record: &Record, inputs: &Properties) -> ObjectState {
+        let status = ["appVersion", "chart", "name", "namespace", "revision", "status", "version"];
+        let status: serde_json::Map<_, _> =
+            status.into_iter().map(|key| (key.into(), record.metadata[key].clone())).collect();
+        let mut outputs = state::public(inputs);
+        outputs.insert(INPUTS.into(), Value::secret(outputs.clone()));
+        outputs.extend([
+            ("status".into(), Json::from(status).into()),
+            ("resourceNames".into(), record.names().into()),
+        ]);
+        outputs.extend(inputs.get(MARKER).map(|marker| (MARKED.into(), marker.clone())));
+        self.session.cluster().inspect(|cluster| cluster.identity.record(&mut outputs));
+        ObjectState {
+            id: format!("{}/{}", store.namespace(), store.id.name),
+            outputs,
+            ..ObjectState::default()
+        }
+    }
+
+    /// The inputs that would give the release as it is now.
+    fn observed(store: &Store<'_>, record: &Record, known: Stored<'_>) -> Properties {
+        let mut inputs = known.inputs.clone();
+        if inputs.is_empty() {
+            inputs = state::properties(
+                json!({ "chart": record.metadata["chart"], "name": store.id.name, "namespace": store.namespace() }),
+            );
+        } else if Arguments(known.outputs).nested("status").number("revision")
+            == Some(record.revision() as f64)
+        {
+            return inputs;
+        }
+        inputs.insert("version".into(), record.metadata["version"].clone().into());
+        if !Arguments(&inputs).flag("reuseValues") {
+            // Somebody else's values may hold anything.
+            let values = if is_zero(&record.values) {
+                Properties::new().into()
+            } else {
+                Value::secret(record.values.clone())
+            };
+            if !inputs.get("values").is_some_and(|given| given.same_content(&values)) {
+                inputs.insert("values".into(), values);
+            }
+        }
+        release_inputs::fill_defaults(&mut inputs);
+        inherit_secrecy(&mut inputs, known.inputs);
+        inputs
+    }
+}
+
+#[async_trait]
+impl Lifecycle for Releases<'_> {
+    async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
+        let (session, given, mut inputs) = (self.session, Arguments(request.inputs), request.inputs.clone());
+        if matches!(session.target, Target::Folder(_)) {
+            let failure = Diagnostic::error(codes::SETTING, "a release cannot be rendered to a folder");
+            return Err(failure.remedy("use `helm.v4.Chart` with `renderYamlToDirectory`").into());
+        }
+        if !has(&inputs, "name") {
+            let old = Arguments(request.old_inputs).value("name").cloned();
+            inputs.insert(
+                "name".into(),
+                old.map_or_else(|| inputs::generated_name(request).map(Value::from), Ok)?,
+            );
+        }
+        if !has(&inputs, "namespace") {
+            let old = Arguments(request.old_inputs).text("namespace");
+            inputs
+                .insert("namespace".into(), session.default_namespace().or(old).unwrap_or("default").into());
+        }
+        let is_known =
+            |keys: &[&str]| !keys.iter().filter_map(|key| given.value(key)).any(Value::contains_unknown);
+        let values = if is_known(&["valueYamlFiles"]) {
+            values::gather(session, given).await?
+        } else {
+            Value::Unknown
+        };
+        inputs.insert("values".into(), values);
+        if is_known(&["chart", "version", "repositoryOpts", "devel", "verify", "keyring"]) {
+            let chart = Source::of(session, given).await?.fetch(session).await?;
+            inputs.insert("version".into(), chart.version(session).await?.into());
+            inputs.extend(chart.digest()?.map(|digest| (DIGEST.into(), digest.into())));
+        } else if !has(&inputs, "version") {
+            inputs.insert("version".into(), Value::Unknown);
+        }
+        inputs.insert(MARKER.into(), inputs::marker(request).into());
+        release_inputs::fill_defaults(&mut inputs);
+        Ok(Checked { inputs, failures: release_inputs::strays(request.inputs) })
+    }
+
+    async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
+        self.reach(request.old).await?;
+        let diff = release_inputs::diff(request);
+        // Helm does not record where a chart came from, so an import cannot know it.
+        let imported = !request.old.inputs.contains_key(MARKER) && request.old.outputs.contains_key(IMPORTED);
+        let origin = ["chart", "repositoryOpts"].map(PropertyPath::root);
+        Ok(if imported { diff.without(&origin) } else { diff })
+    }
+
+    async fn create(&self, request: CreateRequest<'_>) -> ProviderResult<ObjectState> {
+        if request.preview {
+            return Ok(echo(request.inputs));
+        }
+        let store = self.store_for(request.inputs)?;
+        let before = store.newest().await?;
+        if before.is_some() && !self.is_ours(&store, request.inputs).await? {
+            let id = &store.id;
+            return Err(Diagnostic::error(codes::NOT_OURS, format!("the release {id} already exists"))
+                .remedy(format!(
+                    "to manage it, give the resource the option `import: \"{id}\"`; or use another name"
+                ))
+                .into());
+        }
+        self.deploy(&store, request.inputs, before, request.timeout).await
+    }
+
+    async fn read(&self, request: ReadRequest<'_>) -> ProviderResult<Option<ObjectState>> {
+        match self.reach(request.known).await? {
+            Reach::In(_) => {}
+            Reach::Skip => return Ok(Some(unread(request.known))),
+            Reach::Forget => return Ok(None),
+        }
+        let store = self.store_at(request.known.id)?;
+        let Some(record) = store.newest().await? else { return Ok(None) };
+        if self.is_impostor(&store, request.known).await? {
+            self.session.notice(self.urn, format!("{}: it is not ours", impostor(request.known.id)));
+            return Ok(None);
+        }
+        let inputs = Self::observed(&store, &record, request.known);
+        let mut state = self.state(&store, &record, &inputs);
+        state.outputs.remove(MARKED);
+        state.outputs.extend(request.known.outputs.get(MARKED).map(|marker| (MARKED.into(), marker.clone())));
+        state.outputs.extend(request.known.inputs.is_empty().then(|| (IMPORTED.into(), true.into())));
+        Ok(Some(ObjectState { inputs: Some(inputs), ..state }))
+    }
+
+    async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState> {
+        match self.reach(request.old).await? {
+            _ if request.preview => Ok(echo(request.inputs)),
+            Reach::In(_) => {
+                let store = self.store_at(request.old.id)?;
+                let before = store.newest().await?;
+                if before.is_some() && self.is_impostor(&store, request.old).await? {
+                    return Err(impostor(request.old.id).into());
+                }
+                self.deploy(&store, request.inputs, before, request.timeout).await
+            }
+            _ => Err(out_of_reach().into()),
+        }
+    }
+
+    async fn delete(&self, request: DeleteRequest<'_>) -> ProviderResult<()> {
+        match self.reach(request.old).await? {
+            Reach::In(_) => {}
+            Reach::Skip => return Err(out_of_reach().into()),
+            Reach::Forget => return Ok(()),
+        }
+        let (store, given) = (self.store_at(request.old.id)?, Arguments(request.old.inputs));
+        if self.is_impostor(&store, request.old).await? {
+            if store.newest().await?.is_some() {
+                self.session.notice(self.urn, format!("{}, and is left alone", impostor(request.old.id)));
+            }
+            return Ok(());
+        }
+        let helm =
+            store.helm(&["uninstall", "--ignore-not-found"])?.flag("no-hooks", given.flag("disableWebhooks"));
+        let helm = waiting(helm, given, request.timeout, is_version_3(self.session).await?);
+        helm.operand(&store.id.name).run_at_once(&[]).await?;
+        Ok(())
+    }
+
+    async fn search(&self, inputs: &Properties) -> ProviderResult<Search> {
+        if !inputs.contains_key(MARKER) || contains_unknown(inputs) {
+            return Ok(Search::CannotTell);
+        }
+        let store = self.store_for(inputs)?;
+        let record = if self.is_ours(&store, inputs).await? { store.newest().await? } else { None };
+        Ok(record.map_or(Search::Absent, |record| Search::Found(self.state(&store, &record, inputs))))
+    }
+}

@@ -1,0 +1,161 @@
+//! What Helm has on record about a release, and the repair of a record that a killed `helm` left open.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Read, Write};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use plumb_core::Diagnostic;
+use plumb_engine::provider::ProviderResult;
+use serde_json::{Value as Json, json};
+
+use super::Invocation;
+use crate::cluster::client::Call;
+use crate::cluster::discovery::Resource;
+use crate::codes;
+use crate::manifests::yaml;
+use crate::rules::names::{Id, Kind};
+use crate::rules::{items, text};
+use crate::session::Session;
+
+/// Labels on each revision that we make. Helm copies labels to later revisions, whoever makes them, so only
+/// a revision that bears its own number is known to be ours.
+pub const OWNER_LABEL: &str = "plumb-owner";
+pub const REVISION_LABEL: &str = "plumb-revision";
+
+pub struct Store<'a> {
+    pub session: &'a Session,
+    pub id: Id,
+}
+
+/// The newest revision of a release.
+pub struct Record {
+    /// As `helm get metadata` prints it.
+    pub metadata: Json,
+    pub values: Json,
+    pub objects: Vec<Json>,
+}
+
+impl Record {
+    pub fn revision(&self) -> u64 {
+        self.metadata["revision"].as_u64().unwrap_or_default()
+    }
+
+    pub fn status(&self) -> &str {
+        text(&self.metadata["status"])
+    }
+
+    /// The output `resourceNames`.
+    pub fn names(&self) -> Json {
+        let mut names = BTreeMap::<_, BTreeSet<_>>::new();
+        for object in &self.objects {
+            let Kind { group, version, name } = Kind::of(object);
+            let key = if group.is_empty() {
+                format!("{name}/{version}")
+            } else {
+                format!("{name}.{group}/{group}/{version}")
+            };
+            names.entry(key).or_default().insert(Id::of(object).to_string());
+        }
+        json!(names)
+    }
+}
+
+impl<'a> Store<'a> {
+    pub fn namespace(&self) -> &str {
+        self.id.namespace.as_deref().or(self.session.default_namespace()).unwrap_or("default")
+    }
+
+    pub(super) fn helm(&self, words: &[&str]) -> Result<Invocation<'a>, Diagnostic> {
+        Invocation::in_cluster(self.session, words, self.namespace())
+    }
+
+    /// It answers after Ctrl-C too, so that what an interrupted install left can be recorded.
+    fn query(&self, words: &[&str]) -> Result<Invocation<'a>, Diagnostic> {
+        Ok(self.helm(words)?.uninterrupted())
+    }
+
+    pub async fn newest(&self) -> Result<Option<Record>, Diagnostic> {
+        let get = |what| Ok::<_, Diagnostic>(self.query(&["get", what])?.operand(&self.id.name));
+        let metadata = match get("metadata")?.json().await {
+            Err(error) if error.message.ends_with("release: not found") => return Ok(None),
+            Ok(metadata) if metadata["status"] == "uninstalled" => return Ok(None),
+            other => other?,
+        };
+        let (values, manifest) = futures::try_join!(get("values")?.json(), get("manifest")?.run(&[]))?;
+        Ok(Some(Record { metadata, values, objects: yaml::read(&manifest, "the release's manifest")? }))
+    }
+
+    /// Whether the newest revision has labels that match `selector`.
+    pub async fn matches(&self, selector: &str) -> Result<bool, Diagnostic> {
+        let list = self.query(&["list", "--deployed", "--failed", "--pending", "--uninstalling"])?;
+        let found = list.option("selector", Some(format!("name={},{selector}", self.id.name))).json().await?;
+        Ok(!items(&found).is_empty())
+    }
+
+    /// Helm refuses to touch a release whose newest revision is pending. The stack's lock proves that no run of
+    /// ours is at work, so a pending revision of ours is marked as failed, which is what Helm does on Ctrl-C.
+    pub async fn close_interrupted(&self, record: &Record) -> ProviderResult<()> {
+        let revision = record.revision();
+        if !record.status().starts_with("pending") {
+            return Ok(());
+        }
+        let stuck = || {
+            let Id { name, .. } = &self.id;
+            Diagnostic::error(
+                codes::PROGRAM_FAILED,
+                format!("revision {revision} of the release {} is {}", self.id, record.status()),
+            )
+            .remedy(format!(
+                "if no `helm` is at work on it, run `helm rollback -n {} {name}`",
+                self.namespace()
+            ))
+        };
+        let set = self
+            .session
+            .settings
+            .helm
+            .iter()
+            .find(|(name, _)| *name == "HELM_DRIVER")
+            .map(|(_, driver)| driver.clone());
+        let (resource, layers) =
+            match set.or_else(|| std::env::var("HELM_DRIVER").ok()).unwrap_or_default().as_str() {
+                "" | "secret" | "secrets" => (Resource::standard("v1", "Secret", "secrets"), 2),
+                "configmap" | "configmaps" => (Resource::standard("v1", "ConfigMap", "configmaps"), 1),
+                _ => return Err(stuck().into()),
+            };
+        let cluster = self.session.destination()?;
+        let id = Id {
+            namespace: Some(self.namespace().into()),
+            name: format!("sh.helm.release.v1.{}.v{revision}", self.id.name),
+        };
+        let stored = cluster.get(&resource, &id).await?;
+        let stored = stored
+            .filter(|stored| text(&stored["metadata"]["labels"][REVISION_LABEL]).parse() == Ok(revision))
+            .ok_or_else(stuck)?;
+        let release = marked_failed(text(&stored["data"]["release"]), layers).ok_or_else(stuck)?;
+        let metadata = json!({ "resourceVersion": stored["metadata"]["resourceVersion"], "labels": { "status": "failed" } });
+        let patch = json!({ "metadata": metadata, "data": { "release": release } });
+        cluster.client.send(&Call::merge(resource.object_path(&id), &patch)).await?;
+        Ok(())
+    }
+}
+
+/// A stored release is gzipped JSON under `layers` of base64.
+fn marked_failed(stored: &str, layers: usize) -> Option<String> {
+    let packed = (0..layers).try_fold(Vec::from(stored), |bytes, _| BASE64_STANDARD.decode(bytes).ok())?;
+    let mut json = Vec::new();
+    GzDecoder::new(&*packed).take(yaml::LARGEST as u64).read_to_end(&mut json).ok()?;
+    let mut release: Json = serde_json::from_slice(&json).ok()?;
+    let info = release.get_mut("info")?.as_object_mut()?;
+    info.extend([("status".into(), "failed".into()), ("description".into(), "Interrupted".into())]);
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+    encoder.write_all(release.to_string().as_bytes()).ok()?;
+    String::from_utf8(
+        (0..layers).fold(encoder.finish().ok()?, |bytes, _| BASE64_STANDARD.encode(bytes).into()),
+    )
+    .ok()
+}

@@ -1,0 +1,65 @@
+//! A chart's values, merged from files and inputs as Helm merges them.
+
+use plumb_core::{Diagnostic, Properties, Value};
+
+use crate::manifests::arguments::Arguments;
+use crate::manifests::sources;
+use crate::session::Session;
+
+/// `valueYamlFiles` in order and then `values`, with their secret marks. An asset among the values stands for its text.
+pub async fn gather(session: &Session, inputs: Arguments<'_>) -> Result<Value, Diagnostic> {
+    let mut merged = Value::from(Properties::new());
+    for (index, file) in inputs.list("valueYamlFiles").iter().enumerate() {
+        let is_secret = file.is_secret() || inputs.value("valueYamlFiles").is_some_and(Value::is_secret);
+        for document in
+            sources::parse(&sources::asset(session, file).await?, &format!("`valueYamlFiles[{index}]`"))?
+        {
+            merge(&mut merged, if is_secret { Value::secret(document) } else { document.into() });
+        }
+    }
+    let Some(mut given) = inputs.value("values").cloned() else { return Ok(merged) };
+    let (mut assets, mut texts) = (Vec::new(), Vec::new());
+    given.rewrite(&mut |value| assets.extend(matches!(value, Value::Asset(_)).then(|| value.clone())));
+    for asset in assets.iter().rev() {
+        texts.push(String::from_utf8_lossy(&sources::asset(session, asset).await?).into_owned());
+    }
+    given.rewrite(&mut |value| {
+        if matches!(value, Value::Asset(_)) {
+            *value = texts.pop().unwrap_or_default().into();
+        }
+    });
+    merge(&mut merged, given);
+    Ok(merged)
+}
+
+/// Maps are merged and all else is replaced. A null is kept: it removes one of the chart's own values.
+fn merge(base: &mut Value, mut over: Value) {
+    let is_secret = over.is_secret();
+    match (base.unwrapped_mut(), over.unwrapped_mut()) {
+        (Value::Object(fields), Value::Object(others)) => {
+            for (key, other) in std::mem::take(others) {
+                merge(fields.entry(key).or_default(), other);
+            }
+            if is_secret {
+                *base = Value::secret(std::mem::take(base));
+            }
+        }
+        _ => *base = over,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn later_values_win_and_secrets_stay_secret() {
+        let mut base = Value::from(json!({ "a": { "x": 1, "y": [1, 2] }, "b": 1, "db": { "user": "u" } }));
+        merge(&mut base, json!({ "a": { "y": [3] }, "b": null }).into());
+        merge(&mut base, Properties::from([("db".into(), Value::secret(json!({ "password": "p" })))]).into());
+        assert_eq!(base.to_masked_json(), json!({ "a": { "x": 1, "y": [3] }, "b": null, "db": "[secret]" }));
+        assert_eq!(base.to_revealed_json()["db"], json!({ "user": "u", "password": "p" }));
+    }
+}

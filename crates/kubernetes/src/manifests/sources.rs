@@ -1,0 +1,106 @@
+//! The files, URLs, assets and kustomizations that programs name.
+
+use std::time::Duration;
+
+use plumb_core::value::AssetSource;
+use plumb_core::{Diagnostic, Value};
+use serde_json::Value as Json;
+use tokio::process::Command;
+
+use super::yaml;
+use crate::session::Session;
+use crate::{codes, program};
+
+const DOWNLOAD_TIME: Duration = Duration::from_secs(120);
+
+pub fn is_url(location: &str) -> bool {
+    location.starts_with("http://") || location.starts_with("https://")
+}
+
+/// The documents of a file or URL.
+pub async fn documents(session: &Session, location: &str) -> Result<Vec<Json>, Diagnostic> {
+    parse(&bytes(session, location).await?, location)
+}
+
+/// The documents of the files that match a pattern, in the order of their names.
+pub async fn matching_documents(session: &Session, pattern: &str) -> Result<Vec<Json>, Diagnostic> {
+    if is_url(pattern) || !pattern.contains(['*', '?', '[']) {
+        return documents(session, pattern).await;
+    }
+    let base = glob::Pattern::escape(&session.program_dir.to_string_lossy());
+    let paths = glob::glob(&std::path::Path::new(&base).join(pattern).to_string_lossy())
+        .map_err(|error| unreadable(pattern, error.msg))?;
+    let mut all = Vec::new();
+    for path in paths {
+        let path = path.map_err(|error| unreadable(pattern, error))?;
+        all.extend(documents(session, &path.to_string_lossy()).await?);
+    }
+    Ok(all)
+}
+
+pub fn parse(bytes: &[u8], origin: &str) -> Result<Vec<Json>, Diagnostic> {
+    yaml::read(
+        std::str::from_utf8(bytes)
+            .map_err(|_| unreadable(origin, "it is not UTF-8 text").remedy("save it as UTF-8"))?,
+        origin,
+    )
+}
+
+/// The contents of an asset, or of the file that a string names.
+pub async fn asset(session: &Session, value: &Value) -> Result<Vec<u8>, Diagnostic> {
+    match value.unwrapped() {
+        Value::Asset(asset) => match &asset.source {
+            AssetSource::Text(text) => Ok(text.clone().into()),
+            AssetSource::Path(location) | AssetSource::Uri(location) => bytes(session, location).await,
+        },
+        Value::String(location) => bytes(session, location).await,
+        _ => Err(Diagnostic::error(codes::MANIFEST, "a file was expected")
+            .remedy("pass an asset, such as a FileAsset")),
+    }
+}
+
+async fn bytes(session: &Session, location: &str) -> Result<Vec<u8>, Diagnostic> {
+    if is_url(location) {
+        return download(location, None).await;
+    }
+    let path = session.program_dir.join(location.strip_prefix("file://").unwrap_or(location));
+    if tokio::fs::metadata(&path).await.is_ok_and(|file| file.len() > yaml::LARGEST as u64) {
+        return Err(yaml::too_large(location));
+    }
+    tokio::fs::read(&path).await.map_err(|error| unreadable(location, error))
+}
+
+pub async fn download(url: &str, login: Option<(&str, &str)>) -> Result<Vec<u8>, Diagnostic> {
+    let failed = |error: reqwest::Error| {
+        let error = error.without_url();
+        let cause =
+            std::iter::successors(Some(&error as &dyn std::error::Error), |&error| error.source()).last();
+        unreadable(url, cause.unwrap_or(&error))
+    };
+    let mut request = reqwest::Client::builder().timeout(DOWNLOAD_TIME).build().map_err(failed)?.get(url);
+    if let Some((username, password)) = login {
+        request = request.basic_auth(username, Some(password));
+    }
+    let mut response = request.send().await.and_then(reqwest::Response::error_for_status).map_err(failed)?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(failed)? {
+        body.extend(chunk);
+        if body.len() > yaml::LARGEST {
+            return Err(yaml::too_large(url));
+        }
+    }
+    Ok(body)
+}
+
+/// Builds a kustomization, from a folder or a git URL.
+pub async fn kustomize(session: &Session, directory: &str) -> Result<Vec<Json>, Diagnostic> {
+    let mut kubectl = Command::new("kubectl");
+    kubectl.current_dir(&session.program_dir).args(["kustomize", "--load-restrictor=LoadRestrictionsNone"]);
+    kubectl.args(session.settings.kustomize_helm.then_some("--enable-helm")).args(["--", directory]);
+    yaml::read(&program::run(&mut kubectl, &[], &session.stop).await?, &format!("the output of {directory}"))
+}
+
+fn unreadable(location: &str, problem: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(codes::MANIFEST, format!("cannot read {location}: {problem}"))
+        .remedy("check the location; a relative path starts from the program's folder")
+}

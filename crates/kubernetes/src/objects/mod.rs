@@ -1,0 +1,310 @@
+//! The life of one Kubernetes object.
+
+mod delete;
+mod explain;
+mod preview;
+mod render;
+mod wait;
+mod write;
+
+use async_trait::async_trait;
+use plumb_core::diff::Diff;
+use plumb_core::value::contains_unknown;
+use plumb_core::{Diagnostic, Properties, Urn};
+use plumb_engine::provider::{
+    CheckRequest, Checked, CreateRequest, DeleteRequest, DiffRequest, ObjectState, ProviderResult,
+    ReadRequest, Search, Stored, UpdateRequest,
+};
+use serde_json::Value as Json;
+
+pub use self::explain::Explainer;
+pub use self::preview::echo;
+pub use self::wait::not_ready;
+pub use self::write::impostor;
+use crate::cluster::Cluster;
+use crate::cluster::client::Call;
+use crate::cluster::discovery::Resource;
+use crate::codes;
+use crate::provider::Lifecycle;
+use crate::rules::annotations::{self, HELM_HOOK, OWNER, Options};
+use crate::rules::diff::{Comparison, Trial};
+use crate::rules::names::{Id, Type};
+use crate::rules::readiness::{self, Readiness, Surroundings};
+use crate::rules::state::{self, FIELD_MANAGER, INITIAL_VERSION, MARKER};
+use crate::rules::{drift, inputs, items, managers};
+use crate::session::{Reach, Session, Target};
+
+pub struct Objects<'a> {
+    session: &'a Session,
+    urn: &'a Urn,
+    of: Type,
+}
+
+/// An object as it is now, with the way to it.
+struct Found {
+    resource: Resource,
+    live: Json,
+}
+
+impl<'a> Objects<'a> {
+    pub fn new(session: &'a Session, urn: &'a Urn, inputs: &Properties) -> Result<Self, Diagnostic> {
+        Ok(Self { session, urn, of: Type::of(urn, inputs)? })
+    }
+
+    async fn reach(&self, old: Stored<'_>) -> ProviderResult<Reach<'a>> {
+        let is_here = async {
+            let found = self.find(self.session.destination()?, &Id::parse(old.id)?).await?;
+            let uid = &state::revealed(old.outputs)["metadata"]["uid"];
+            Ok(found.is_some_and(|found| found.live["metadata"]["uid"] == *uid))
+        };
+        self.session.reach(old.outputs, is_here).await
+    }
+
+    async fn find(&self, cluster: &Cluster, id: &Id) -> ProviderResult<Option<Found>> {
+        let Some(resource) = cluster.discovery.find_in_any_version(&self.of.kind).await? else {
+            return Ok(None);
+        };
+        let live = cluster.get(&resource, &self.placed(id.clone(), &resource)).await?;
+        Ok(live.map(|live| Found { resource, live }))
+    }
+
+    /// `id` with a namespace if, and only if, the kind has them.
+    fn placed(&self, id: Id, resource: &Resource) -> Id {
+        let default = || self.session.default_namespace().unwrap_or("default").to_owned();
+        Id { namespace: resource.namespaced.then(|| id.namespace.unwrap_or_else(default)), name: id.name }
+    }
+
+    fn manager(&self, options: &Options, inputs: &Properties, old_outputs: &Properties) -> String {
+        // A patch has no marker. Its manager must be the same after a crash, and differ from its replacement's.
+        let patch = || format!("{} {}", self.urn, Id::of(&state::revealed(inputs)));
+        managers::choose(options, old_outputs, &state::string(inputs, MARKER).map_or_else(patch, Into::into))
+    }
+
+    /// `manager` is `None` for an object that this resource has never written.
+    fn state(
+        &self,
+        live: Json,
+        inputs: &Properties,
+        old_outputs: &Properties,
+        manager: Option<&str>,
+    ) -> ObjectState {
+        let id = Id::of(&live).to_string();
+        let mut outputs = state::to_outputs(live, inputs);
+        let initial = old_outputs.get(INITIAL_VERSION).cloned();
+        outputs.insert(INITIAL_VERSION.into(), initial.unwrap_or_else(|| self.of.kind.api_version().into()));
+        outputs.extend(manager.map(|manager| (FIELD_MANAGER.into(), manager.into())));
+        self.session.cluster().inspect(|cluster| cluster.identity.record(&mut outputs));
+        ObjectState { id, outputs, ..ObjectState::default() }
+    }
+
+    fn readiness(&self, live: &Json, options: &Options, around: Surroundings) -> Readiness {
+        readiness::assess(live, options, around, self.session.settings.await_all)
+    }
+
+    /// Whether the object in the state is gone, and `live` is somebody else's.
+    fn is_impostor(&self, old: Stored<'_>, live: &Json) -> bool {
+        let stored = state::revealed(old.outputs);
+        !self.of.is_patch && !stored["metadata"]["uid"].is_null() && state::is_impostor(&stored, live)
+    }
+
+    fn refreshed(&self, known: Stored<'_>, live: Json) -> ObjectState {
+        let inputs = if known.inputs.is_empty() {
+            state::to_secret_properties(state::importable(&live), known.outputs)
+        } else {
+            let given = state::to_object(known.inputs);
+            let followed = drift::refreshed_inputs(&given, &state::to_object(known.outputs), &live);
+            let mut inputs = known.inputs.clone();
+            if followed != given {
+                inputs.retain(|key, _| key.starts_with("__"));
+                inputs.extend(state::to_secret_properties(followed, known.inputs));
+            }
+            inputs
+        };
+        let manager = state::string(known.outputs, FIELD_MANAGER);
+        ObjectState { inputs: Some(inputs.clone()), ..self.state(live, &inputs, known.outputs, manager) }
+    }
+
+    /// With `pulumi.com/replaceUnready`, a Job that has not completed runs again.
+    async fn is_unready_job(&self, cluster: &Cluster, request: DiffRequest<'_>) -> ProviderResult<bool> {
+        if !self.of.kind.is("Job") || !Options::of(&state::revealed(request.inputs)).replace_unready {
+            return Ok(false);
+        }
+        let found = self.find(cluster, &Id::parse(request.old.id)?).await?;
+        Ok(found.is_some_and(|job| readiness::because(&job.live, "Complete", "True").is_none()))
+    }
+
+    /// The object that a create with these inputs made, if it got that far.
+    async fn find_marked(
+        &self,
+        cluster: &Cluster,
+        wanted: &Json,
+        marker: &str,
+    ) -> ProviderResult<Option<Json>> {
+        let is_ours = |live: &Json| annotations::get(live, OWNER) == Some(marker);
+        let id = Id::of(wanted);
+        if !id.name.is_empty() {
+            return Ok(self.find(cluster, &id).await?.map(|found| found.live).filter(is_ours));
+        }
+        let Some(resource) = cluster.discovery.find(&self.of.kind).await? else { return Ok(None) };
+        let path = resource.collection_path(self.placed(id, &resource).namespace.as_deref());
+        let list = cluster.client.send(&Call::get(path)).await?.body;
+        let Some(ours) = items(&list["items"]).iter().find(|item| is_ours(item)) else { return Ok(None) };
+        Ok(cluster.get(&resource, &Id::of(ours)).await?)
+    }
+}
+
+#[async_trait]
+impl Lifecycle for Objects<'_> {
+    async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
+        let Session { settings, target, .. } = self.session;
+        let namespaced = self.session.is_namespaced(&self.of.kind).await?.unwrap_or(true);
+        let mut checked =
+            inputs::check(request, &self.of, self.session.default_namespace().filter(|_| namespaced));
+        let object = state::to_object(&checked.inputs);
+        self.session.learn(&object, false);
+        if self.of.is_patch && !settings.server_side_apply {
+            let failure = Diagnostic::error(codes::SETTING, "a patch needs server-side apply");
+            checked
+                .failures
+                .push(failure.remedy("remove `enableServerSideApply` from the provider's settings"));
+        }
+        if matches!(target, Target::Folder(_)) {
+            checked.failures.extend(render::unnamed(&object));
+        } else if annotations::get(&object, HELM_HOOK).is_some()
+            && request.old_inputs.is_empty()
+            && !settings.quiet_hooks
+        {
+            let message =
+                "this Helm hook is deployed as an ordinary object; only a `helm.v3.Release` runs hooks";
+            self.session.notice(self.urn, message);
+        }
+        Ok(checked)
+    }
+
+    async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
+        let settings = &self.session.settings;
+        let mutable =
+            if self.of.kind.is("Secret") { settings.mutable_secrets } else { settings.mutable_config_maps };
+        let comparison = Comparison::new(request, &self.of);
+        let cluster = match self.reach(request.old).await? {
+            Reach::In(cluster) if !contains_unknown(request.inputs) => cluster,
+            _ => {
+                let mut diff = comparison.decide(&Trial::Silent, mutable);
+                diff.changed = Some(diff.has_changes() || settings.always_render);
+                return Ok(diff);
+            }
+        };
+        let trial =
+            if comparison.wants_trial() { self.trial(cluster, request).await? } else { Trial::Silent };
+        let mut diff = comparison.decide(&trial, mutable);
+        if self.is_unready_job(cluster, request).await? {
+            diff.changed = Some(true);
+            diff.replace_keys.push("status".into());
+            diff.delete_before_replace = comparison.needs_its_name();
+        }
+        if diff.delete_before_replace {
+            self.rehearse_successor(cluster, request.inputs).await?;
+        }
+        Ok(diff)
+    }
+
+    async fn create(&self, request: CreateRequest<'_>) -> ProviderResult<ObjectState> {
+        match &self.session.target {
+            Target::Folder(folder) => self.render(folder, request.inputs, request.preview),
+            _ if request.preview => self.preview_create(request).await,
+            _ => self.create_and_wait(self.session.destination()?, request).await,
+        }
+    }
+
+    async fn read(&self, request: ReadRequest<'_>) -> ProviderResult<Option<ObjectState>> {
+        let known = request.known;
+        let cluster = match self.reach(known).await? {
+            Reach::In(cluster) => cluster,
+            Reach::Skip => return Ok(Some(unread(known))),
+            Reach::Forget => return Ok(None),
+        };
+        let Some(Found { live, .. }) = self.find(cluster, &Id::parse(known.id)?).await? else {
+            return Ok(None);
+        };
+        // An object that a `.get()` or an import read has never been written, and goes by its name.
+        if known.outputs.contains_key(FIELD_MANAGER) && self.is_impostor(known, &live) {
+            let marked = annotations::get(&state::revealed(known.outputs), OWNER).is_some();
+            let outcome = if marked {
+                "it is not ours"
+            } else {
+                "the old one had no marker, so this one is managed in its place"
+            };
+            self.session.notice(self.urn, format!("{}: {outcome}", write::impostor(known.id)));
+            if marked {
+                return Ok(None);
+            }
+        }
+        let options = Options::of(&state::revealed(known.inputs));
+        let readiness = self.readiness(&live, &options, Surroundings::default());
+        let state = self.refreshed(known, live);
+        match readiness {
+            // Only an unfinished wait carries over. An object that was ready once is not waited for again.
+            Readiness::Waiting(why) | Readiness::Failed(why)
+                if known.outputs.contains_key(wait::UNFINISHED) =>
+            {
+                Err(not_ready(state, format!("it is still not ready: {why}"), Vec::new()))
+            }
+            _ => Ok(Some(state)),
+        }
+    }
+
+    async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState> {
+        match (&self.session.target, self.reach(request.old).await?) {
+            (Target::Folder(folder), _) => {
+                let state = self.render(folder, request.inputs, request.preview)?;
+                self.remove_renamed_file(folder, request).map(|()| state)
+            }
+            (_, Reach::In(cluster)) if request.preview => self.preview_update(cluster, request).await,
+            (_, Reach::In(cluster)) => self.update_and_wait(cluster, request).await,
+            (Target::Unknown, _) => Ok(preview::echo(request.inputs)),
+            _ => Err(out_of_reach().into()),
+        }
+    }
+
+    async fn delete(&self, request: DeleteRequest<'_>) -> ProviderResult<()> {
+        match (&self.session.target, self.reach(request.old).await?) {
+            (Target::Folder(folder), _) => render::remove(folder, request.old.inputs),
+            (_, Reach::In(cluster)) if self.of.is_patch => self.release_fields(cluster, request.old).await,
+            (_, Reach::In(cluster)) => self.delete_and_wait(cluster, request).await,
+            (_, Reach::Forget) => Ok(()),
+            (_, Reach::Skip) => Err(out_of_reach().into()),
+        }
+    }
+
+    async fn search(&self, inputs: &Properties) -> ProviderResult<Search> {
+        // To apply a patch or write a file a second time does no harm.
+        if self.of.is_patch || matches!(self.session.target, Target::Folder(_)) {
+            return Ok(Search::Absent);
+        }
+        let Some(marker) = state::string(inputs, MARKER) else { return Ok(Search::CannotTell) };
+        let wanted = state::to_object(inputs);
+        let Some(live) = self.find_marked(self.session.destination()?, &wanted, marker).await? else {
+            return Ok(Search::Absent);
+        };
+        let (options, none) = (Options::of(&wanted), Properties::new());
+        let readiness = self.readiness(&live, &options, Surroundings::default());
+        let state = self.state(live, inputs, &none, Some(&self.manager(&options, inputs, &none)));
+        match readiness {
+            Readiness::Ready => Ok(Search::Found(state)),
+            Readiness::Waiting(why) | Readiness::Failed(why) => {
+                Err(not_ready(state, format!("it is not ready: {why}"), Vec::new()))
+            }
+        }
+    }
+}
+
+/// An object as the state has it, for when it cannot be read.
+pub fn unread(known: Stored<'_>) -> ObjectState {
+    ObjectState { id: known.id.into(), outputs: known.outputs.clone(), ..ObjectState::default() }
+}
+
+pub fn out_of_reach() -> Diagnostic {
+    Diagnostic::error(codes::UNREACHABLE, "the cluster that holds this resource is out of reach").remedy(
+        "restore access to it; if it is gone for good, run `PULUMI_K8S_DELETE_UNREACHABLE=true plumb refresh`",
+    )
+}

@@ -1,0 +1,51 @@
+//! The provider's decisions, as pure functions of objects.
+
+pub mod annotations;
+pub mod diff;
+pub mod drift;
+pub mod immutable;
+pub mod inputs;
+pub mod managers;
+pub mod names;
+pub mod openapi;
+pub mod order;
+pub mod pods;
+pub mod quantity;
+pub mod readiness;
+pub mod state;
+pub mod wait_for;
+
+use serde_json::Value as Json;
+
+/// The string at a place in an object, or "".
+pub fn text(json: &Json) -> &str {
+    json.as_str().unwrap_or_default()
+}
+
+/// The list at a place in an object, or none.
+pub fn items(json: &Json) -> &[Json] {
+    json.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The fields at a place in an object, or none.
+pub fn fields(json: &Json) -> impl Iterator<Item = (&String, &Json)> {
+    json.as_object().into_iter().flatten()
+}
+
+/// Takes out the field at a JSON pointer.
+pub fn remove(json: &mut Json, pointer: &str) -> Option<Json> {
+    let (parent, key) = pointer.rsplit_once('/')?;
+    json.pointer_mut(parent)?.as_object_mut()?.remove(&key.replace("~1", "/"))
+}
+
+/// Whether Go would leave this value out of an object.
+pub fn is_zero(json: &Json) -> bool {
+    match json {
+        Json::Null => true,
+        Json::Bool(flag) => !flag,
+        Json::Number(number) => number.as_f64() == Some(0.0),
+        Json::String(text) => text.is_empty(),
+        Json::Array(items) => items.is_empty(),
+        Json::Object(fields) => fields.is_empty(),
+    }
+}
