@@ -6,10 +6,12 @@ use crate::text::{Line, Tone, count, head_of};
 
 /// The widest that a value gets in brief.
 const BRIEF: usize = 48;
+/// In brief, a text with more changed lines than these is summed up.
+const BRIEF_LINES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
-    /// One line for each change, with long values cut.
+    /// About one line for each change, with long values cut.
     Brief,
     Full,
 }
@@ -59,6 +61,10 @@ impl Change {
     pub fn lines(&self, detail: Detail) -> Vec<Line> {
         let (tone, sign) = self.sign();
         let (beside, beneath) = match (&self.body, detail) {
+            (Body::Text { lines, added, removed }, Detail::Brief) if added + removed <= BRIEF_LINES => {
+                let changed = lines.iter().filter(|line| line.spans().any(|(tone, _)| tone != Tone::Faint));
+                (Line::default(), changed.map(|line| line.clone().cut(2 * BRIEF)).collect())
+            }
             (_, Detail::Brief) | (Body::Said(_), _) => (self.brief_values(), Vec::new()),
             (Body::Added(value) | Body::Removed(value), _) => in_full(value, tone),
             (Body::Text { lines, .. }, _) => (Line::default(), lines.clone()),

@@ -7,7 +7,7 @@ use plumb_core::{Properties, Value};
 use super::strings::is_multiline;
 use crate::context::Context;
 
-pub const UNKNOWN: &str = "[unknown]";
+pub const UNKNOWN: &str = "[known after up]";
 /// A map or a list that is no wider than this stays on one line.
 const NARROW: usize = 60;
 

@@ -2,6 +2,7 @@
 
 use plumb_core::step::{Op, ReplaceCause, Step};
 use plumb_core::{Role, Urn};
+use plumb_engine::Operation;
 
 use super::{Kind, subject};
 use crate::context::Context;
@@ -58,7 +59,12 @@ pub fn explanation(kind: Kind, step: &Step, report: &Report, detail: Detail) -> 
             }
         }
         Kind::Delete => {
-            lines.extend(identity(step, context).into_iter().chain(delete_notes(step)));
+            lines.extend(delete_cause(step, report.operation));
+            lines.extend(identity(step, context));
+            if step.old.as_ref().is_some_and(|old| old.retain_on_delete) {
+                lines
+                    .push(Line::new(Tone::Hint, "retainOnDelete: it leaves the state, and the object stays"));
+            }
             if detail == Detail::Full {
                 lines.extend(list(&inputs(), detail));
             }
@@ -145,27 +151,18 @@ fn identity(step: &Step, context: &Context) -> Option<Line> {
     Some(Line::new(Tone::Faint, format!("id: {}", context.id(resource))))
 }
 
-fn delete_notes(step: &Step) -> Vec<Line> {
-    let mut notes = Vec::new();
-    if step.uncertain {
-        let why = "the program may yet make it in an `apply` on a value that is unknown until the update";
-        notes.push(Line::new(Tone::Warning, "uncertain: ").plain(why));
-    }
-    match step.replacement.as_ref().map(|replacement| &replacement.cause) {
-        Some(ReplaceCause::Upstream(urn)) => {
-            notes.push(
-                Line::new(Tone::Remove, "because ").with(Tone::Strong, urn.name()).plain(" is replaced"),
-            );
-        }
+fn delete_cause(step: &Step, operation: Operation) -> Option<Line> {
+    let because = Line::new(Tone::Remove, "because ");
+    Some(match step.replacement.as_ref().map(|replacement| &replacement.cause) {
+        _ if step.uncertain => Line::new(Tone::Warning, "uncertain: ")
+            .plain("the program may yet make it, in an `apply` on a value that is not known yet"),
+        Some(ReplaceCause::Upstream(urn)) => because.with(Tone::Strong, urn.name()).plain(" is replaced"),
         None if step.op == Op::DeleteReplaced => {
-            notes.push(Line::new(Tone::Plain, "this is the old object of a replacement in an earlier run"));
+            because.plain("an earlier run replaced it, and left the old object")
         }
-        _ => {}
-    }
-    if step.old.as_ref().is_some_and(|old| old.retain_on_delete) {
-        notes.push(Line::new(Tone::Hint, "retainOnDelete: it leaves the state, and the object stays"));
-    }
-    notes
+        None if operation == Operation::Update => because.plain("the program no longer has it"),
+        _ => return None,
+    })
 }
 
 fn state_notes(step: &Step) -> Vec<Line> {

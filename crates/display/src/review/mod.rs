@@ -16,7 +16,7 @@ pub use self::entry::{explanation, title};
 pub use self::kind::{Kind, tally};
 use crate::diff::{self, Detail};
 use crate::report::Report;
-use crate::text::{Line, Tone, some_of};
+use crate::text::{Line, Tone, count, some_of};
 
 /// One resource that changes.
 pub struct Entry<'a> {
@@ -157,7 +157,10 @@ pub fn conclusion(report: &Report) -> Line {
         _ if output_changes(report, Detail::Brief).is_empty() => (Tone::Strong, "No changes"),
         _ => (Tone::Strong, "Only outputs change"),
     };
-    Line::new(tone, lead).plain(if counts.is_empty() { "." } else { ": " }).then(counts)
+    let uncertain = kinds.values().flatten().filter(|step| step.uncertain).count();
+    let doubt = format!(" ({} uncertain)", count(uncertain, "delete is", "deletes are"));
+    let line = Line::new(tone, lead).plain(if counts.is_empty() { "." } else { ": " }).then(counts);
+    if uncertain > 0 { line.with(Tone::Warning, doubt) } else { line }
 }
 
 /// The sections and the outputs, each after a blank line.

@@ -49,6 +49,7 @@ fn text_is_compared_line_by_line_with_its_context_folded() {
             .collect::<String>()
     };
     assert_snapshot!(diff(script("sleep 1"), script("sleep 60\nreboot")));
+    assert!(diff(script("sleep 1"), script("a\nb\nc\nd")).starts_with("~ value: 4 lines added, 1 removed\n"));
 }
 
 #[test]
