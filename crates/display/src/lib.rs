@@ -1,6 +1,6 @@
 //! Renders the engine's events for terminals, logs, tools and reviews.
 //!
-//! Every renderer is a pure function from events to lines. Only [`Display`] and [`print_diagnostic`] touch
+//! Every renderer is a pure function from events to lines. Only the `terminal` module touches
 //! the terminal, the clock or a file.
 
 mod conceal;
@@ -22,5 +22,5 @@ mod tests;
 
 pub use context::Options;
 pub use report::Report;
-pub use terminal::{Display, Format, Pause, Settings, print_diagnostic};
+pub use terminal::{Display, Format, Pause, Settings, abandon_live_view, print_diagnostic};
 pub use text::printable;

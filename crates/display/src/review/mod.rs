@@ -20,7 +20,7 @@ use crate::text::{Line, Tone, count, some_of};
 
 /// One resource that changes.
 pub struct Entry<'a> {
-    pub step: &'a Arc<Step>,
+    pub step: &'a Step,
     pub sign: Line,
     pub title: Line,
     /// Causes, consequences and changes.
@@ -60,29 +60,17 @@ pub fn sections(report: &Report, detail: Detail, with_sames: bool) -> Vec<Sectio
     let mut casualties = casualties(of(Kind::Replace), of(Kind::Delete));
     let mut renames = rename::hints(of(Kind::Delete), of(Kind::Create), &report.context.options.runtime);
 
-    let mut entry = |kind, step: &'_ Arc<Step>| {
-        let mut body = explanation(kind, step, report, detail);
-        if matches!(kind, Kind::Replace | Kind::Delete)
-            && let Some(names) = casualties.remove(&step.urn)
-        {
-            let most = if detail == Detail::Full { usize::MAX } else { 8 };
-            let line = Line::new(Tone::Remove, "takes down with it: ").plain(some_of(names.iter(), most));
-            body.insert(body.len().min(1), line);
-        }
-        if kind == Kind::Delete {
-            body.extend(renames.remove(&step.urn).into_iter().flatten());
-        }
-        body
-    };
     let mut sections = Vec::new();
     for (&kind, steps) in &kinds {
-        let entries = steps.iter().map(|&step| Entry {
-            step,
-            sign: kind.sign(step),
-            title: title(step, &report.context),
-            body: entry(kind, step),
-        });
-        let mut entries: Vec<_> = entries.collect();
+        let mut entries: Vec<_> = steps.iter().map(|step| Entry::new(kind, step, report, detail)).collect();
+        for Entry { step, body, .. } in entries.iter_mut().filter(|_| kind <= Kind::Delete) {
+            if let Some(names) = casualties.remove(&step.urn) {
+                let most = if detail == Detail::Full { usize::MAX } else { 8 };
+                let line = Line::new(Tone::Remove, "takes down with it: ").plain(some_of(names.iter(), most));
+                body.insert(body.len().min(1), line);
+            }
+            body.extend(renames.remove(&step.urn).into_iter().flatten());
+        }
         if kind == Kind::Replace {
             entries.sort_by_key(|entry| forced_by(entry.step).next().is_some());
         }
@@ -124,11 +112,21 @@ impl Section<'_> {
     }
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    fn new(kind: Kind, step: &'a Step, report: &Report, detail: Detail) -> Self {
+        let body = explanation(kind, step, report, detail);
+        Self { step, sign: kind.sign(step), title: title(step, &report.context), body }
+    }
+
     pub fn lines(&self) -> impl Iterator<Item = Line> {
         let body = self.body.iter().map(|line| line.clone().indented(7));
         std::iter::once(self.sign.clone().plain(" ").then(self.title.clone()).indented(2)).chain(body)
     }
+}
+
+/// One delete or replacement, as a preview would show it.
+pub fn one_step(step: &Step, report: &Report, detail: Detail) -> Vec<Line> {
+    Entry::new(Kind::of(step).unwrap_or(Kind::Delete), step, report, detail).lines().collect()
 }
 
 /// How the stack's outputs would change.

@@ -11,17 +11,22 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use plumb_core::Diagnostic;
+use plumb_core::step::Step;
 use plumb_engine::Events;
 use plumb_engine::event::Stream;
 
 use self::screen::Screen;
 use self::session::{Message, Session};
 use crate::context::{Context, Options, SourceFile, Sources};
-use crate::diagnostic;
+use crate::diff::Detail;
 use crate::report::Report;
+use crate::text::Line;
+use crate::{diagnostic, review};
 
 /// Larger files are generated, and an excerpt of one would not help.
 const LARGEST_SOURCE: u64 = 4 << 20;
+/// Diffs recurse as deep as values nest. Only the pages that are touched take memory.
+const STACK_SIZE: usize = 64 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {
@@ -58,7 +63,9 @@ impl Display {
         let context = context(settings.options.clone(), settings.project_dir.as_deref());
         let (messages, inbox) = mpsc::channel();
         let session = Session::new(settings, context.clone());
-        std::thread::spawn(move || session.run(&inbox));
+        let thread = std::thread::Builder::new().name("display".into()).stack_size(STACK_SIZE);
+        #[expect(clippy::expect_used, reason = "no run should start that nobody can watch")]
+        thread.spawn(move || session.run(&inbox)).expect("the system gives no more threads");
         Self { messages, context }
     }
 
@@ -93,6 +100,21 @@ impl Display {
         self.ask(Message::Report).unwrap_or_else(|| Report::new(self.context.clone()))
     }
 
+    /// Writes the latest preview again, as `--diff` would. Works during a pause.
+    pub fn show_details(&self) {
+        let report = self.report();
+        let end = [Line::default(), review::conclusion(&report)];
+        print(review::lines(&report, Detail::Full).into_iter().chain(end));
+    }
+
+    /// Writes what a step that has not started would do, and why it needs a look. Works during a pause.
+    pub fn show_step(&self, step: &Step, concern: &Diagnostic, in_full: bool) {
+        let report = self.report();
+        let entry = review::one_step(step, &report, if in_full { Detail::Full } else { Detail::Brief });
+        let concern = diagnostic::render(concern, &report.context);
+        print([Line::default()].into_iter().chain(concern).chain([Line::default()]).chain(entry));
+    }
+
     /// Writes what is left. Later events are dropped.
     pub fn close(&self) {
         self.ask(Message::Close);
@@ -117,8 +139,16 @@ impl Drop for Pause {
 
 /// Writes a diagnostic that belongs to no run to the standard error.
 pub fn print_diagnostic(diagnostic: &Diagnostic, project_dir: Option<&Path>) {
-    let lines = diagnostic::render(diagnostic, &context(Options::default(), project_dir));
+    print(diagnostic::render(diagnostic, &context(Options::default(), project_dir)));
+}
+
+fn print(lines: impl IntoIterator<Item = Line>) {
     Screen::new(false).show(lines.into_iter().map(|line| (Stream::Stderr, line)), Vec::new());
+}
+
+/// Takes the live view off the screen for good, without waiting for anything. For a process that exits at once.
+pub fn abandon_live_view() {
+    screen::abandon();
 }
 
 fn context(options: Options, project_dir: Option<&Path>) -> Context {

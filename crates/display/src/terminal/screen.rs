@@ -4,8 +4,10 @@
 //! which a resize would spoil. No mode of the terminal is changed, so there is none to restore after a kill.
 
 use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
+use parking_lot::Mutex;
 use plumb_engine::event::Stream;
 
 use crate::live::Size;
@@ -15,6 +17,17 @@ const CLEAR_BELOW: &str = "\r\x1b[J";
 /// Terminals that know these show a frame all at once. The others ignore them.
 const BEGIN_FRAME: &str = "\x1b[?2026h";
 const END_FRAME: &str = "\x1b[?2026l";
+
+/// Whether a frame is on the terminal, or `None` once no more may be drawn.
+static HAS_FRAME: Mutex<Option<bool>> = Mutex::new(Some(false));
+
+pub fn abandon() {
+    // The writing thread may be stuck on a terminal that has been stopped.
+    let has_frame = HAS_FRAME.try_lock_for(Duration::from_millis(200)).and_then(|mut state| state.take());
+    if has_frame == Some(true) {
+        write(Stream::Stdout, CLEAR_BELOW);
+    }
+}
 
 pub struct Screen {
     pub is_live: bool,
@@ -50,6 +63,12 @@ impl Screen {
         let mut lines = lines.into_iter().peekable();
         if lines.peek().is_none() && frame == self.drawn {
             return;
+        }
+        let mut has_frame = self.is_live.then(|| HAS_FRAME.lock());
+        match has_frame.as_deref_mut() {
+            Some(None) => return,
+            Some(Some(has_frame)) => *has_frame = !frame.is_empty(),
+            None => {}
         }
         let is_redrawn = !self.drawn.is_empty();
         let (mut stream, mut pending) = (Stream::Stdout, String::new());
