@@ -1,7 +1,19 @@
 //! Hosts Terraform providers over plugin protocols 5 and 6.
+//!
+//! `cty`, `naming`, `convert` and `plan` are pure rules over the types of `schema`. `plugin` runs a provider,
+//! `provider` drives it for the engine, and `registry` finds its binary.
 
 pub mod codes;
+mod convert;
+mod cty;
 mod host;
+mod naming;
+mod plan;
+mod plugin;
+mod provider;
+mod registry;
+mod schema;
+mod wire;
 
 pub use host::Host;
 

@@ -1,0 +1,111 @@
+//! Refreshes, imports and data sources.
+
+use plumb_core::value::inherit_secrecy;
+use plumb_core::{Properties, PropertyPath};
+use plumb_engine::provider::{Effect, ObjectState, ProviderError, ProviderResult, ReadRequest};
+
+use super::calls::{Calls, encode};
+use super::messages::says;
+use super::timeouts::within;
+use crate::convert::{State, from_cty, is_stored, property_path, to_cty};
+use crate::plan::inputs_of;
+use crate::plugin::Method;
+use crate::wire::{self, CAPABILITIES};
+
+/// How the two provider SDKs say that a type cannot be imported.
+const NO_IMPORT: [&str; 2] = ["doesn't support import", "import not implemented"];
+
+impl Calls<'_> {
+    pub async fn read(&self, request: ReadRequest<'_>) -> ProviderResult<Option<ObjectState>> {
+        let known = request.known;
+        let read = async {
+            if is_stored(self.kind, known.id, known.outputs) {
+                let state = self.refresh(self.upgrade(known.outputs).await?).await?;
+                return Ok(state.map(|state| self.object(&state, known.outputs)));
+            }
+            let Some(state) = self.import(known.id).await? else { return Ok(None) };
+            Ok(Some(ObjectState {
+                inputs: Some(self.inputs_for(&state).await?),
+                ..self.object(&state, known.outputs)
+            }))
+        };
+        let mut object = within(request.timeout, Effect::None, read).await?;
+        object.iter_mut().for_each(|object| inherit_secrecy(&mut object.outputs, known.inputs));
+        Ok(object)
+    }
+
+    /// An import mostly echoes the id. Only the read after it shows whether there is such an object.
+    async fn import(&self, id: &str) -> ProviderResult<Option<State>> {
+        let request = wire::ImportRequest {
+            type_name: self.kind.name.clone(),
+            id: id.to_owned(),
+            capabilities: CAPABILITIES,
+        };
+        let answer: wire::ImportResponse = self.client.call(Method::Import, request).await?;
+        self.succeed(&answer.diagnostics).map_err(|diagnostic| ProviderError {
+            effect: if says(&diagnostic, &NO_IMPORT) { Effect::Unsupported } else { Effect::None },
+            diagnostic,
+        })?;
+        // Objects of other types may come along, such as a group's rules. They are the program's to import.
+        let mut own = answer.objects.into_iter().filter(|object| object.type_name == self.kind.name);
+        match (own.next(), own.next()) {
+            (None, _) => Ok(None),
+            (Some(object), None) => self.refresh(self.decode(object.state.as_ref(), object.private)?).await,
+            (Some(_), Some(_)) => Err(ProviderError::refused(format!(
+                "the id `{id}` names several objects, and a resource holds one"
+            ))),
+        }
+    }
+
+    /// Inputs that the provider accepts and that plan no change, as far as there are any.
+    async fn inputs_for(&self, state: &State) -> ProviderResult<Properties> {
+        let ty = &self.kind.ty;
+        let mut inputs = from_cty(ty, &inputs_of(ty, &state.value, false));
+        if let Some(id) = self.kind.id_field().filter(|id| id.is_computed()) {
+            inputs.remove(&id.property);
+        }
+        self.drop_refused(&mut inputs).await?;
+        // An empty value is needed after all where the provider's default is another.
+        if let Ok(plan) = self.plan(state.clone(), to_cty(ty, &inputs)?).await {
+            let mut with_empty = from_cty(ty, &inputs_of(ty, &state.value, true));
+            inputs.extend(self.changes(&plan).keys.iter().filter_map(|key| with_empty.remove_entry(key)));
+            self.drop_refused(&mut inputs).await?;
+        }
+        Ok(inputs)
+    }
+
+    /// State may hold two attributes that exclude each other. Each is blamed, so they go one at a time, the last first.
+    async fn drop_refused(&self, inputs: &mut Properties) -> ProviderResult<()> {
+        loop {
+            let diagnostics =
+                self.validate(Method::ValidateResource, &to_cty(&self.kind.ty, inputs)?).await?;
+            let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
+            let paths =
+                errors.filter_map(|error| Some(property_path(&self.kind.ty, error.attribute.as_ref()?)));
+            let Some(blamed) = paths.filter(|path| self.is_dispensable(path, inputs)).max() else {
+                return Ok(());
+            };
+            inputs.retain(|key, _| blamed.root_key() != Some(key));
+        }
+    }
+
+    fn is_dispensable(&self, path: &PropertyPath, inputs: &Properties) -> bool {
+        let mut optional = self.kind.ty.fields().iter().filter(|field| !field.is_required());
+        path.get(inputs).is_some() && optional.any(|field| *path == PropertyPath::root(&field.property))
+    }
+
+    pub async fn read_data_source(&self, arguments: &Properties) -> ProviderResult<Properties> {
+        let config = to_cty(&self.kind.ty, &self.with_secrets_marked(arguments))?;
+        self.succeed(&self.validate(Method::ValidateDataSource, &config).await?)?;
+        let request = wire::ReadDataSourceRequest {
+            type_name: self.kind.name.clone(),
+            config: encode(&config),
+            provider_meta: self.provider_meta(),
+        };
+        let answer: wire::StateResponse = self.client.call(Method::ReadDataSource, request).await?;
+        self.succeed(&answer.diagnostics)?;
+        let mut results = from_cty(&self.kind.ty, &self.decode(answer.state.as_ref(), answer.private)?.value);
+        inherit_secrecy(&mut results, arguments);
+        Ok(results)
+    }
+}

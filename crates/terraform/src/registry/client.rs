@@ -1,0 +1,204 @@
+//! The provider registry protocol of OpenTofu and Terraform.
+
+use std::error::Error;
+use std::fmt::Display;
+use std::io::Write;
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use plumb_core::Diagnostic;
+use plumb_engine::{Event, Events};
+use reqwest::{Response, StatusCode};
+use semver::Version;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::address::{Address, platform};
+use super::pins::{Checksum, Checksums};
+use crate::codes;
+use crate::host::Surroundings;
+
+/// The URL at which to look for the registry, in place of the host in a provider's address.
+const REGISTRY_VARIABLE: &str = "PLUMB_TERRAFORM_REGISTRY";
+const PATIENCE: Duration = Duration::from_secs(60);
+const LARGEST_DOCUMENT: usize = 32 << 20;
+
+pub struct Registry<'a> {
+    address: &'a Address,
+    http: reqwest::Client,
+    root: Url,
+    token: Option<String>,
+}
+
+/// One version of a provider, as its registry lists it.
+pub struct Release {
+    pub archive: Url,
+    /// Holds this platform's.
+    pub checksums: Checksums,
+}
+
+#[derive(Deserialize)]
+struct Services {
+    #[serde(rename = "providers.v1")]
+    providers: String,
+}
+
+#[derive(Deserialize)]
+struct Versions {
+    versions: Vec<Listed>,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    version: String,
+}
+
+#[derive(Deserialize)]
+struct Download {
+    filename: String,
+    download_url: String,
+    shasums_url: String,
+    shasum: Checksum,
+}
+
+pub fn unavailable(address: &Address, cause: impl Display) -> Diagnostic {
+    Diagnostic::error(
+        codes::TERRAFORM_PROVIDER_UNAVAILABLE,
+        format!("cannot get the provider {address}: {cause}"),
+    )
+    .remedy("check its address and version in `packages:`, or name a local mirror in PLUMB_TERRAFORM_MIRROR")
+}
+
+impl<'a> Registry<'a> {
+    pub fn of(address: &'a Address, surroundings: &Surroundings) -> Result<Self, Diagnostic> {
+        let root =
+            surroundings.variable(REGISTRY_VARIABLE).unwrap_or_else(|| format!("https://{}", address.host));
+        let root = Url::parse(&format!("{}/", root.trim_end_matches('/')))
+            .map_err(|error| unavailable(address, format!("the registry's URL is not valid: {error}")))?;
+        let http = reqwest::Client::builder()
+            .https_only(root.scheme() == "https")
+            .connect_timeout(PATIENCE)
+            .read_timeout(PATIENCE)
+            .user_agent(concat!("plumb/", env!("CARGO_PKG_VERSION")))
+            .build()
+            .map_err(|error| unavailable(address, error))?;
+        // Terraform's own name for the token of a private registry.
+        let token_name =
+            format!("TF_TOKEN_{}", root.host_str().unwrap_or_default().replace('-', "__").replace('.', "_"));
+        Ok(Self { address, http, root, token: surroundings.variable(&token_name) })
+    }
+
+    pub async fn versions(&self) -> Result<Vec<Version>, Diagnostic> {
+        let listed: Versions = self.json(&self.endpoint("versions").await?).await?;
+        Ok(listed.versions.iter().filter_map(|listed| listed.version.parse().ok()).collect())
+    }
+
+    pub async fn release(&self, version: &Version) -> Result<Release, Diagnostic> {
+        let url = self.endpoint(&format!("{version}/download/{}", platform().replace('_', "/"))).await?;
+        let download: Download = self.json(&url).await?;
+        let list = self.document(&self.join(&url, &download.shasums_url)?).await?;
+        let list = String::from_utf8_lossy(&list);
+        let listed = list.lines().filter_map(|line| {
+            let (checksum, file) = line.split_once(' ')?;
+            Some((file.trim(), Checksum::try_from(checksum.to_owned()).ok()?))
+        });
+        if !listed.clone().any(|(file, checksum)| file == download.filename && checksum == download.shasum) {
+            let message =
+                format!("the registry's checksum of {} is not in the publisher's list", download.filename);
+            return Err(Diagnostic::error(codes::TERRAFORM_CHECKSUM_MISMATCH, message)
+                .remedy("tell the provider's publisher"));
+        }
+        let prefix = self.address.archive_prefix(version);
+        let platforms = listed.filter_map(|(file, sum)| {
+            Some((file.strip_prefix(&prefix)?.strip_suffix(".zip")?.to_owned(), sum))
+        });
+        let checksums = platforms.chain([(platform(), download.shasum)]).collect();
+        Ok(Release { archive: self.join(&url, &download.download_url)?, checksums })
+    }
+
+    pub async fn download(
+        &self,
+        url: &Url,
+        file: &mut impl Write,
+        events: &Events,
+    ) -> Result<(), Diagnostic> {
+        let mut response = self.get(url).await?;
+        let (total, mut received) = (response.content_length(), 0);
+        let progress = |received, done| {
+            events.emit(Event::Download { name: self.address.to_string(), received, total, done })
+        };
+        let copied = async {
+            while let Some(chunk) = response.chunk().await.map_err(|error| self.failed(url, error))? {
+                file.write_all(&chunk).map_err(|error| unavailable(self.address, error))?;
+                received += chunk.len() as u64;
+                progress(received, false);
+            }
+            Ok(())
+        };
+        let copied = copied.await;
+        progress(received, true);
+        copied
+    }
+
+    async fn endpoint(&self, path: &str) -> Result<Url, Diagnostic> {
+        let discovery = self.join(&self.root, ".well-known/terraform.json")?;
+        let base = self.json::<Services>(&discovery).await?.providers;
+        let Address { namespace, name, .. } = self.address;
+        self.join(&discovery, &format!("{}/{namespace}/{name}/{path}", base.trim_end_matches('/')))
+    }
+
+    fn join(&self, base: &Url, reference: &str) -> Result<Url, Diagnostic> {
+        base.join(reference)
+            .map_err(|error| unavailable(self.address, format!("the registry gave a bad URL: {error}")))
+    }
+
+    async fn json<T: DeserializeOwned>(&self, url: &Url) -> Result<T, Diagnostic> {
+        serde_json::from_slice(&self.document(url).await?).map_err(|error| {
+            unavailable(self.address, format!("{} is not a provider registry's answer: {error}", shown(url)))
+        })
+    }
+
+    async fn document(&self, url: &Url) -> Result<Vec<u8>, Diagnostic> {
+        let (mut response, mut bytes) = (self.get(url).await?, Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.failed(url, error))? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > LARGEST_DOCUMENT {
+                return Err(unavailable(
+                    self.address,
+                    format!("{} is larger than {} MiB", shown(url), LARGEST_DOCUMENT >> 20),
+                ));
+            }
+        }
+        Ok(bytes)
+    }
+
+    async fn get(&self, url: &Url) -> Result<Response, Diagnostic> {
+        let send = || async {
+            // Archives lie on other hosts, which must not see the registry's token.
+            let request = match self.token.as_ref().filter(|_| url.origin() == self.root.origin()) {
+                Some(token) => self.http.get(url.clone()).bearer_auth(token),
+                None => self.http.get(url.clone()),
+            };
+            request.send().await?.error_for_status()
+        };
+        let may_pass = |error: &reqwest::Error| {
+            error.status().map_or(error.is_request(), |status| {
+                status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
+            })
+        };
+        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250));
+        send.retry(backoff).when(may_pass).await.map_err(|error| self.failed(url, error))
+    }
+
+    fn failed(&self, url: &Url, error: reqwest::Error) -> Diagnostic {
+        let error = error.without_url();
+        let root_cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
+        unavailable(self.address, format!("{}: {}", shown(url), root_cause.unwrap_or(&error)))
+    }
+}
+
+/// A URL without its password or signed query.
+fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}

@@ -1,0 +1,11 @@
+//! From a declaration to a binary on this machine: a path, a mirror or a registry.
+
+mod address;
+mod client;
+mod constraint;
+mod declaration;
+mod install;
+mod pins;
+
+pub use declaration::Declaration;
+pub use install::Installer;
