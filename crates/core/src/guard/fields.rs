@@ -42,7 +42,9 @@ impl UnknownField {
         } else {
             format!("{type_token} has no field `{shown}`")
         };
-        let remedy = match (&self.belongs, &self.nearest) {
+        // A map's keys on the way to the field's home may be secret as well.
+        let belongs = self.belongs.as_ref().filter(|_| shown.0.len() + 1 >= self.path.0.len());
+        let remedy = match (belongs, &self.nearest) {
             (Some(home), Some(nearest)) => format!("move it to `{home}`, or did you mean `{nearest}`?"),
             (Some(home), None) => format!("move it to `{home}`"),
             (None, Some(nearest)) => format!("did you mean `{nearest}`?"),

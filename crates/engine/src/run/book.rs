@@ -53,6 +53,8 @@ pub(super) struct Book {
     old: HashMap<Urn, Vec<EntryId>>,
     /// The old URNs that a registration has taken under an alias, with its own.
     aliased: HashMap<Urn, Urn>,
+    /// The entries that [`Self::gather`] has moved, with the URN that they are found under.
+    pub gathered: HashMap<EntryId, Urn>,
     /// What the program has made of old entries.
     pub standings: HashMap<EntryId, Standing>,
     /// The replacements of this run, by the entry that they replace.
@@ -92,6 +94,7 @@ impl Book {
             nodes: HashMap::with_capacity(prior.len()),
             old,
             aliased: HashMap::new(),
+            gathered: HashMap::new(),
             standings: HashMap::with_capacity(prior.len()),
             replacements: HashMap::new(),
             holders: None,
@@ -121,9 +124,14 @@ impl Book {
         self.old_entries(urn).find(|(_, resource)| resource.status != Status::Condemned)
     }
 
-    /// Whether the old state knows this URN, but has no entry for it.
-    pub fn is_only_pending(&self, urn: &Urn) -> bool {
-        !self.old_ids(urn).is_empty() && self.old_entries(urn).next().is_none()
+    /// What interrupted creates have left under the resource's `other` name is from now on found under `old_urn`.
+    pub fn gather(&mut self, other: &Urn, old_urn: &Urn) {
+        let Some(ids) = self.old.get_mut(other).filter(|_| other != old_urn) else { return };
+        let is_leftover = |entry: &mut EntryId| self.ledger.get(*entry).is_none_or(|held| held.notes.spare);
+        for entry in ids.extract_if(.., is_leftover).collect::<Vec<_>>() {
+            self.old.entry(old_urn.clone()).or_default().push(entry);
+            self.gathered.insert(entry, old_urn.clone());
+        }
     }
 
     /// A registered resource as it is now.

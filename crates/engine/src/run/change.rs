@@ -56,18 +56,7 @@ impl Run {
         let entry = if let Slot::Over(entry) = slot { entry } else { book.ledger.new_entry() };
         let mut changes = Vec::new();
         if let Slot::Beside(old) = slot {
-            changes.push(match book.ledger.get(old).filter(|old| old.urn != resource.urn) {
-                // It takes the new name too, so that what refers to it follows.
-                Some(renamed) => {
-                    let resource = Resource {
-                        urn: resource.urn.clone(),
-                        status: Status::Condemned,
-                        ..(**renamed).clone()
-                    };
-                    Change::Edit { entry: old, resource: Arc::new(resource) }
-                }
-                None => Change::Mark { entry: old, status: Status::Condemned },
-            });
+            changes.extend(book.ledger.get(old).map(|replaced| condemn(old, replaced, &resource.urn)));
         }
         changes.push(Change::Put { entry, resource });
         (entry, changes)
@@ -278,6 +267,17 @@ impl Run {
         }
         self.run_hooks(&step, after).await?;
         Ok(step)
+    }
+}
+
+/// An entry that is replaced under an alias takes the new name too, so that what refers to it follows.
+pub(super) fn condemn(entry: EntryId, old: &Resource, urn: &plumb_core::Urn) -> Change {
+    if old.urn == *urn {
+        return Change::Mark { entry, status: Status::Condemned };
+    }
+    Change::Edit {
+        entry,
+        resource: Arc::new(Resource { urn: urn.clone(), status: Status::Condemned, ..old.clone() }),
     }
 }
 

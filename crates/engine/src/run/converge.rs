@@ -83,8 +83,9 @@ impl Run {
         let mut book = self.book.lock();
         let is_component = goal.resource.role == Role::Component;
         let is_change = step.as_ref().is_some_and(|step| step.op != Op::Same);
-        book.gave_unknowns |=
-            self.info.preview && is_change && !is_component && !goal.resource.urn.is_provider();
+        // What an `apply` made last time hung on a resource that existed then.
+        let existed = !book.old_ids(&goal.old_urn).is_empty();
+        book.gave_unknowns |= self.info.preview && is_change && existed && goal.resource.has_object();
         if fate == Fate::Failed {
             let present: Vec<_> =
                 book.old_entries(&goal.old_urn).map(|(entry, _)| (entry, Standing::Unsettled)).collect();
@@ -136,13 +137,7 @@ impl Run {
         }
         let adopted = self.settle_pending(&goal.old_urn, Some(&wanted.inputs)).await?;
         let (old, _turn) = self.take_turn(goal).await;
-        let mut reached = self.reach(&Job { goal, provider }, old, adopted).await?;
-        if adopted
-            && reached.fate == Fate::Settled
-            && self.book.lock().replacements.contains_key(&reached.entry)
-        {
-            reached.fate = Fate::Replaced;
-        }
+        let reached = self.reach(&Job { goal, provider }, old, adopted).await?;
         self.book.lock().standings.insert(reached.entry, Standing::Current);
         if let Some((provider, resource)) = launched.zip(self.entry(reached.entry)) {
             self.install(resource, provider, goal.source.clone());

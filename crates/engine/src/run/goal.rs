@@ -270,10 +270,17 @@ impl Run {
         let mut book = self.book.lock();
         let formers = find_former(&book, &resource, aliases);
         let former = if let Formers::Found(former) = &formers { Some(former.clone()) } else { None };
+        let declared = if let Formers::Declared(declared) = &formers { declared.clone() } else { Vec::new() };
         let node = Node { fate: Fate::Busy, entry: None, heritage, formers, open: None };
         book.claim(&resource.urn, former.as_ref(), node)?;
         let targeted = book.scope.admit(&resource, former.as_ref());
         let old_urn = former.unwrap_or_else(|| resource.urn.clone());
+        book.gather(&resource.urn, &old_urn);
+        for other in &declared {
+            if !book.nodes.contains_key(other) {
+                book.gather(other, &old_urn);
+            }
+        }
         Ok(Goal { resource, old_urn, targeted, delete_before_replace: None, source })
     }
 
@@ -372,8 +379,7 @@ fn find_former(book: &Book, resource: &Resource, aliases: &[Alias]) -> Formers {
     let is_left_behind =
         |former: &&Urn| book.live(former).is_some_and(|(_, old)| old.parent.as_ref() == parent);
     let found = (sure.iter().find(|former| book.live(former).is_some()))
-        .or_else(|| possible.iter().find(is_left_behind))
-        .or_else(|| sure.iter().find(|former| book.old_ids(urn).is_empty() && book.is_only_pending(former)));
+        .or_else(|| possible.iter().find(is_left_behind));
     match found.filter(|_| book.live(urn).is_none()) {
         Some(former) => Formers::Found(former.clone()),
         None => Formers::Declared(sure.into_iter().chain(possible).take(MOST_DECLARED_FORMERS).collect()),

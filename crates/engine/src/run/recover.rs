@@ -7,7 +7,7 @@ use plumb_core::guard::recovery::{self, GeneratedName};
 use plumb_core::guard::{Guard, unkept};
 use plumb_core::journal::{Change, EntryId, OperationId};
 use plumb_core::snapshot::OperationKind;
-use plumb_core::step::{Op, ReplaceCause, Replacement, Step};
+use plumb_core::step::{Op, Step};
 use plumb_core::sweep::Standing;
 use plumb_core::value::inherit_secrecy;
 use plumb_core::{Diagnostic, Properties, PropertyPath, Resource, Snapshot, Status, Urn, Value, codes};
@@ -282,28 +282,27 @@ impl Run {
             ..self.absorb((**pending).clone(), found.state)
         };
         adopted.notes.unkept = unkept::observe(&adopted);
-        let live = self.book.lock().live(&pending.urn).map(|(entry, live)| (entry, live.status));
-        let entry = match live {
-            Some((awaiting, Status::AwaitingReplacement)) => {
-                self.book
-                    .lock()
-                    .replacements
-                    .insert(awaiting, Replacement { cause: ReplaceCause::Resumed, delete_first: true });
-                awaiting
-            }
-            Some(_) => {
-                (adopted.status, adopted.notes.spare) = (Status::Condemned, true);
-                entry
-            }
-            None => entry,
+        let live = {
+            let book = self.book.lock();
+            let live = book.live(book.gathered.get(&entry).unwrap_or(&pending.urn));
+            adopted.urn =
+                live.map(|(_, live)| &live.urn).or(book.gathered.get(&entry)).unwrap_or(&pending.urn).clone();
+            live.map(|(entry, live)| (entry, live.status))
         };
+        let mut changes = vec![Change::End { operation }];
+        match live {
+            Some((awaiting, Status::AwaitingReplacement)) => changes.push(Change::Remove { entry: awaiting }),
+            Some(_) => (adopted.status, adopted.notes.spare) = (Status::Condemned, true),
+            None => {}
+        }
         let message = format!(
             "an interrupted create did make its object, {}, which is now in the state",
             adopted.id_str()
         );
         self.events.report(Diagnostic::info(codes::RECOVERED, message).on(&pending.urn));
         let resource = Arc::new(adopted);
-        self.record(vec![Change::End { operation }, Change::Put { entry, resource: resource.clone() }])?;
+        changes.push(Change::Put { entry, resource: resource.clone() });
+        self.record(changes)?;
         self.instant(Step::new(Op::Import, pending.urn.clone(), None, Some(resource)));
         Ok(())
     }

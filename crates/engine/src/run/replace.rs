@@ -12,7 +12,7 @@ use plumb_core::{Diagnostic, Resource, Role, Status, Urn, codes, decide, ignore}
 use tokio::sync::MutexGuard;
 
 use super::book::Fate;
-use super::change::Slot;
+use super::change::{Slot, condemn};
 use super::converge::{Job, Old, Reached};
 use super::delete::Removal;
 use super::perform::stored;
@@ -125,7 +125,7 @@ impl Run {
             self.book.lock().replacements.insert(old.entry, replacement);
             let displaced = match old.resource.status {
                 Status::AwaitingReplacement => Change::Remove { entry: old.entry },
-                _ => Change::Mark { entry: old.entry, status: Status::Condemned },
+                _ => condemn(old.entry, &old.resource, &wanted.urn),
             };
             self.record(vec![
                 displaced,

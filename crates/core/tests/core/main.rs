@@ -1,0 +1,7 @@
+//! The pure rules that need no engine around them.
+#![allow(clippy::unwrap_used)]
+
+mod fields;
+mod readers;
+mod snapshots;
+mod stringified;

@@ -1,0 +1,12 @@
+//! The engine with programs and providers in the same process. Every run checks every prefix of its journal.
+#![allow(clippy::unwrap_used)]
+
+mod cloud;
+mod extensions;
+mod guards;
+mod histories;
+mod lifecycle;
+mod program;
+mod recovery;
+mod stack;
+mod targets;
