@@ -6,6 +6,9 @@ plumb_core::declare_codes! {
     INVALID_BACKEND = "invalid-backend";
     /// The place that holds the state could not be read or written. What had been recorded before is intact.
     STORE_FAILED = "store-failed";
+    /// The store turned a request down: the bucket or database does not exist, or the credentials are missing,
+    /// have expired, or lack a right. Plumb needs to read, write, list and delete under `.pulumi/`.
+    STORE_REFUSED = "store-refused";
     /// The store accepted a conditional write that it should have refused. Plumb relies on those to keep
     /// two updates apart, so it changes nothing there. Reading and exporting still work.
     STORE_CANNOT_FENCE = "store-cannot-fence";

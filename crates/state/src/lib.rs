@@ -12,6 +12,7 @@
 
 mod backend;
 mod checkpoint;
+mod cloud;
 pub mod codes;
 mod history;
 mod journal;
@@ -27,6 +28,7 @@ mod store;
 
 pub use backend::Backend;
 pub use checkpoint::resource_to_json;
+pub use cloud::redact_url;
 pub use history::{Update, UpdateResult};
 pub use name::StackName;
 pub use secrets::{Key, Keyring, PassphraseRequest, SecretsProvider};
@@ -34,7 +36,6 @@ pub use session::Session;
 pub use settings::{Settings, Variables};
 pub use stack::{Stack, Tags};
 pub use state::State;
-pub use store::redact_url;
 
 type Result<T, E = plumb_core::Diagnostic> = std::result::Result<T, E>;
 

@@ -8,6 +8,7 @@ use crate::{Result, codes};
 
 const ORGANIZATION: &str = "organization";
 const MAX_LENGTH: usize = 100;
+pub(crate) const LOCKS: &str = ".pulumi/locks";
 pub(crate) const STACKS: &str = ".pulumi/stacks";
 
 /// A stack's name, each part of which is safe as a file name. It displays fully qualified.
@@ -88,7 +89,7 @@ impl StackName {
     }
 
     pub(crate) fn lock_folder(&self) -> String {
-        format!(".pulumi/locks/{self}")
+        format!("{LOCKS}/{self}")
     }
 }
 

@@ -58,7 +58,7 @@ pub(crate) struct Checkpoint {
     /// Where it came from, for messages.
     origin: String,
     resources: Vec<Bytes>,
-    pending: Vec<(OperationKind, Bytes)>,
+    pending: Vec<Operation<Bytes>>,
 }
 
 #[derive(Deserialize)]
@@ -100,6 +100,8 @@ struct Operation<R> {
     resource: R,
     #[serde(rename = "type")]
     kind: OperationKind,
+    #[serde(flatten)]
+    extra: Map<String, Json>,
 }
 
 impl Checkpoint {
@@ -123,7 +125,13 @@ impl Checkpoint {
         Ok(Self {
             origin: origin.to_owned(),
             resources: deployment.resources.into_iter().flatten().map(slice).collect(),
-            pending: pending.map(|operation| (operation.kind, slice(operation.resource))).collect(),
+            pending: pending
+                .map(|Operation { resource, kind, extra }| Operation {
+                    resource: slice(resource),
+                    kind,
+                    extra,
+                })
+                .collect(),
             frame: Frame {
                 secrets: SecretsProvider::take_from(&mut secrets_extra),
                 folded: file.folded,
@@ -142,7 +150,7 @@ impl Checkpoint {
 
     /// The text of every resource, pending ones included.
     pub fn texts(&self) -> impl Iterator<Item = &Bytes> {
-        self.resources.iter().chain(self.pending.iter().map(|(_, text)| text))
+        self.resources.iter().chain(self.pending.iter().map(|operation| &operation.resource))
     }
 
     pub fn resources(&self, decoding: &Decoding) -> impl Iterator<Item = Result<Arc<Resource>>> {
@@ -151,11 +159,14 @@ impl Checkpoint {
 
     pub fn snapshot(&self, decoding: &Decoding) -> Result<Snapshot> {
         // First, so that a live resource has the last word on which ciphertext is remembered.
-        let pending = self.pending.iter().enumerate().map(|(index, (kind, text))| {
-            Ok(PendingOperation {
-                kind: *kind,
-                resource: self.decode("pending operation", index, text, decoding)?,
-            })
+        let pending = self.pending.iter().enumerate().map(|(index, operation)| {
+            let mut resource = self.decode("pending operation", index, &operation.resource, decoding)?;
+            resource::stash(
+                &mut Arc::make_mut(&mut resource).extra,
+                resource::OPERATION,
+                operation.extra.clone(),
+            );
+            Ok(PendingOperation { kind: operation.kind, resource })
         });
         Ok(Snapshot {
             pending: pending.collect::<Result<_>>()?,

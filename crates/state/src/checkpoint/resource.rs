@@ -40,7 +40,7 @@ pub(crate) struct StoredResource {
     property_dependencies: Option<BTreeMap<String, Option<Vec<Urn>>>>,
     pending_replacement: Option<bool>,
     additional_secret_outputs: Option<Vec<String>>,
-    custom_timeouts: Option<CustomTimeouts>,
+    custom_timeouts: Option<StoredTimeouts>,
     #[serde(rename = "importID")]
     import_id: Option<String>,
     retain_on_delete: Option<bool>,
@@ -70,12 +70,32 @@ struct StoredNotes<P> {
     generated: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     spare: bool,
-    /// The notes of later releases, which wait in [`Resource::extra`].
     #[serde(flatten)]
     extra: Map<String, Json>,
 }
 
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct StoredTimeouts {
+    #[serde(flatten)]
+    known: CustomTimeouts,
+    #[serde(flatten)]
+    extra: Map<String, Json>,
+}
+
+// The unknown fields of a resource's parts, and of its pending operation, wait under these keys of its `extra`.
 const NOTES: &str = "plumb";
+const TIMEOUTS: &str = "customTimeouts";
+pub(super) const OPERATION: &str = "plumbOperation";
+
+pub(super) fn stash(extra: &mut Map<String, Json>, key: &str, fields: Map<String, Json>) {
+    if !fields.is_empty() {
+        extra.insert(key.into(), fields.into());
+    }
+}
+
+pub(super) fn stashed(resource: &Resource, key: &str) -> Map<String, Json> {
+    resource.extra.get(key).and_then(Json::as_object).cloned().unwrap_or_default()
+}
 
 impl StoredResource {
     pub fn decode(self, decoding: &Decoding) -> Result<Resource> {
@@ -98,9 +118,9 @@ impl StoredResource {
         };
         let present = |text: Option<String>| text.filter(|text| !text.is_empty());
         let notes = self.plumb.unwrap_or_default();
-        if !notes.extra.is_empty() {
-            self.extra.insert(NOTES.into(), notes.extra.into());
-        }
+        let timeouts = self.custom_timeouts.unwrap_or_default();
+        stash(&mut self.extra, NOTES, notes.extra);
+        stash(&mut self.extra, TIMEOUTS, timeouts.extra);
         Ok(Resource {
             urn: self.urn,
             role: match (self.custom, self.external) {
@@ -133,7 +153,7 @@ impl StoredResource {
             ignore_changes: self.ignore_changes.unwrap_or_default(),
             replace_on_changes: self.replace_on_changes.unwrap_or_default(),
             replacement_trigger: value(self.replacement_trigger.unwrap_or_default())?,
-            custom_timeouts: self.custom_timeouts.unwrap_or_default(),
+            custom_timeouts: timeouts.known,
             import_id: present(self.import_id),
             hooks: self.resource_hooks.unwrap_or_default(),
             hide_diff: self.hide_diff.unwrap_or_default(),
@@ -198,7 +218,10 @@ impl Serialize for Written<'_> {
         fields.put("propertyDependencies", &resource.property_dependencies)?;
         fields.put("pendingReplacement", &(resource.status == Status::AwaitingReplacement))?;
         fields.put("additionalSecretOutputs", &resource.additional_secret_outputs)?;
-        fields.put("customTimeouts", &resource.custom_timeouts)?;
+        fields.put(
+            TIMEOUTS,
+            &StoredTimeouts { known: resource.custom_timeouts, extra: stashed(resource, TIMEOUTS) },
+        )?;
         fields.put("importID", &resource.import_id)?;
         fields.put("retainOnDelete", &resource.retain_on_delete)?;
         fields.put("deletedWith", &resource.deleted_with)?;
@@ -213,20 +236,19 @@ impl Serialize for Written<'_> {
         fields.put_if(*trigger != Value::Null, "replacementTrigger", &Encoded(trigger, secrets))?;
         fields.put("refreshBeforeUpdate", &resource.refresh_before_update)?;
         fields.put("resourceHooks", &resource.hooks)?;
-        let later_notes = resource.extra.get(NOTES).and_then(Json::as_object);
-        if resource.notes != Notes::default() || later_notes.is_some() {
+        if resource.notes != Notes::default() || resource.extra.contains_key(NOTES) {
             let Notes { unverified, unkept, generated, spare } = &resource.notes;
             let notes = StoredNotes {
                 unverified: *unverified,
                 unkept: (!unkept.is_empty()).then_some(Encoded(unkept, secrets)),
                 generated: generated.clone(),
                 spare: *spare,
-                extra: later_notes.cloned().unwrap_or_default(),
+                extra: stashed(resource, NOTES),
             };
             fields.0.serialize_entry(NOTES, &notes)?;
         }
         for (key, value) in &resource.extra {
-            fields.put_if(key != NOTES, key, value)?;
+            fields.put_if(![NOTES, TIMEOUTS, OPERATION].contains(&key.as_str()), key, value)?;
         }
         fields.0.end()
     }

@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 use sha2::{Digest, Sha256};
 
+use super::resource::{OPERATION, stashed};
 use super::{Crypter, FEATURES, Frame, Operation, Sealed};
 use crate::{Result, StackName, codes};
 
@@ -122,6 +123,7 @@ impl Frame {
                 .map(|operation| Operation {
                     resource: Sealed(&operation.resource, crypter),
                     kind: operation.kind,
+                    extra: stashed(&operation.resource, OPERATION),
                 })
                 .collect(),
             extra: &self.deployment,

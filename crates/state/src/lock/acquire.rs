@@ -14,7 +14,7 @@ const OURS: &str = "plumb.json";
 const CLOCK_GRAIN: Duration = Duration::from_secs(1);
 
 enum Attempt {
-    Won(Version, Option<Predecessor>),
+    Won(Option<Predecessor>),
     /// The lock changed hands while we looked at it.
     Raced,
     /// With a description of each lock that is in the way.
@@ -37,9 +37,9 @@ impl Lock {
         let force = matches!(claim, Claim::Force);
         let contender = Contender { stack, holder: Holder::this_process(&id, lease), key, force };
         let (started, mut pause) = (Instant::now(), Duration::from_millis(50));
-        let (version, predecessor) = loop {
+        let predecessor = loop {
             match (contender.attempt().await?, &claim) {
-                (Attempt::Won(version, predecessor), _) => break (version, predecessor),
+                (Attempt::Won(predecessor), _) => break predecessor,
                 (Attempt::Refused(locks), Claim::Wait(timeout)) if started.elapsed() >= *timeout => {
                     return Err(locked(locks));
                 }
@@ -48,7 +48,7 @@ impl Lock {
             pause = (pause * 2).min(Duration::from_secs(1));
         };
         let Contender { holder, key, .. } = contender;
-        let held = Some((holder, version)).into();
+        let held = Some(holder).into();
         Ok(Self::new(Tenure { id, stack: stack.clone(), key, held, lost: false.into() }, predecessor, lease))
     }
 }
@@ -76,7 +76,7 @@ impl Contender<'_> {
         };
         let checks = futures::try_join!(self.foreign_locks(), self.prove_fencing(&version));
         if checks.as_ref().is_ok_and(|(foreign, ())| foreign.is_empty()) {
-            return Ok(Attempt::Won(version, predecessor));
+            return Ok(Attempt::Won(predecessor));
         }
         // A predecessor's lock goes back, since its journal is still to be folded.
         let undone = match current {

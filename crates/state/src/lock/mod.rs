@@ -9,6 +9,7 @@ mod holder;
 mod process;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use plumb_core::Diagnostic;
@@ -47,9 +48,9 @@ pub(crate) struct Tenure {
     pub id: String,
     stack: Stack,
     key: String,
-    /// What was last written, and its version. `None` once the lock is lost or given up.
-    held: Mutex<Option<(Holder, Version)>>,
-    lost: std::sync::atomic::AtomicBool,
+    /// What was last written. `None` once the lock is given up.
+    held: Mutex<Option<Holder>>,
+    lost: AtomicBool,
 }
 
 impl Lock {
@@ -87,7 +88,7 @@ impl Tenure {
         if self.stack.store().as_folder().is_some() {
             return self.confirm().await;
         }
-        if self.lost.load(std::sync::atomic::Ordering::Relaxed) { Err(lost()) } else { Ok(()) }
+        if self.lost.load(Ordering::Relaxed) { Err(lost()) } else { Ok(()) }
     }
 
     async fn current_version(&self) -> Result<Option<Version>> {
@@ -101,7 +102,7 @@ impl Tenure {
             tokio::time::sleep(lease / 6).await;
             // An outage is the journal's to report. The lease may yet outlast it.
             if let Ok(false) = self.rewrite(false).await {
-                return self.lost.store(true, std::sync::atomic::Ordering::Relaxed);
+                return self.lost.store(true, Ordering::Relaxed);
             }
         }
     }
@@ -109,25 +110,20 @@ impl Tenure {
     /// Gives whether the lock is still ours.
     async fn rewrite(&self, abandoned: bool) -> Result<bool> {
         let mut held = self.held.lock().await;
-        while let Some((holder, version)) = &mut *held {
-            if let Some(terms) = &mut holder.plumb {
-                terms.renewals += 1;
-                terms.abandoned |= abandoned;
-            }
-            let written =
-                self.stack.store().put(&self.key, holder.to_bytes(), Condition::Unchanged(version)).await?;
-            if let Some(written) = written {
-                *version = written;
-                return Ok(true);
-            }
-            // An earlier renewal may have arrived although its reply did not.
-            match self.current_version().await? {
-                Some(current) if current != *version => *version = current,
-                Some(_) => return Ok(true),
-                None => *held = None,
-            }
+        let Some(holder) = &mut *held else { return Ok(false) };
+        // Reading first copes with a renewal whose reply was lost, and with stores that take a condition on
+        // a deleted object as met.
+        let Some(version) = self.current_version().await? else { return Ok(false) };
+        if let Some(terms) = &mut holder.plumb {
+            terms.renewals += 1;
+            terms.abandoned = abandoned;
         }
-        Ok(false)
+        // If somebody else gets in between, the next reading shows it.
+        self.stack.store().put(&self.key, holder.to_bytes(), Condition::Unchanged(&version)).await?;
+        if abandoned {
+            *held = None;
+        }
+        Ok(true)
     }
 }
 

@@ -3,6 +3,7 @@
 use aes_gcm::Aes256Gcm;
 use aes_gcm::aead::{Aead, KeyInit};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use pbkdf2::{Algorithm, Params};
 use plumb_core::Diagnostic;
 use plumb_core::value::json::Cipher;
 use zeroize::Zeroizing;
@@ -11,7 +12,10 @@ use crate::{Result, SecretsProvider, codes};
 
 pub(super) type KeyBytes = Zeroizing<[u8; 32]>;
 
-const ROUNDS: u32 = 1_000_000;
+const ROUNDS: Params = match Params::new(1_000_000) {
+    Ok(rounds) => rounds,
+    Err(_) => panic!("a million rounds are enough"),
+};
 /// A salt carries the encryption of this word, by which a passphrase is tested.
 const PROBE: &str = "pulumi";
 
@@ -54,7 +58,14 @@ impl Key {
 
     fn derive(passphrase: &str, random: &[u8], salt: &str) -> Self {
         let mut bytes = KeyBytes::default();
-        pbkdf2::pbkdf2_hmac::<sha2::Sha256>(passphrase.as_bytes(), random, ROUNDS, &mut *bytes);
+        // Unlike the generic functions, this one is compiled in its own crate, which every profile optimises.
+        pbkdf2::pbkdf2_hmac_with_params(
+            passphrase.as_bytes(),
+            random,
+            Algorithm::Pbkdf2Sha256,
+            ROUNDS,
+            &mut *bytes,
+        );
         Self::new(SecretsProvider::Passphrase { salt: salt.to_owned() }, &bytes)
     }
 }

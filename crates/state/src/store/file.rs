@@ -11,7 +11,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use tempfile::NamedTempFile;
 
-use super::{Condition, Listed, Object, Store, Version, failure, location};
+use super::{Condition, Listed, Object, Store, Version, failure, invalid_url};
 use crate::{Result, Variables, blocking};
 
 /// Holds files until they are whole. Pulumi would take a half-written one in its lock folder for a lock.
@@ -31,7 +31,7 @@ pub(crate) struct Folder {
 impl Folder {
     /// `path` is what follows `file://`. As in Pulumi, it may be relative or start with `~`.
     pub(super) fn open(path: &str, variables: &Variables) -> Result<Self> {
-        let invalid = |reason: String| location::invalid(&format!("file://{path}"), reason);
+        let invalid = |reason: String| invalid_url(&format!("file://{path}"), reason);
         let path = path.split('?').next().unwrap_or_default();
         let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
         let root = match path.strip_prefix('~') {

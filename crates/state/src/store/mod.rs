@@ -1,7 +1,10 @@
 //! The one interface behind which all state is kept, and the choice of a store by its URL.
 
+mod bucket;
 mod file;
-mod location;
+mod gcs;
+mod postgres;
+mod remote;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,8 +17,8 @@ use jiff::Timestamp;
 use plumb_core::Diagnostic;
 
 pub(crate) use self::file::write_durably;
-pub use self::location::redact_url;
-use crate::{Result, Settings, codes};
+use crate::cloud::Location;
+use crate::{Result, Settings, codes, redact_url};
 
 /// How many requests one operation has in flight.
 const CONCURRENCY: usize = 32;
@@ -81,10 +84,32 @@ pub(crate) trait Store: Send + Sync {
 }
 
 pub(crate) async fn open(url: &str, settings: &Settings) -> Result<Arc<dyn Store>> {
-    match url.split_once("://") {
-        Some(("file", path)) => Ok(Arc::new(file::Folder::open(path, &settings.variables)?)),
-        _ => Err(location::unsupported(url)),
-    }
+    let invalid = |reason: String| invalid_url(url, reason);
+    let location = || Location::parse(url).map_err(invalid);
+    Ok(match url.split_once("://").unwrap_or_default() {
+        ("file", path) => Arc::new(file::Folder::open(path, &settings.variables)?),
+        ("s3", _) => Arc::new(bucket::s3::open(location()?, settings).await.map_err(invalid)?),
+        ("azblob", _) => Arc::new(bucket::azure::open(location()?, settings).map_err(invalid)?),
+        ("gs", _) => Arc::new(gcs::Gcs::open(location()?, settings).map_err(invalid)?),
+        ("postgres", _) => {
+            Arc::new(postgres::Postgres::new(location()?, settings).map_err(invalid)?.prepare().await?)
+        }
+        ("https" | "http", _) => {
+            return Err(invalid("Plumb does not talk to Pulumi Cloud".into()).remedy(
+                "run `plumb login --local`, or log in to a bucket; move a stack there with \
+                 `pulumi stack export --show-secrets` and `plumb stack import`",
+            ));
+        }
+        _ => {
+            return Err(invalid("it is not a kind of backend that Plumb supports".into())
+                .remedy("log in to a file://, s3://, gs://, azblob:// or postgres:// URL, or run `plumb login --local`"));
+        }
+    })
+}
+
+fn invalid_url(url: &str, reason: String) -> Diagnostic {
+    Diagnostic::error(codes::INVALID_BACKEND, format!("cannot use the backend {}: {reason}", redact_url(url)))
+        .remedy("correct the URL; docs/backends.md lists each backend's options")
 }
 
 impl dyn Store {

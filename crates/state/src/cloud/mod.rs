@@ -1,0 +1,89 @@
+//! What stores and key services share: their URLs, HTTP, and each cloud's credentials.
+
+pub(crate) mod aws;
+pub(crate) mod azure;
+pub(crate) mod google;
+mod location;
+
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use reqwest::{Client, ClientBuilder, RequestBuilder};
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+use tokio::sync::Mutex;
+
+pub use self::location::redact_url;
+pub(crate) use self::location::{Location, plain_path};
+
+/// A cause in words. The caller knows what was being done, and makes the diagnostic.
+pub(crate) type Attempt<T> = Result<T, String>;
+
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most of a server's complaint that is passed on.
+const MAX_COMPLAINT: usize = 400;
+
+/// An error with all that lies beneath it, each said once.
+pub(crate) fn causes(error: &(dyn Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string);
+    chain
+        .reduce(|said, next| if said.contains(&next) { said } else { format!("{said}: {next}") })
+        .unwrap_or_default()
+}
+
+pub(crate) fn client_builder() -> ClientBuilder {
+    Client::builder()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .user_agent(concat!("plumb/", env!("CARGO_PKG_VERSION")))
+}
+
+pub(crate) fn client() -> Attempt<Client> {
+    client_builder().build().map_err(|error| causes(&error))
+}
+
+/// Sends a small request, and gives the body of a successful answer.
+pub(crate) async fn call_text(request: RequestBuilder) -> Attempt<String> {
+    let response = request.timeout(CALL_TIMEOUT).send().await.map_err(|error| causes(&error))?;
+    let status = response.status();
+    let body = response.text().await.map_err(|error| causes(&error))?;
+    if status.is_success() { Ok(body) } else { Err(complaint(status, &body)) }
+}
+
+pub(crate) async fn call<T: DeserializeOwned>(request: RequestBuilder) -> Attempt<T> {
+    // The parser's message could quote a token or a key.
+    serde_json::from_str(&call_text(request).await?)
+        .map_err(|_| "the server's answer has an unexpected form".into())
+}
+
+pub(crate) fn complaint(status: reqwest::StatusCode, body: &str) -> String {
+    let words = body.split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("the server answered {status}: {}", words.chars().take(MAX_COMPLAINT).collect::<String>())
+}
+
+/// The string at a JSON pointer of a server's answer.
+pub(crate) fn field(answer: &Json, pointer: &str) -> Attempt<String> {
+    let text = answer.pointer(pointer).and_then(Json::as_str);
+    text.map(str::to_owned).ok_or_else(|| format!("the server's answer lacks {pointer}"))
+}
+
+pub(crate) fn read_file(path: impl AsRef<std::path::Path>) -> Attempt<String> {
+    let text = fs_err::read_to_string(path).map_err(|error| causes(&error))?;
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+/// Holds a bearer token for a short time. Both clouds hand out none with less than five minutes to live.
+#[derive(Default)]
+struct TokenCache(Mutex<Option<(String, Instant)>>);
+
+impl TokenCache {
+    const LIFE: Duration = Duration::from_secs(120);
+
+    async fn get_or(&self, fetch: impl Future<Output = Attempt<String>>) -> Attempt<String> {
+        let mut cached = self.0.lock().await;
+        match &*cached {
+            Some((token, fetched)) if fetched.elapsed() < Self::LIFE => Ok(token.clone()),
+            _ => Ok(cached.insert((fetch.await?, Instant::now())).0.clone()),
+        }
+    }
+}

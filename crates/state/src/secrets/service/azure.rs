@@ -1,0 +1,49 @@
+//! `azurekeyvault://<vault>.vault.azure.net/keys/<name>[/<version>]`.
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde_json::json;
+
+use super::Direction;
+use crate::Variables;
+use crate::cloud::azure::Entra;
+use crate::cloud::{self, Attempt, Location, call, field};
+
+/// A token goes only to the vaults of Azure's own clouds, whatever a state file says.
+const DOMAINS: [&str; 3] = ["vault.azure.net", "vault.azure.cn", "vault.usgovcloudapi.net"];
+
+pub(super) async fn transform(
+    mut location: Location,
+    direction: Direction,
+    input: &[u8],
+    variables: &Variables,
+) -> Attempt<Vec<u8>> {
+    let name = location.plain_name()?;
+    let parts = name.split_once("/keys/").and_then(|(host, key)| Some((host, host.split_once('.')?.1, key)));
+    let (host, domain, key) = (parts.filter(|(_, domain, _)| DOMAINS.contains(domain)))
+        .ok_or("the URL does not read azurekeyvault://<vault>.vault.azure.net/keys/<name>")?;
+    let algorithm = location.take("algorithm").unwrap_or_else(|| "RSA-OAEP-256".into());
+    location.finish()?;
+    // Pulumi keeps the wrapped key as the service's own base64 text. A few of its releases kept the bytes.
+    let is_text = direction == Direction::Decrypt && BASE64_URL_SAFE_NO_PAD.decode(input).is_ok();
+    let value = if is_text {
+        String::from_utf8_lossy(input).into_owned()
+    } else {
+        BASE64_URL_SAFE_NO_PAD.encode(input)
+    };
+
+    let client = cloud::client()?;
+    let token = Entra::new(client.clone(), variables, format!("https://{domain}")).token().await?;
+    let service = variables
+        .get("PLUMB_AZURE_KEY_VAULT_ENDPOINT")
+        .map_or_else(|| format!("https://{host}"), str::to_owned);
+    let url = format!("{service}/keys/{key}/{}?api-version=7.4", direction.verb());
+    let request = client.post(url).bearer_auth(token).json(&json!({ "alg": algorithm, "value": value }));
+    let output = field(&call(request).await?, "/value")?;
+    let output = output.trim_end_matches('=');
+    match direction {
+        Direction::Encrypt => Ok(output.into()),
+        Direction::Decrypt => {
+            BASE64_URL_SAFE_NO_PAD.decode(output).map_err(|_| "the server's answer is not base64".into())
+        }
+    }
+}

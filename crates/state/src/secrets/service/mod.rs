@@ -1,0 +1,69 @@
+//! Key services, which wrap a stack's key. Each keeps the wrapped key in the form that Pulumi does.
+
+mod aws;
+mod azure;
+mod google;
+mod vault;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use plumb_core::Diagnostic;
+use zeroize::Zeroizing;
+
+use super::key::KeyBytes;
+use crate::cloud::{Attempt, Location};
+use crate::{Result, Variables, codes, redact_url};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Encrypt,
+    Decrypt,
+}
+
+impl Direction {
+    /// The last word of a service's URL.
+    fn verb(self) -> &'static str {
+        match self {
+            Self::Encrypt => "encrypt",
+            Self::Decrypt => "decrypt",
+        }
+    }
+}
+
+/// Gives `encryptedkey`.
+pub(super) async fn wrap(url: &str, key: &KeyBytes, variables: &Variables) -> Result<String> {
+    let wrapped = transform(url, Direction::Encrypt, &**key, variables).await;
+    wrapped
+        .map(|bytes| BASE64_STANDARD.encode(bytes))
+        .map_err(|cause| failed(url, Direction::Encrypt, &cause))
+}
+
+pub(super) async fn unwrap(url: &str, encrypted_key: &str, variables: &Variables) -> Result<KeyBytes> {
+    let key = async {
+        let wrapped = BASE64_STANDARD.decode(encrypted_key).map_err(|_| "`encryptedkey` is not base64")?;
+        let key = Zeroizing::new(transform(url, Direction::Decrypt, &wrapped, variables).await?);
+        key.as_slice().try_into().map(Zeroizing::new).map_err(|_| "the key is not 32 bytes long".to_owned())
+    };
+    key.await.map_err(|cause| failed(url, Direction::Decrypt, &cause))
+}
+
+async fn transform(url: &str, direction: Direction, input: &[u8], variables: &Variables) -> Attempt<Vec<u8>> {
+    let unknown = "Plumb knows `passphrase`, awskms://, azurekeyvault://, gcpkms:// and hashivault://";
+    let location = Location::parse(url).map_err(|cause| format!("{cause}; {unknown}"))?;
+    match location.scheme.as_str() {
+        "awskms" => aws::transform(location, direction, input, variables).await,
+        "azurekeyvault" => azure::transform(location, direction, input, variables).await,
+        "gcpkms" => google::transform(location, direction, input, variables).await,
+        "hashivault" => vault::transform(location, direction, input, variables).await,
+        _ => Err(unknown.into()),
+    }
+}
+
+fn decoded(text: String) -> Attempt<Vec<u8>> {
+    BASE64_STANDARD.decode(Zeroizing::new(text)).map_err(|_| "the server's answer is not base64".into())
+}
+
+fn failed(url: &str, direction: Direction, cause: &str) -> Diagnostic {
+    let message = format!("cannot {} the stack's key with {}: {cause}", direction.verb(), redact_url(url));
+    Diagnostic::error(codes::SECRETS_PROVIDER_FAILED, message)
+        .remedy("check the URL, and that your credentials may both encrypt and decrypt with that key")
+}

@@ -1,0 +1,15 @@
+//! The state crate through its public API, on real disks and servers, and beside Pulumi itself.
+
+#![allow(clippy::unwrap_used)]
+
+mod checkpoints;
+mod conformance;
+mod fuzz;
+mod journal;
+mod key_services;
+mod locks;
+mod pulumi;
+mod remote;
+mod secrets;
+mod stand_in;
+mod support;

@@ -1,0 +1,13 @@
+//! Storage servers for tests and benchmarks, and a proxy that slows or breaks the way to them.
+//!
+//! Each server starts on first use, listens on loopback only, and ends with the process that started it.
+
+#![allow(clippy::unwrap_used)]
+
+mod proxy;
+mod server;
+mod stores;
+
+pub use proxy::{Fault, Proxy};
+pub use server::{free_port, http};
+pub use stores::{Kind, Place, VAULT_TOKEN, azure_sas, psql, vault};
