@@ -1,3 +1,35 @@
-//! The `plumb` command.
+//! The `plumb` command: arguments, the terminal, and the wiring of the other crates.
 
-fn main() {}
+mod arguments;
+mod codes;
+mod commands;
+mod context;
+mod deploy;
+mod editing;
+mod env;
+mod exit;
+mod keys;
+mod signals;
+mod stack;
+mod terminal;
+mod wiring;
+
+use std::process::ExitCode;
+
+/// Values nest 200 deep, and their codecs recurse. Only the pages that are touched take memory.
+const STACK_SIZE: usize = 64 << 20;
+
+fn main() -> std::io::Result<ExitCode> {
+    // An error here only says that a provider is installed already.
+    #[allow(deprecated, reason = "the alternative needs a C toolchain")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_SIZE).enable_all().build()?;
+    let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
+        let status = runtime.block_on(arguments::run());
+        // A prompt that was interrupted still has a thread waiting for input.
+        runtime.shutdown_background();
+        status
+    })?;
+    Ok(thread.join().unwrap_or(ExitCode::from(exit::INTERNAL_ERROR)))
+}

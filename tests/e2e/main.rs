@@ -4,5 +4,6 @@
 mod cli;
 mod harness;
 mod kubernetes;
+mod review;
 mod terraform;
 mod yaml;

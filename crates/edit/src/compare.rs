@@ -99,7 +99,8 @@ fn fields_of(resource: &Resource) -> Properties {
         urns
     };
     let property_dependencies: HashMap<_, _> = (resource.property_dependencies.iter())
-        .filter_map(|(key, urns)| (!urns.is_empty()).then(|| (key, sorted(urns))))
+        .filter(|(_, urns)| !urns.is_empty())
+        .map(|(key, urns)| (key, sorted(urns)))
         .collect();
     let mut fields = plumb_core::props! {
         "id": resource.id,

@@ -25,22 +25,6 @@ pub fn rename(snapshot: &Snapshot, urn: &Urn, name: &str) -> Result<Snapshot, Di
     Ok(relabel_all(snapshot, &|own| if own == urn { renamed.clone() } else { own.clone() }))
 }
 
-/// The state as it would be had the stack always had this name and project.
-pub fn rename_stack(snapshot: &Snapshot, stack: &str, project: &str) -> Snapshot {
-    // Values can refer to other stacks' resources, which keep their names.
-    let pending = snapshot.pending.iter().map(|operation| &operation.resource);
-    let Some(sample) = snapshot.resources.iter().chain(pending).next() else { return snapshot.clone() };
-    relabel_all(snapshot, &|urn| {
-        if (urn.stack(), urn.project()) != (sample.urn.stack(), sample.urn.project()) {
-            urn.clone()
-        } else if urn.is_root_stack() {
-            Urn::root_stack(stack, project)
-        } else {
-            Urn::from_parts(stack, project, urn.qualified_type(), urn.name())
-        }
-    })
-}
-
 fn relabel_all(snapshot: &Snapshot, label: &impl Fn(&Urn) -> Urn) -> Snapshot {
     let mut snapshot = snapshot.clone();
     let pending = snapshot.pending.iter_mut().map(|operation| &mut operation.resource);

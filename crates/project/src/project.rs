@@ -28,8 +28,8 @@ pub struct Project {
     /// `options.refresh: always`.
     pub always_refresh: bool,
     pub packages: BTreeMap<String, PackageSpec>,
-    /// `plugins.providers`: plugins that are built beside the project.
-    pub local_providers: Vec<LocalPlugin>,
+    /// `plugins:`, which are built beside the project, each with its kind: `resource`, `language` or `analyzer`.
+    pub local_plugins: Vec<(&'static str, LocalPlugin)>,
     /// A range of versions of the Pulumi CLI.
     pub required_version: Option<String>,
     stack_config_dir: String,
@@ -55,6 +55,13 @@ pub struct PackageSpec {
     pub parameters: Vec<String>,
     #[serde(rename = "pluginDownloadURL")]
     pub download_url: Option<String>,
+}
+
+impl PackageSpec {
+    /// Whether the source is a path, from the project's folder.
+    pub fn is_local(&self) -> bool {
+        self.source.starts_with(['.', '/'])
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -108,9 +115,7 @@ impl Project {
             backend_url: text(&["backend", "url"])?.filter(|url| !url.is_empty()),
             always_refresh: text(&["options", "refresh"])?.as_deref() == Some("always"),
             packages: read_packages(&document)?,
-            local_providers: (document
-                .get(&["plugins", "providers"], "a list of `name:` and `path:` pairs")?)
-            .unwrap_or_default(),
+            local_plugins: read_plugins(&document)?,
             required_version: text(&["requiredPulumiVersion"])?,
             stack_config_dir: stack_config_dir.unwrap_or_default(),
             declarations,
@@ -229,6 +234,16 @@ fn read_runtime(document: &Document) -> Result<Option<Runtime>, Diagnostic> {
         Some(Json::String(name)) => Ok(Some(Runtime { name: name.clone(), options: Fields::new() })),
         _ => document.get(&["runtime"], "a name such as `nodejs`, or `name:` and `options:` fields"),
     }
+}
+
+fn read_plugins(document: &Document) -> Result<Vec<(&'static str, LocalPlugin)>, Diagnostic> {
+    let mut plugins = Vec::new();
+    for (list, kind) in [("providers", "resource"), ("languages", "language"), ("analyzers", "analyzer")] {
+        let listed: Option<Vec<_>> =
+            document.get(&["plugins", list], "a list of `name:` and `path:` pairs")?;
+        plugins.extend(listed.into_iter().flatten().map(|plugin| (kind, plugin)));
+    }
+    Ok(plugins)
 }
 
 fn read_packages(document: &Document) -> Result<BTreeMap<String, PackageSpec>, Diagnostic> {

@@ -4,12 +4,9 @@
 use std::sync::Arc;
 
 use plumb_core::diff::ChangeKind;
-use plumb_core::snapshot::{OperationKind, PendingOperation};
 use plumb_core::value::{Reference, ReferenceId};
 use plumb_core::{Resource, Role, Snapshot, Status, Urn, Value, props};
-use plumb_edit::{
-    Deletion, Transfer, compare, delete, mark, rename, rename_stack, repair, resolve, transfer,
-};
+use plumb_edit::{Deletion, Transfer, compare, delete, mark, rename, repair, resolve, transfer};
 
 fn stack() -> Snapshot {
     let root = Resource::new(Urn::root_stack("dev", "app"), Role::Component);
@@ -89,18 +86,6 @@ fn a_rename_is_followed_by_edges_providers_and_values() {
     let Value::Reference(reference) = renamed.resources[4].inputs["on"].unwrapped() else { panic!() };
     assert_eq!(reference.urn.name(), "net");
     assert!(rename(&renamed, &urn(&renamed, "net"), "net").is_err());
-}
-
-#[test]
-fn a_stack_renamed_and_renamed_back_is_as_it_was() {
-    let mut stack = stack();
-    stack
-        .pending
-        .push(PendingOperation { kind: OperationKind::Updating, resource: stack.resources[4].clone() });
-    let renamed = rename_stack(&stack, "prod", "other");
-    assert_eq!(names(&renamed)[0], "other-prod");
-    assert!(!format!("{renamed:?}").contains("urn:pulumi:dev"));
-    assert_eq!(rename_stack(&renamed, "dev", "app"), stack);
 }
 
 #[test]

@@ -1,0 +1,189 @@
+//! The command line's root. Each command's own arguments are in its file.
+
+mod pulumi;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anstream::ColorChoice;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use plumb_core::Diagnostic;
+use plumb_display::print_diagnostic;
+
+pub use self::pulumi::Ignored;
+use crate::commands::Command;
+use crate::context::Context;
+use crate::exit::{self, Exit};
+use crate::{codes, env, terminal};
+
+/// Deploy Pulumi programs, on their existing state
+#[derive(Parser)]
+#[command(name = "plumb", version, args_override_self = true, max_term_width = 110)]
+#[command(after_help = "Example:\n  plumb stack init dev\n  plumb up")]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+    #[command(flatten)]
+    _ignored: Ignored,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// The stack to act on, in place of the selected one
+    #[arg(short, long, global = true, value_name = "NAME", env = env::STACK, hide_env_values = true)]
+    pub stack: Option<String>,
+    /// Run as if started in this folder
+    #[arg(short = 'C', long, global = true, value_name = "FOLDER")]
+    pub cwd: Option<PathBuf>,
+    /// The stack's config file, in place of Pulumi.<stack>.yaml
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config_file: Option<PathBuf>,
+    /// How long to wait for a locked stack, such as 90s or 10m
+    #[arg(long, global = true, value_name = "TIME", value_parser = parse_duration)]
+    pub lock_timeout: Option<Duration>,
+    /// Never ask, and draw nothing that moves
+    #[arg(long, global = true)]
+    pub non_interactive: bool,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    color: Color,
+    /// Show stacks as organization/<project>/<stack>
+    #[arg(short = 'Q', long, global = true, hide_short_help = true)]
+    pub fully_qualify_stack_names: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Color {
+    Auto,
+    Always,
+    #[value(alias = "raw")]
+    Never,
+}
+
+/// `--yes`, for a command that asks before it acts.
+#[derive(Args, Clone, Copy, Default)]
+pub struct Consent {
+    /// Go ahead without asking
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Consent {
+    pub fn is_given(self) -> bool {
+        self.yes || env::skip_confirmations()
+    }
+
+    /// Fails if consent is missing and cannot be asked for.
+    pub fn check_possible(self, context: &Context) -> Result<(), Diagnostic> {
+        if self.is_given() || context.interactive {
+            return Ok(());
+        }
+        Err(Diagnostic::error(
+            codes::CONFIRMATION_NEEDED,
+            "this needs a confirmation, and there is no terminal to ask at",
+        )
+        .remedy("pass --yes"))
+    }
+
+    pub async fn obtain(self, context: &Context, question: &str) -> Result<(), Diagnostic> {
+        self.check_possible(context)?;
+        let is_yes = |answer: String| matches!(answer.to_lowercase().as_str(), "y" | "yes");
+        if self.is_given() || is_yes(terminal::ask(&format!("{question} [y/N]")).await?) {
+            return Ok(());
+        }
+        Err(terminal::declined())
+    }
+
+    /// For the commands that Pulumi lets a script run without `--yes`.
+    pub fn or_unattended(self, context: &Context) -> Self {
+        Self { yes: self.yes || !context.interactive }
+    }
+}
+
+/// A bare number counts seconds.
+fn parse_duration(text: &str) -> Result<Duration, String> {
+    let unit = if text.ends_with(|last: char| last.is_ascii_digit()) { "s" } else { "" };
+    let duration = format!("{text}{unit}").parse::<jiff::SignedDuration>().ok();
+    duration
+        .and_then(|duration| duration.try_into().ok())
+        .ok_or_else(|| "write it like 90s, 10m or 1h".to_owned())
+}
+
+/// Runs the command that this process was given.
+pub async fn run() -> ExitCode {
+    let mut tree = pulumi::read_option_variables(Arguments::command());
+    let words = pulumi::without_flag_values(&tree, std::env::args_os());
+    let parsed =
+        tree.try_get_matches_from_mut(words).and_then(|matches| Arguments::from_arg_matches(&matches));
+    let Arguments { command, globals, .. } = match parsed {
+        Ok(arguments) => arguments,
+        Err(error) => return refuse(&error),
+    };
+    match globals.color {
+        Color::Auto => {}
+        Color::Always => ColorChoice::Always.write_global(),
+        Color::Never => ColorChoice::Never.write_global(),
+    }
+    let context = match Context::new(globals) {
+        Ok(context) => context,
+        Err(error) => return fail(&error),
+    };
+    match command.run(&context).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Exit::Status(status)) => status.into(),
+        Err(Exit::Error(error)) => {
+            context.report(&error);
+            exit::status_of(&error).into()
+        }
+    }
+}
+
+/// Help and `--version` come this way too.
+fn refuse(error: &clap::Error) -> ExitCode {
+    if let Some(error) = pulumi::known_to_pulumi(error) {
+        return fail(&error);
+    }
+    let _ = error.print();
+    if error.use_stderr() { exit::BAD_USAGE.into() } else { ExitCode::SUCCESS }
+}
+
+fn fail(error: &Diagnostic) -> ExitCode {
+    print_diagnostic(error, None);
+    exit::status_of(error).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check_examples(command: &clap::Command) {
+        let help = command.get_after_help().unwrap_or_else(|| panic!("{command} has no example")).to_string();
+        let examples: Vec<_> =
+            help.lines().filter_map(|line| line.find("plumb ").map(|at| &line[at..])).collect();
+        assert!(!examples.is_empty(), "{command} has no example");
+        for example in examples {
+            let words = shlex::split(example.split(['|', '<', '>']).next().unwrap()).unwrap();
+            Arguments::try_parse_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
+        }
+        command.get_subcommands().for_each(check_examples);
+    }
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        Arguments::command().debug_assert();
+        check_examples(&Arguments::command());
+    }
+
+    #[test]
+    fn durations_are_read_as_go_writes_them() {
+        let seconds = |text| parse_duration(text).map(|duration| duration.as_secs_f64()).ok();
+        assert_eq!(
+            ["90", "1m30s", "500ms", "-1s", "soon"].map(seconds),
+            [Some(90.0), Some(90.0), Some(0.5), None, None]
+        );
+    }
+}

@@ -1,0 +1,40 @@
+//! The diagnostic codes of the commands.
+
+plumb_core::declare_codes! {
+    /// The command's arguments do not fit together, or name something that does not exist.
+    /// `plumb help COMMAND` shows them, with an example.
+    USAGE = "usage";
+    /// Pulumi has this command, flag or setting, and Plumb does not. Plumb says so rather than go on
+    /// without it. The state is shared, so Pulumi itself can be run for that one task.
+    UNSUPPORTED = "unsupported";
+    /// The state is, or seems to be, in Pulumi Cloud, which Plumb does not talk to. Export each stack with
+    /// `pulumi stack export --show-secrets --file state.json`, choose a backend with `plumb login URL`, and run
+    /// `plumb stack init NAME` and `plumb stack import --file state.json`.
+    PULUMI_CLOUD = "pulumi-cloud";
+    /// The command acts on a stack, and none is selected. Choose one with `plumb stack select NAME`,
+    /// `--stack NAME` or PULUMI_STACK, or make one with `plumb stack init NAME`.
+    NO_STACK_SELECTED = "no-stack-selected";
+    /// The command asks before it changes anything, and there is no terminal to ask at. Pass `--yes`.
+    CONFIRMATION_NEEDED = "confirmation-needed";
+    /// The answer was no, or the command was interrupted before it changed anything.
+    DECLINED = "declined";
+    /// `--expect-no-changes` was given, and the run found something to change.
+    UNEXPECTED_CHANGES = "unexpected-changes";
+    /// The stack's secrets are encrypted with a passphrase, and none was given. Set PULUMI_CONFIG_PASSPHRASE,
+    /// or name a file that holds it in PULUMI_CONFIG_PASSPHRASE_FILE.
+    NO_PASSPHRASE = "no-passphrase";
+    /// No passphrase was set when the stack was made, so Plumb made a random one and keeps it in a file that only
+    /// you can read. Without that file the stack's secrets are lost: back it up. To use the stack elsewhere, or
+    /// with Pulumi, name a copy of the file in PULUMI_CONFIG_PASSPHRASE_FILE.
+    GENERATED_PASSPHRASE = "generated-passphrase";
+    /// The key and the value look like a credential, which would be stored in the clear. Pass `--secret` to
+    /// encrypt it, or `--plaintext` if it is none.
+    LOOKS_SECRET = "looks-secret";
+    /// The stack has no config value, output or tag of that name.
+    NO_SUCH_VALUE = "no-such-value";
+    /// A file given to `plumb import` or `--policy-pack-config` is not what the command expects.
+    INVALID_INPUT_FILE = "invalid-input-file";
+    /// `plumb state move` dropped a dependency, as it would cross from one stack to the other. Pass the value
+    /// across with a stack reference or with config.
+    SEVERED_DEPENDENCY = "severed-dependency";
+}

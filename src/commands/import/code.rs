@@ -1,0 +1,336 @@
+//! The code that declares imported resources, for the user to paste.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use heck::{ToLowerCamelCase, ToSnakeCase};
+use plumb_core::schema::{Schema, Shape};
+use plumb_core::urn::package_of;
+use plumb_core::{Properties, Resource, Role, Urn, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    TypeScript,
+    Python,
+    Go,
+    Yaml,
+}
+
+impl Language {
+    pub fn of_runtime(runtime: &str) -> Option<Self> {
+        match runtime {
+            "nodejs" | "bun" => Some(Self::TypeScript),
+            "python" => Some(Self::Python),
+            "go" => Some(Self::Go),
+            "yaml" => Some(Self::Yaml),
+            _ => None,
+        }
+    }
+}
+
+/// The schemas of the packages, by name. They tell fields, which Python spells its own way, from map keys.
+pub type Schemas = BTreeMap<String, Arc<dyn Schema>>;
+
+pub fn declare(resources: &[Arc<Resource>], schemas: &Schemas, language: Language) -> String {
+    let mut writer = Writer { language, schemas, variables: BTreeMap::new(), secrets: Vec::new() };
+    let packages: BTreeSet<&str> = (resources.iter().filter(|resource| resource.role != Role::Component))
+        .map(|resource| package_of(resource.urn.type_token()))
+        .collect();
+    writer.name_variables(resources, &packages);
+    let body: String = resources.iter().map(|resource| writer.resource(resource)).collect();
+    format!("{}{body}", writer.preamble(&packages))
+}
+
+/// Words that one of the languages reserves, and that are likely names of resources or properties.
+const RESERVED: &str = "and as assert async await break case class const continue def default del delete do else \
+    enum except export extends finally for from func function global go if import in interface is lambda map new \
+    not or package pass private public raise range return select static switch try type var while with yield";
+const PYTHON_KEYWORDS: &str = "and as assert async await break class continue def del elif else except finally for \
+    from global if import in is lambda nonlocal not or pass raise return try while with yield";
+
+struct Writer<'a> {
+    language: Language,
+    schemas: &'a Schemas,
+    variables: BTreeMap<Urn, String>,
+    /// The config keys that stand for secret inputs.
+    secrets: Vec<String>,
+}
+
+/// Where in a resource's inputs a value lies.
+struct Place<'a> {
+    schema: Option<&'a dyn Schema>,
+    shape: Shape,
+    /// A name for the config key, should the value be secret.
+    label: String,
+    depth: usize,
+}
+
+impl Place<'_> {
+    /// The place of a field or item, and whether the schema names that field.
+    fn member(&self, key: &str) -> (Self, bool) {
+        let named = |token: &str| self.schema?.named(token).map(Arc::unwrap_or_clone);
+        let choices =
+            if let Shape::OneOf(choices) = &self.shape { choices } else { std::slice::from_ref(&self.shape) };
+        let inner = choices.iter().find_map(|choice| {
+            match if let Shape::Named(token) = choice { named(token)? } else { choice.clone() } {
+                Shape::Object(mut fields) => Some((fields.remove(key)?, true)),
+                Shape::List(item) | Shape::Map(item) => Some((*item, false)),
+                _ => None,
+            }
+        });
+        let (shape, is_field) = inner.unwrap_or((Shape::Any, false));
+        (
+            Self {
+                schema: self.schema,
+                shape,
+                label: format!("{} {key}", self.label),
+                depth: self.depth + 1,
+            },
+            is_field,
+        )
+    }
+}
+
+impl Writer<'_> {
+    fn name_variables(&mut self, resources: &[Arc<Resource>], packages: &BTreeSet<&str>) {
+        let mut taken: BTreeSet<String> = packages.iter().map(|package| package.to_snake_case()).collect();
+        taken.extend(["pulumi", "config", "ctx", "err"].map(str::to_owned));
+        for resource in resources {
+            let base = self.identifier(resource.urn.name());
+            let mut candidates =
+                [base.clone()].into_iter().chain((2..).map(|number| format!("{base}{number}")));
+            let variable = candidates.find(|candidate| taken.insert(candidate.clone())).unwrap_or(base);
+            self.variables.insert(resource.urn.clone(), variable);
+        }
+    }
+
+    fn identifier(&self, name: &str) -> String {
+        let is_usable =
+            name.starts_with(char::is_alphabetic) && !RESERVED.split(' ').any(|word| word == name);
+        let name = if is_usable { name.to_owned() } else { format!("resource {name}") };
+        if self.language == Language::Python { name.to_snake_case() } else { name.to_lower_camel_case() }
+    }
+
+    /// A parent or provider that is not among the imports goes by its own name.
+    fn variable(&self, urn: &Urn) -> String {
+        self.variables.get(urn).cloned().unwrap_or_else(|| self.identifier(urn.name()))
+    }
+
+    fn preamble(&self, packages: &BTreeSet<&str>) -> String {
+        let (first, import, config): (_, fn(&str, String) -> String, _) = match self.language {
+            Language::TypeScript => (
+                "import * as pulumi from \"@pulumi/pulumi\";\n",
+                |package, alias| format!("import * as {alias} from \"@pulumi/{package}\";\n"),
+                "\nconst config = new pulumi.Config();\n",
+            ),
+            Language::Python => (
+                "import pulumi\n",
+                |_, alias| format!("import pulumi_{alias} as {alias}\n"),
+                "\nconfig = pulumi.Config()\n",
+            ),
+            Language::Go => return String::new(),
+            Language::Yaml => {
+                let keys =
+                    self.secrets.iter().map(|key| format!("  {key}:\n    type: string\n    secret: true\n"));
+                let heading = if self.secrets.is_empty() { "" } else { "config:\n" };
+                return format!("{heading}{}resources:\n", keys.collect::<String>());
+            }
+        };
+        let imports: String =
+            packages.iter().map(|package| import(package, package.to_snake_case())).collect();
+        format!("{first}{imports}{}", if self.secrets.is_empty() { "" } else { config })
+    }
+
+    fn resource(&mut self, resource: &Resource) -> String {
+        let (token, variable) = (resource.urn.type_token(), self.variable(&resource.urn));
+        let schema = self.schemas.get(package_of(token)).map(|schema| &**schema);
+        let shape =
+            schema.and_then(|schema| schema.resource(token)).map(|own| Shape::Object(own.inputs.clone()));
+        let depth = if self.language == Language::Yaml { 2 } else { 0 };
+        let place = Place { schema, shape: shape.unwrap_or(Shape::Any), label: variable.clone(), depth };
+        let (name, options, class) = (quote(resource.urn.name()), self.options(resource), class_of(token));
+        let is_component = resource.role == Role::Component;
+        match self.language {
+            Language::TypeScript => {
+                let options: Vec<_> = options.iter().map(|(key, value)| format!("{key}: {value}")).collect();
+                let options = if options.is_empty() {
+                    String::new()
+                } else {
+                    format!(", {{ {} }}", options.join(", "))
+                };
+                let start = if is_component {
+                    format!("pulumi.ComponentResource({}, ", quote(token))
+                } else {
+                    class + "("
+                };
+                format!(
+                    "\nconst {variable} = new {start}{name}, {}{options});\n",
+                    self.object(&resource.inputs, &place)
+                )
+            }
+            Language::Python => {
+                let options: Vec<_> = options.iter().map(|(key, value)| format!("{key}={value}")).collect();
+                let mut arguments = vec![name];
+                for (key, value) in declared(&resource.inputs) {
+                    arguments.push(format!(
+                        "{}={}",
+                        python_name(key),
+                        self.value(value, &place.member(key).0)
+                    ));
+                }
+                arguments.extend(
+                    (!options.is_empty())
+                        .then(|| format!("opts=pulumi.ResourceOptions({})", options.join(", "))),
+                );
+                arguments.splice(..0, is_component.then(|| quote(token)));
+                let class = if is_component { "pulumi.ComponentResource" } else { &class };
+                format!("\n{variable} = {class}{}\n", self.block("(", arguments, ")", 0))
+            }
+            // The generated Go types need more than a schema's shapes, so this is the SDK's untyped call.
+            Language::Go => {
+                let options: String =
+                    options.iter().map(|(key, value)| format!(", pulumi.{key}({value})")).collect();
+                let (state, call, inputs) = match is_component {
+                    true => ("ResourceState", "RegisterComponentResource", String::new()),
+                    false => (
+                        "CustomResourceState",
+                        "RegisterResource",
+                        format!(", {}", self.object(&resource.inputs, &place)),
+                    ),
+                };
+                format!(
+                    "var {variable} struct{{ pulumi.{state} }}\n\
+                     if err := ctx.{call}({}, {name}{inputs}, &{variable}{options}); err != nil {{\n\treturn err\n}}\n",
+                    quote(token)
+                )
+            }
+            Language::Yaml => {
+                let options: String =
+                    options.iter().map(|(key, value)| format!("\n      {key}: {value}")).collect();
+                let options = if options.is_empty() { options } else { format!("    options:{options}\n") };
+                let (token, properties) = (quote(token), self.object(&resource.inputs, &place));
+                let space = if properties.starts_with('\n') { "" } else { " " };
+                format!(
+                    "  {variable}:\n    type: {token}\n    name: {name}\n    properties:{space}{properties}\n{options}"
+                )
+            }
+        }
+    }
+
+    fn options(&self, resource: &Resource) -> Vec<(&'static str, String)> {
+        let keys = match self.language {
+            Language::Go => ["Parent", "Provider", "Protect"],
+            _ => ["parent", "provider", "protect"],
+        };
+        let refer = |urn: &Urn| match self.language {
+            Language::Yaml => format!("${{{}}}", self.variable(urn)),
+            Language::Go if self.variables.contains_key(urn) => format!("&{}", self.variable(urn)),
+            _ => self.variable(urn),
+        };
+        let provider = resource.provider.as_ref().map(|provider| &provider.urn);
+        let values = [
+            resource.parent.as_ref().filter(|parent| !parent.is_root_stack()).map(refer),
+            provider.filter(|provider| !provider.is_default_provider()).map(refer),
+            resource
+                .protect
+                .then(|| if self.language == Language::Python { "True" } else { "true" }.to_owned()),
+        ];
+        keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))).collect()
+    }
+
+    fn value(&mut self, value: &Value, place: &Place<'_>) -> String {
+        use Language::{Go, Python, TypeScript, Yaml};
+        match (value, self.language) {
+            (Value::Secret(_), language) => {
+                let key = place.label.to_lower_camel_case();
+                self.secrets.push(key.clone());
+                match language {
+                    TypeScript => format!("config.requireSecret(\"{key}\")"),
+                    Python => format!("config.require_secret(\"{key}\")"),
+                    Go => format!("config.RequireSecret(ctx, \"{key}\")"),
+                    Yaml => format!("${{{key}}}"),
+                }
+            }
+            (Value::Object(fields), _) => self.object(fields, place),
+            (Value::Array(items), language) => {
+                let items = (items.iter().enumerate())
+                    .map(|(index, item)| self.value(item, &place.member(&index.to_string()).0))
+                    .map(|item| if language == Yaml { format!("- {}", item.trim_start()) } else { item })
+                    .collect();
+                let (open, close) = if language == Go { ("pulumi.Array{", "}") } else { ("[", "]") };
+                self.block(open, items, close, place.depth)
+            }
+            (Value::String(text), Yaml) => quote(&text.replace("${", "$${")),
+            (Value::String(text), Go) => format!("pulumi.String({})", quote(text)),
+            (Value::Bool(flag), Go) => format!("pulumi.Bool({flag})"),
+            (Value::Number(number), Go) => format!("pulumi.Float64({number})"),
+            (Value::Bool(flag), Python) => if *flag { "True" } else { "False" }.to_owned(),
+            (Value::String(_) | Value::Bool(_) | Value::Number(_), _) => value.to_masked_json().to_string(),
+            (_, Python) => "None".to_owned(),
+            (_, Go) => "nil".to_owned(),
+            (_, TypeScript | Yaml) => "null".to_owned(),
+        }
+    }
+
+    fn object(&mut self, fields: &Properties, place: &Place<'_>) -> String {
+        let mut entries = Vec::new();
+        for (key, value) in declared(fields) {
+            let (inner, is_field) = place.member(key);
+            let is_word = key.starts_with(|c: char| c.is_ascii_alphabetic())
+                && key.chars().all(|c| c.is_ascii_alphanumeric());
+            let key = match self.language {
+                Language::Python if is_field => quote(&python_name(key)),
+                Language::TypeScript | Language::Yaml if is_word => key.clone(),
+                _ => quote(key),
+            };
+            let value = self.value(value, &inner);
+            entries.push(format!("{key}:{}{value}", if value.starts_with('\n') { "" } else { " " }));
+        }
+        self.block(if self.language == Language::Go { "pulumi.Map{" } else { "{" }, entries, "}", place.depth)
+    }
+
+    /// One member a line, inside brackets that open on a line indented `depth` times.
+    fn block(&self, open: &str, members: Vec<String>, close: &str, depth: usize) -> String {
+        let indent = |depth: usize| match self.language {
+            Language::Go => "\t".repeat(depth),
+            Language::Yaml => "  ".repeat(depth),
+            _ => "    ".repeat(depth),
+        };
+        let lines = |end: &str| {
+            members.iter().map(|own| format!("\n{}{own}{end}", indent(depth + 1))).collect::<String>()
+        };
+        match self.language {
+            _ if members.is_empty() => format!("{open}{close}"),
+            Language::Yaml => lines(""),
+            _ => format!("{open}{}\n{}{close}", lines(","), indent(depth)),
+        }
+    }
+}
+
+/// The fields that a program writes: not nulls, nor a provider's own bookkeeping.
+fn declared(fields: &Properties) -> impl Iterator<Item = (&String, &Value)> {
+    fields.iter().filter(|(key, value)| !key.starts_with("__") && !value.is_null())
+}
+
+/// A JSON string is a string literal in all four languages.
+fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+fn python_name(key: &str) -> String {
+    let name = key.to_snake_case();
+    if PYTHON_KEYWORDS.split(' ').any(|word| word == name) { name + "_" } else { name }
+}
+
+/// `aws.s3.Bucket` for `aws:s3/bucket:Bucket`, and `kubernetes.networking.v1.Ingress` for an API group's kind.
+fn class_of(token: &str) -> String {
+    let mut parts = token.splitn(3, ':');
+    let [package, module, class] = [(); 3].map(|()| parts.next().unwrap_or_default());
+    let mut modules: Vec<&str> = module.split('/').filter_map(|part| part.split('.').next()).collect();
+    if modules.len() > 1 && modules.last().is_some_and(|file| file.eq_ignore_ascii_case(class)) {
+        modules.pop();
+    }
+    modules.retain(|module| *module != "index" && !module.is_empty());
+    let modules: String = modules.iter().map(|module| format!("{}.", module.to_lowercase())).collect();
+    format!("{}.{modules}{class}", package.to_snake_case())
+}

@@ -1,0 +1,102 @@
+//! The program that the engine runs for an import: it registers the objects, and nothing else.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use futures::future::{join_all, try_join_all};
+use plumb_core::urn::{STACK_TYPE, package_of};
+use plumb_core::{Package, Resource, Snapshot, Status, Urn};
+use plumb_engine::monitor::{Failure, Kind, Registration};
+use plumb_engine::{Monitor, Program};
+use tokio_util::sync::CancellationToken;
+
+use super::code::Schemas;
+use super::request::Item;
+
+pub struct ImportProgram {
+    /// Parents first.
+    items: Vec<Item>,
+    protect: bool,
+    /// The project's program. It is not run, but it knows which versions of the plugins to use.
+    own: Option<Arc<dyn Program>>,
+    schemas: OnceLock<Schemas>,
+}
+
+impl ImportProgram {
+    pub fn new(items: Vec<Item>, protect: bool, own: Option<Arc<dyn Program>>) -> Self {
+        Self { items, protect, own, schemas: OnceLock::new() }
+    }
+
+    /// The imported entries of `snapshot`, with the inputs that their code is to have.
+    pub fn imported(&self, snapshot: &Snapshot) -> Vec<Arc<Resource>> {
+        let live = snapshot.resources.iter().filter(|resource| resource.status == Status::Live);
+        let by_urn: HashMap<&Urn, _> = live.map(|resource| (&resource.urn, resource)).collect();
+        let entry = |item: &Item| {
+            let mut resource = Arc::clone(by_urn.get(&item.urn)?);
+            if !item.properties.is_empty() {
+                Arc::make_mut(&mut resource).inputs.retain(|key, _| item.properties.contains(key));
+            }
+            Some(resource)
+        };
+        self.items.iter().filter_map(entry).collect()
+    }
+
+    pub fn schemas(&self) -> Schemas {
+        self.schemas.get().cloned().unwrap_or_default()
+    }
+
+    async fn register_all(&self, monitor: &dyn Monitor) -> Result<(), Failure> {
+        let info = monitor.info();
+        let root = Registration::new(Kind::Component, STACK_TYPE, format!("{}-{}", info.project, info.stack));
+        let root = monitor.register(root).await?.urn;
+        // A child's URN is one type longer than its parent's, so those of one length can be read side by side.
+        let generation = |item: &Item| item.urn.qualified_type().matches('$').count();
+        for items in self.items.chunk_by(|left, right| generation(left) == generation(right)) {
+            try_join_all(items.iter().map(|item| monitor.register(self.registration(item, &root)))).await?;
+        }
+        if self.schemas.get().is_none() {
+            let _ = self.schemas.set(self.find_schemas(monitor).await);
+        }
+        Ok(())
+    }
+
+    fn registration(&self, item: &Item, root: &Urn) -> Registration {
+        let kind = if item.id.is_some() { Kind::Custom } else { Kind::Component };
+        let mut registration = Registration::new(kind, item.urn.type_token(), item.urn.name());
+        registration.parent = Some(item.parent.as_ref().unwrap_or(root).clone());
+        let options = &mut registration.options;
+        (options.import_id, options.protect) = (item.id.clone(), Some(self.protect));
+        (options.provider, options.plugin) = (item.provider.clone(), item.plugin.clone());
+        registration
+    }
+
+    /// A schema that cannot be had only makes the code less exact.
+    async fn find_schemas(&self, monitor: &dyn Monitor) -> Schemas {
+        let objects = self.items.iter().filter(|item| item.id.is_some());
+        let packages: HashMap<_, _> =
+            objects.map(|item| (package_of(item.urn.type_token()), &item.plugin)).collect();
+        let schemas = packages.into_iter().map(async |(name, plugin)| {
+            let chosen = Package {
+                version: plugin.version.clone(),
+                download_url: plugin.download_url.clone(),
+                ..Package::named(name)
+            };
+            let package =
+                self.required_package(name).await.filter(|_| plugin.version.is_none()).unwrap_or(chosen);
+            Some((name.to_owned(), monitor.schema(&package).await.ok()??))
+        });
+        join_all(schemas.collect::<Vec<_>>()).await.into_iter().flatten().collect()
+    }
+}
+
+#[async_trait]
+impl Program for ImportProgram {
+    async fn run(&self, monitor: Arc<dyn Monitor>, stop: CancellationToken) -> Result<(), Failure> {
+        stop.run_until_cancelled(self.register_all(&*monitor)).await.unwrap_or(Err(Failure::Reported))
+    }
+
+    async fn required_package(&self, name: &str) -> Option<Package> {
+        self.own.as_ref()?.required_package(name).await
+    }
+}

@@ -1,0 +1,156 @@
+//! What is to be imported, as the arguments or a file say it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use plumb_core::package::parse_version;
+use plumb_core::{Diagnostic, ProviderRef, Snapshot, SourcePosition, Status, Urn};
+use plumb_engine::monitor::PluginChoice;
+use serde::Deserialize;
+
+use crate::{codes, terminal};
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Request {
+    /// Names for resources of the stack, by which entries refer to their parents and providers.
+    #[serde(default)]
+    name_table: BTreeMap<String, String>,
+    resources: Vec<Entry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+struct Entry {
+    r#type: String,
+    name: String,
+    id: String,
+    logical_name: Option<String>,
+    parent: Option<String>,
+    provider: Option<String>,
+    version: Option<String>,
+    plugin_download_url: Option<String>,
+    properties: Vec<String>,
+    component: bool,
+    remote: bool,
+}
+
+/// One resource to register.
+pub struct Item {
+    pub urn: Urn,
+    /// `None` for a component.
+    pub id: Option<String>,
+    pub parent: Option<Urn>,
+    pub provider: Option<ProviderRef>,
+    pub plugin: PluginChoice,
+    /// The inputs to put into the code. Empty for all.
+    pub properties: Vec<String>,
+}
+
+impl Request {
+    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
+        let bytes = terminal::read_input(Some(path))?;
+        serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|error| {
+            let line = error.line().max(1) as u32;
+            let file = std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).display().to_string();
+            invalid(format!("{} is not a list of resources to import: {error}", path.display()))
+                .at_source(SourcePosition { file, line, column: None })
+        })
+    }
+
+    /// Pulumi's `--parent` and `--provider` may read `name=URN`.
+    pub fn single(
+        type_name_and_id: [Option<String>; 3],
+        parent: Option<String>,
+        provider: Option<String>,
+        properties: Vec<String>,
+    ) -> Self {
+        let [r#type, name, id] = type_name_and_id.map(Option::unwrap_or_default);
+        let urn_of =
+            |text: String| text.find("=urn:pulumi:").map_or(text.clone(), |at| text[at + 1..].to_owned());
+        let (parent, provider) = (parent.map(urn_of), provider.map(urn_of));
+        Self {
+            resources: vec![Entry { r#type, name, id, parent, provider, properties, ..Entry::default() }],
+            ..Self::default()
+        }
+    }
+
+    /// The items with their references looked up, parents first.
+    pub fn resolve(self, state: &Snapshot, stack: &str, project: &str) -> Result<Vec<Item>, Diagnostic> {
+        let in_state = |name: &str| {
+            let name = self.name_table.get(name).map_or(name, String::as_str);
+            plumb_edit::resolve(state.resources.iter().map(|resource| &resource.urn), name)
+        };
+        let mut listed: HashMap<&str, Urn> = HashMap::new();
+        let mut items = Vec::new();
+        for entry in self.parents_first()? {
+            entry.check()?;
+            let parent = entry.parent.as_deref().map(|name| match listed.get(name) {
+                Some(urn) if !self.name_table.contains_key(name) => Ok(urn.clone()),
+                _ => in_state(name),
+            });
+            let parent = parent.transpose()?;
+            let provider =
+                entry.provider.as_deref().map(|name| provider_named(state, &in_state(name)?)).transpose()?;
+            let name = entry.logical_name.as_ref().unwrap_or(&entry.name);
+            let urn = Urn::new(stack, project, parent.as_ref(), &entry.r#type, name);
+            listed.insert(&entry.name, urn.clone());
+            let version = entry.version.as_deref().and_then(parse_version);
+            let plugin = PluginChoice {
+                version,
+                download_url: entry.plugin_download_url.clone(),
+                ..PluginChoice::default()
+            };
+            let id = Some(entry.id.clone()).filter(|_| !entry.component);
+            items.push(Item { urn, id, parent, provider, plugin, properties: entry.properties.clone() });
+        }
+        if items.is_empty() { Err(invalid("the file lists no resources")) } else { Ok(items) }
+    }
+
+    fn parents_first(&self) -> Result<Vec<&Entry>, Diagnostic> {
+        let by_name: HashMap<&str, &Entry> =
+            self.resources.iter().map(|entry| (entry.name.as_str(), entry)).collect();
+        let parent_of = |entry: &&Entry| {
+            let name = entry.parent.as_deref().filter(|name| !self.name_table.contains_key(*name))?;
+            by_name.get(name).copied().filter(|parent| !std::ptr::eq(*parent, *entry))
+        };
+        let depth =
+            |entry| std::iter::successors(Some(entry), parent_of).take(self.resources.len() + 1).count();
+        let mut entries: Vec<(usize, &Entry)> =
+            self.resources.iter().map(|entry| (depth(entry), entry)).collect();
+        entries.sort_by_key(|(depth, _)| *depth);
+        match entries.last() {
+            Some((depth, entry)) if *depth > entries.len() => {
+                Err(invalid(format!("`{}` is its own ancestor", entry.name)))
+            }
+            _ => Ok(entries.into_iter().map(|(_, entry)| entry).collect()),
+        }
+    }
+}
+
+impl Entry {
+    fn check(&self) -> Result<(), Diagnostic> {
+        let fault = match self {
+            _ if self.name.is_empty() => "has no name",
+            _ if self.r#type.split(':').count() < 3 && !self.component => {
+                "needs a type such as aws:s3/bucket:Bucket"
+            }
+            _ if self.r#type.is_empty() => "has no type",
+            _ if self.id.is_empty() && !self.component => "has no id",
+            _ if self.id == "<PLACEHOLDER>" => "still has a placeholder for its id",
+            _ => return Ok(()),
+        };
+        Err(invalid(format!("the resource `{}` to import {fault}", self.name)))
+    }
+}
+
+fn provider_named(state: &Snapshot, urn: &Urn) -> Result<ProviderRef, Diagnostic> {
+    let live =
+        state.resources.iter().find(|resource| resource.urn == *urn && resource.status == Status::Live);
+    live.and_then(|resource| resource.as_provider_ref())
+        .ok_or_else(|| invalid(format!("{urn} is not a provider")))
+}
+
+fn invalid(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(codes::INVALID_INPUT_FILE, message).remedy("see `plumb import --help`")
+}

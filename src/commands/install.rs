@@ -1,0 +1,62 @@
+use clap::Args;
+use plumb_display::{Display, Settings};
+use plumb_plugin::PluginKind;
+
+use super::plugin;
+use crate::context::Context;
+use crate::exit::Outcome;
+use crate::terminal;
+use crate::wiring::Hosts;
+
+/// Install the program's dependencies, and the plugins that it needs
+#[derive(Args, Default)]
+#[command(after_help = "Example:\n  plumb install")]
+pub struct Install {
+    /// Leave out the language's packages
+    #[arg(long)]
+    pub no_dependencies: bool,
+    /// Leave out the plugins
+    #[arg(long)]
+    pub no_plugins: bool,
+    /// Download plugins again that are there already
+    #[arg(long)]
+    pub reinstall: bool,
+}
+
+impl Install {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let project = context.project()?;
+        let hosts = Hosts::new(context, Some(project));
+        let display = progress(context);
+        let events = display.events();
+        let has_sdk = project.runtime.as_ref().is_some_and(|runtime| runtime.name != "yaml");
+        if has_sdk && !self.no_dependencies {
+            hosts.plugins.install_dependencies(&events).await?;
+        }
+        let packages = match (self.no_plugins, has_sdk) {
+            (true, _) => Vec::new(),
+            (false, true) => hosts.plugins.required_packages(&events).await?,
+            (false, false) => hosts.declared_packages(project).await?.into_values().collect(),
+        };
+        let is_local = |name: &str| {
+            project.local_plugins.iter().any(|(_, plugin)| plugin.name == name)
+                || project.packages.get(name).is_some_and(|spec| spec.is_local())
+        };
+        for package in
+            packages.iter().filter(|own| !hosts.providers.is_built_in(&own.plugin) && !is_local(&own.plugin))
+        {
+            let folder = hosts.plugins.plugins();
+            if self.reinstall {
+                plugin::remove_version(folder, PluginKind::Resource, package).await?;
+            }
+            folder.install(PluginKind::Resource, package, &events).await?;
+        }
+        drop(display);
+        Ok(terminal::print("Everything is installed.")?)
+    }
+}
+
+/// Shows downloads and the output of package managers.
+pub fn progress(context: &Context) -> Display {
+    Display::start(Settings { live: context.interactive, ..Settings::default() })
+}

@@ -1,0 +1,99 @@
+use clap::Args;
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use plumb_core::{Diagnostic, Severity};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::exit::Outcome;
+use crate::stack::Stack;
+use crate::terminal;
+
+const READ_AT_ONCE: usize = 8;
+
+/// List the project's stacks
+#[derive(Args)]
+#[command(after_help = "Examples:\n  plumb stack ls\n  plumb stack ls --all --tag team=web --json")]
+pub struct List {
+    /// Those of every project
+    #[arg(short, long)]
+    all: bool,
+    /// Those of this project
+    #[arg(short, long, value_name = "NAME")]
+    project: Option<String>,
+    /// Only those with this tag
+    #[arg(short, long, value_name = "NAME[=VALUE]")]
+    tag: Option<String>,
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+    #[arg(short, long, hide = true, value_parser = ["organization"])]
+    organization: Option<String>,
+}
+
+struct Row {
+    name: String,
+    current: bool,
+    locked: bool,
+    written: Option<Timestamp>,
+    resources: Option<usize>,
+}
+
+impl List {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let project = match &self.project {
+            Some(name) => Some(name.as_str()),
+            None if self.all => None,
+            None => Some(context.project()?.name.as_str()),
+        };
+        let (backend, current) = (context.backend().await?, context.stack().await.ok());
+        let rows = stream::iter(backend.list(project).await?).map(|name| {
+            let is_current = current.as_ref().is_some_and(|current| *current.name() == name);
+            self.row(Stack::new(context, backend.stack(name)), is_current)
+        });
+        let rows: Vec<Option<Row>> = rows.buffered(READ_AT_ONCE).try_collect().await?;
+        let rows = rows.into_iter().flatten();
+        Ok(match self.json {
+            true => terminal::print_json(&rows.map(Row::into_json).collect::<Vec<_>>()),
+            false => terminal::print_table(["NAME", "LAST CHANGED", "RESOURCES"], rows.map(Row::into_cells)),
+        }?)
+    }
+
+    async fn row(&self, stack: Stack<'_>, current: bool) -> Result<Option<Row>, Diagnostic> {
+        if let Some(tag) = &self.tag {
+            let (name, value) =
+                tag.split_once('=').map_or((tag.as_str(), None), |(name, value)| (name, Some(value)));
+            if !stack.stored.tags().await?.get(name).is_some_and(|own| value.is_none_or(|value| own == value))
+            {
+                return Ok(None);
+            }
+        }
+        // One damaged stack must not hide the others.
+        let state = stack.stored.read().await;
+        let state = state.map_err(|error| stack.context.report(&error.with_severity(Severity::Warning))).ok();
+        Ok(Some(Row {
+            name: stack.label(),
+            current,
+            locked: stack.stored.is_locked().await?,
+            written: state.as_ref().and_then(|state| state.written()),
+            resources: state.and_then(|state| state.resource_count().ok()),
+        }))
+    }
+}
+
+impl Row {
+    fn into_json(self) -> serde_json::Value {
+        let mut row = json!({ "name": self.name, "current": self.current, "updateInProgress": self.locked });
+        self.written.into_iter().for_each(|time| row["lastUpdate"] = terminal::json_time(time).into());
+        self.resources.into_iter().for_each(|count| row["resourceCount"] = count.into());
+        row
+    }
+
+    fn into_cells(self) -> [String; 3] {
+        let time =
+            if self.locked { Some("in progress".to_owned()) } else { self.written.map(terminal::local_time) };
+        let name = self.name + if self.current { "*" } else { "" };
+        [Some(name), time, self.resources.map(|count| count.to_string())]
+            .map(|cell| cell.unwrap_or("n/a".to_owned()))
+    }
+}

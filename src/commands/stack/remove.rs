@@ -1,0 +1,39 @@
+use clap::Args;
+
+use crate::arguments::Consent;
+use crate::context::Context;
+use crate::exit::Outcome;
+use crate::stack::Removal;
+
+/// Remove an empty stack, with its history and its config file
+#[derive(Args)]
+#[command(after_help = "Example:\n  plumb stack rm review-42 --yes")]
+pub struct Remove {
+    /// The stack, in place of the selected one
+    name: Option<String>,
+    /// Even if it has resources, whose objects are then left unmanaged
+    #[arg(short, long)]
+    force: bool,
+    /// Keep Pulumi.<stack>.yaml
+    #[arg(long)]
+    preserve_config: bool,
+    /// Remove the backups of its state too
+    #[arg(long)]
+    remove_backups: bool,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+impl Remove {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let stack = context.stack_or(self.name.as_deref()).await?.existing().await?;
+        self.consent.obtain(context, &format!("Remove the stack {} for good?", stack.name())).await?;
+        stack
+            .remove(Removal {
+                force: self.force,
+                keep_config: self.preserve_config,
+                with_backups: self.remove_backups,
+            })
+            .await
+    }
+}

@@ -1,0 +1,70 @@
+use std::sync::Arc;
+
+use clap::Args;
+use plumb_core::Diagnostic;
+use plumb_state::{Key, Update};
+
+use crate::context::Context;
+use crate::exit::{self, Outcome};
+use crate::stack::{Revision, Stack};
+use crate::{keys, terminal};
+
+/// Encrypt the stack's state and config with a new key. If it is interrupted, run it again
+#[derive(Args)]
+#[command(after_help = "Examples:\n  plumb stack change-secrets-provider awskms://alias/state\n  \
+    plumb stack change-secrets-provider passphrase < new-passphrase.txt")]
+pub struct ChangeSecretsProvider {
+    /// `passphrase`, or an awskms://, gcpkms://, azurekeyvault:// or hashivault:// URL
+    provider: String,
+}
+
+impl ChangeSecretsProvider {
+    /// The state and the config file each name their own key, so both stay readable whenever this stops.
+    pub async fn run(self, context: &Context) -> Outcome {
+        let stack = context.stack().await?.existing().await?;
+        // First, so that a new passphrase is also tried on a state that an earlier attempt has changed.
+        let new = self.new_key(&stack).await?;
+        let mut file = stack.file()?;
+        if file.config.has_secrets() {
+            file.config = keys::encrypt_anew(&file.config, &*stack.key().await?, &new)?;
+        }
+        file.encryption = keys::describe(new.provider());
+        // A file that cannot be edited must stop this before the state has changed.
+        file.to_text()?;
+        let config = file.config.0.iter().map(|(key, value)| (key.to_string(), value.clone())).collect();
+        let update = Update { config, ..Update::new("edit", "changed the secrets provider") };
+        let encrypt = async |session: &mut plumb_state::Session| {
+            let snapshot = session.load(&context.keyring).await?;
+            session.set_key(new);
+            Ok(Some(Revision { snapshot, update }))
+        };
+        stack.change(encrypt).await?;
+        file.save()
+            .map_err(|error| error.note("the state has the new key already: run this command again"))?;
+        Ok(terminal::print(
+            "The state and the config have the new key. Earlier versions in the history keep the old one.",
+        )?)
+    }
+
+    async fn new_key(&self, stack: &Stack<'_>) -> Result<Arc<Key>, Diagnostic> {
+        let context = stack.context;
+        let has_passphrase = keys::key_service(stack.file()?.encryption.provider.as_deref()).is_none();
+        // The environment's passphrase is then the old one.
+        if has_passphrase && keys::key_service(Some(&self.provider)).is_none() {
+            return context.keyring.new_passphrase_key(read_new_passphrase(context)?).await;
+        }
+        keys::new_key(context, Some(&self.provider)).await
+    }
+}
+
+fn read_new_passphrase(context: &Context) -> Result<String, Diagnostic> {
+    if !context.interactive {
+        let line = terminal::read_piped_text()?.lines().next().map(|line| line.trim().to_owned());
+        return line.ok_or_else(|| exit::usage("no new passphrase was given", "pass it on standard input"));
+    }
+    let passphrase = terminal::ask_hidden("The new passphrase:")?;
+    if terminal::ask_hidden("And again:")? != passphrase {
+        return Err(exit::usage("the two passphrases differ", "try again"));
+    }
+    Ok(passphrase)
+}

@@ -1,0 +1,21 @@
+use std::path::Path;
+
+use clap::Args;
+
+use crate::exit::Outcome;
+use crate::{env, terminal};
+
+/// Print Plumb's version or, under the name `pulumi`, that of the Pulumi CLI that it stands in for
+#[derive(Args)]
+#[command(after_help = "Example:\n  plumb version")]
+pub struct Version {}
+
+impl Version {
+    pub fn run(self) -> Outcome {
+        let is_linked =
+            std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with("pulumi"));
+        let stands_in = is_linked || env::is_automation_api();
+        let version = if stands_in { plumb_plugin::PULUMI_VERSION } else { env!("CARGO_PKG_VERSION") };
+        Ok(terminal::print(&format!("v{version}"))?)
+    }
+}

@@ -1,0 +1,59 @@
+use clap::Args;
+use plumb_engine::Operation;
+use plumb_engine::deployment::Options;
+
+use super::flags::{RefreshFlag, RunFlags, TargetFlags};
+use super::{Job, Stages};
+use crate::arguments::Consent;
+use crate::context::Context;
+use crate::env;
+use crate::exit::Outcome;
+use crate::stack::Removal;
+
+/// Delete the stack's resources
+#[derive(Args)]
+#[command(after_help = "Examples:\n  plumb destroy\n  plumb destroy --yes --remove --stack review-42")]
+pub struct Destroy {
+    #[command(flatten)]
+    consent: Consent,
+    /// Start without a preview
+    #[arg(short = 'f', long)]
+    skip_preview: bool,
+    /// Show what would be deleted, and delete nothing
+    #[arg(long, conflicts_with = "skip_preview")]
+    preview_only: bool,
+    /// Then remove the stack and its config file
+    #[arg(long, conflicts_with_all = ["target", "exclude", "exclude_protected"])]
+    remove: bool,
+    /// Leave protected resources, and what they need
+    #[arg(long)]
+    exclude_protected: bool,
+    /// After a failure, go on with all that the failed resource does not need
+    #[arg(long)]
+    continue_on_error: bool,
+    /// Run the program too, for its hooks and its providers' settings
+    #[arg(long)]
+    run_program: bool,
+    #[command(flatten)]
+    refresh: RefreshFlag,
+    #[command(flatten)]
+    flags: RunFlags,
+    #[command(flatten)]
+    targets: TargetFlags,
+}
+
+impl Destroy {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let stack = context.stack().await?;
+        let options = Options {
+            refresh: self.refresh.is_on(stack.find_project()?),
+            exclude_protected: self.exclude_protected,
+            continue_on_error: self.continue_on_error || env::continue_on_error(),
+            ..self.targets.into_options()
+        };
+        let program = self.flags.program_if(self.run_program);
+        let stages = Stages::of(self.preview_only, self.skip_preview, self.consent);
+        Job { options, program, ..Job::new(Operation::Destroy, stages, self.flags) }.run(&stack).await?;
+        if self.remove && !self.preview_only { stack.remove(Removal::default()).await } else { Ok(()) }
+    }
+}

@@ -1,0 +1,42 @@
+use clap::Args;
+use plumb_engine::Operation;
+
+use super::flags::{RunFlags, TargetFlags};
+use super::{Job, Stages};
+use crate::arguments::Consent;
+use crate::context::Context;
+use crate::exit::Outcome;
+
+/// Read every object, and record in the state what has drifted
+#[derive(Args)]
+#[command(after_help = "Examples:\n  plumb refresh\n  plumb refresh --preview-only --expect-no-changes")]
+pub struct Refresh {
+    #[command(flatten)]
+    consent: Consent,
+    /// Start without a preview
+    #[arg(short = 'f', long)]
+    skip_preview: bool,
+    /// Show the drift, and record nothing
+    #[arg(long, conflicts_with = "skip_preview")]
+    preview_only: bool,
+    /// Fail if anything has drifted
+    #[arg(long)]
+    expect_no_changes: bool,
+    /// Run the program too, for its providers' settings
+    #[arg(long)]
+    run_program: bool,
+    #[command(flatten)]
+    flags: RunFlags,
+    #[command(flatten)]
+    targets: TargetFlags,
+}
+
+impl Refresh {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let (options, program) = (self.targets.into_options(), self.flags.program_if(self.run_program));
+        let stages = Stages::of(self.preview_only, self.skip_preview, self.consent);
+        let job = Job::new(Operation::Refresh, stages, self.flags);
+        let job = Job { options, program, expect_no_changes: self.expect_no_changes, ..job };
+        job.run(&context.stack().await?).await.map(drop)
+    }
+}

@@ -1,0 +1,47 @@
+//! How a command ends. The statuses are Pulumi's.
+
+use plumb_core::Diagnostic;
+
+use crate::codes;
+
+pub const FAILED: u8 = 1;
+pub const BAD_USAGE: u8 = 2;
+pub const NO_STACK: u8 = 6;
+pub const UNEXPECTED_CHANGES: u8 = 7;
+pub const CANCELLED: u8 = 8;
+pub const INTERNAL_ERROR: u8 = 255;
+
+pub type Outcome = Result<(), Exit>;
+
+/// Why a command does not end with status 0.
+pub enum Exit {
+    /// Still to be shown.
+    Error(Diagnostic),
+    /// All has been said.
+    Status(u8),
+}
+
+impl From<Diagnostic> for Exit {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Error(diagnostic)
+    }
+}
+
+pub fn status_of(diagnostic: &Diagnostic) -> u8 {
+    match diagnostic.code {
+        codes::USAGE | codes::CONFIRMATION_NEEDED => BAD_USAGE,
+        codes::NO_STACK_SELECTED | plumb_state::codes::STACK_NOT_FOUND => NO_STACK,
+        codes::UNEXPECTED_CHANGES => UNEXPECTED_CHANGES,
+        codes::DECLINED => CANCELLED,
+        _ => FAILED,
+    }
+}
+
+pub fn usage(message: impl Into<String>, remedy: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(codes::USAGE, message).remedy(remedy)
+}
+
+/// Refuses by name what only Pulumi has.
+pub fn unsupported(what: &str, remedy: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(codes::UNSUPPORTED, format!("Plumb does not support {what}")).remedy(remedy)
+}

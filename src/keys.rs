@@ -1,0 +1,101 @@
+//! Where passphrases come from, and how a stack gets its key.
+
+use std::sync::Arc;
+
+use plumb_core::Diagnostic;
+use plumb_core::value::json::Cipher;
+use plumb_project::files::{self, Readers};
+use plumb_project::{Config, Encryption, Home, config};
+use plumb_state::{Key, Keyring, PassphraseRequest, SecretsProvider};
+
+use crate::context::Context;
+use crate::{codes, env, exit, terminal};
+
+const PROMPTS: u32 = 3;
+
+/// Tries the passphrase of the environment, and then the one that Plumb made. With neither, it asks.
+pub fn keyring(home: Home, interactive: bool) -> Keyring {
+    Keyring::new(env::all(), move |PassphraseRequest { salt, attempt }| {
+        let generated = files::read(&home.passphrase_file(salt))?.map(|text| text.trim().to_owned());
+        let known: Vec<String> = given_passphrase()?.into_iter().chain(generated).collect();
+        match attempt {
+            _ if !known.is_empty() => Ok(known.into_iter().nth(attempt as usize)),
+            _ if !interactive => {
+                Err(Diagnostic::error(codes::NO_PASSPHRASE, "the stack's passphrase is not set")
+                    .remedy(format!("set {} or {}", env::PASSPHRASE, env::PASSPHRASE_FILE)))
+            }
+            0 => terminal::ask_hidden("The stack's passphrase:").map(Some),
+            1..PROMPTS => terminal::ask_hidden("That is not it. The stack's passphrase:").map(Some),
+            _ => Ok(None),
+        }
+    })
+}
+
+fn given_passphrase() -> Result<Option<String>, Diagnostic> {
+    match (env::passphrase(), env::passphrase_file()) {
+        (None, Some(path)) => match std::fs::read_to_string(&path) {
+            Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').trim().to_owned())),
+            Err(error) => {
+                Err(files::failure("read", &path, &error).note(format!("{} names it", env::PASSPHRASE_FILE)))
+            }
+        },
+        (passphrase, _) => Ok(passphrase),
+    }
+}
+
+/// The key service that a `--secrets-provider` or a config file names. `None` stands for a passphrase.
+pub fn key_service(provider: Option<&str>) -> Option<&str> {
+    provider.filter(|name| !matches!(*name, "" | "default" | "passphrase"))
+}
+
+/// A new key from that secrets provider. Without a passphrase in the environment, one is made up and kept.
+pub async fn new_key(context: &Context, provider: Option<&str>) -> Result<Arc<Key>, Diagnostic> {
+    if let Some(url) = key_service(provider) {
+        if !url.contains("://") {
+            let remedy =
+                "use `passphrase`, or an awskms://, gcpkms://, azurekeyvault:// or hashivault:// URL";
+            return Err(exit::usage(format!("`{url}` is not a secrets provider"), remedy));
+        }
+        return context.keyring.new_cloud_key(url).await;
+    }
+    if let Some(passphrase) = given_passphrase()? {
+        return context.keyring.new_passphrase_key(passphrase).await;
+    }
+    let passphrase = hex::encode(rand::random::<[u8; 32]>());
+    let key = context.keyring.new_passphrase_key(passphrase.clone()).await?;
+    let path = context.home.passphrase_file(&describe(key.provider()).salt.unwrap_or_default());
+    files::write(&path, format!("{passphrase}\n").as_bytes(), Readers::Owner)?;
+    let message = format!("no passphrase is set, so a random one was saved in {}", path.display());
+    context.report(
+        &Diagnostic::info(codes::GENERATED_PASSPHRASE, message)
+            .remedy(format!("back that file up; elsewhere, name a copy of it in {}", env::PASSPHRASE_FILE)),
+    );
+    Ok(key)
+}
+
+/// The key that a config file names, if it names one whole.
+pub fn named_by(encryption: &Encryption) -> Option<SecretsProvider> {
+    match key_service(encryption.provider.as_deref()) {
+        Some(url) => Some(SecretsProvider::Cloud {
+            url: url.to_owned(),
+            encrypted_key: encryption.encrypted_key.clone()?,
+        }),
+        None => Some(SecretsProvider::Passphrase { salt: encryption.salt.clone()? }),
+    }
+}
+
+/// The reverse of [`named_by`].
+pub fn describe(provider: &SecretsProvider) -> Encryption {
+    match provider.clone() {
+        SecretsProvider::Passphrase { salt } => Encryption { salt: Some(salt), ..Encryption::default() },
+        SecretsProvider::Cloud { url, encrypted_key } => {
+            Encryption { provider: Some(url), encrypted_key: Some(encrypted_key), salt: None }
+        }
+        SecretsProvider::Other { .. } => Encryption::default(),
+    }
+}
+
+/// The same config with its secrets under another key.
+pub fn encrypt_anew(config: &Config, old: &Key, new: &Key) -> Result<Config, Diagnostic> {
+    config.map_secrets(|ciphertext| new.encrypt(&old.decrypt(ciphertext)?).map(config::secure))
+}

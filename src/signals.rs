@@ -1,0 +1,47 @@
+//! Ctrl-C and SIGTERM. Until a command asks for [`interrupt`], they end the process as they do any other.
+
+use std::sync::OnceLock;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::{exit, terminal};
+
+/// Fires at the first signal. The second ends the process at once.
+pub fn interrupt() -> CancellationToken {
+    static INTERRUPT: OnceLock<CancellationToken> = OnceLock::new();
+    INTERRUPT.get_or_init(listen).clone()
+}
+
+fn listen() -> CancellationToken {
+    let token = CancellationToken::new();
+    let (Ok(mut ctrl_c), Ok(mut terminate)) =
+        (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
+    else {
+        return token;
+    };
+    let fired = token.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = ctrl_c.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            if fired.is_cancelled() {
+                stop_at_once();
+            }
+            fired.cancel();
+        }
+    });
+    token
+}
+
+/// This is as safe as a crash: the journal is durable, and the children die with their parent.
+#[expect(clippy::exit, reason = "the user asked not to wait for anything")]
+fn stop_at_once() -> ! {
+    plumb_display::abandon_live_view();
+    terminal::tell(
+        "\nStopped at once. The next `plumb up` or `plumb refresh` settles the calls that were in flight.",
+    );
+    std::process::exit(exit::CANCELLED.into())
+}

@@ -1,0 +1,172 @@
+//! What a run of the engine is plugged into: the program, the providers, the backend and the policy packs.
+
+pub mod automation;
+pub mod config;
+pub mod policy;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use plumb_builtin::Router;
+use plumb_core::package::parse_version;
+use plumb_core::{Diagnostic, Package, Properties};
+use plumb_engine::Program;
+use plumb_engine::deployment::Surroundings;
+use plumb_plugin::{Environment, LocalPlugin, PluginKind};
+use plumb_project::{PackageSpec, Project};
+use plumb_state::{Backend, Keyring};
+use plumb_yaml::YamlProgram;
+
+use crate::context::Context;
+use crate::exit;
+use crate::stack::Stack;
+
+/// The hosts of one command. They do nothing until they are asked.
+pub struct Hosts {
+    /// Programs, plugins and policy packs that speak Pulumi's protocol.
+    pub plugins: plumb_plugin::Host,
+    pub terraform: Arc<plumb_terraform::Host>,
+    /// Every provider, built in or not.
+    pub providers: Arc<Router>,
+    program_folder: PathBuf,
+}
+
+impl Hosts {
+    pub fn new(context: &Context, project: Option<&Project>) -> Self {
+        let root = project.map_or(context.cwd.as_path(), Project::root);
+        let main = project.and_then(|project| project.main.clone());
+        let mut program_folder: PathBuf = root.join(main.as_deref().unwrap_or(".")).components().collect();
+        if !program_folder.is_dir() {
+            program_folder.pop();
+        }
+        let runtime = project.and_then(|project| project.runtime.clone());
+        let runtime = runtime.map(|own| plumb_plugin::Runtime { name: own.name, options: own.options });
+        let description = plumb_plugin::Project {
+            root: root.to_owned(),
+            main,
+            runtime: runtime.unwrap_or_default(),
+            plugins: project.map(local_plugins).unwrap_or_default(),
+        };
+        let plugins = plumb_plugin::Host::new(description, Environment::current());
+        let terraform = Arc::new(plumb_terraform::Host::new(root, context.home.folder()));
+        let providers = Router::new(Arc::new(plugins.clone()), program_folder.clone())
+            .with("kubernetes", Arc::new(plumb_kubernetes::Host::new(&program_folder)))
+            .with(plumb_terraform::PLUGIN, terraform.clone());
+        Self { plugins, terraform, providers: Arc::new(providers), program_folder }
+    }
+
+    /// [`Self::new`] for a run of the engine, which the project may hold to a range of Pulumi's versions.
+    pub fn for_run(stack: &Stack<'_>) -> Result<Self, Diagnostic> {
+        let project = stack.find_project()?;
+        if let Some((project, range)) = project.and_then(|own| Some((own, own.required_version.as_ref()?))) {
+            plumb_plugin::check_pulumi_version(range)
+                .map_err(|error| error.at_source(project.position(&["requiredPulumiVersion"])))?;
+        }
+        Ok(Self::new(stack.context, project))
+    }
+
+    /// The project's own program.
+    pub async fn program(&self, project: &Project) -> Result<Arc<dyn Program>, Diagnostic> {
+        let runtime = project.runtime.as_ref().ok_or_else(|| {
+            Diagnostic::error(plumb_project::codes::INVALID_PROJECT_FILE, "the project file has no `runtime`")
+                .at_source(project.position(&[]))
+                .remedy("add a line such as `runtime: nodejs`, `runtime: python` or `runtime: yaml`")
+        })?;
+        if runtime.name != "yaml" {
+            return Ok(self.plugins.program());
+        }
+        let packages = self.declared_packages(project).await?;
+        let program = YamlProgram::new(project.root().to_owned(), self.program_folder.clone(), packages);
+        Ok(Arc::new(match runtime.options.get("compiler").and_then(|command| command.as_str()) {
+            Some(command) => program.with_compiler(command),
+            None => program,
+        }))
+    }
+
+    /// The project's `packages:`, by the name in their tokens.
+    pub async fn declared_packages(
+        &self,
+        project: &Project,
+    ) -> Result<BTreeMap<String, Package>, Diagnostic> {
+        let mut packages = BTreeMap::new();
+        for (name, spec) in &project.packages {
+            let package = self.package(name, spec).await.map_err(|error| match error.source {
+                Some(_) => error,
+                None => error.at_source(project.position(&["packages", name])),
+            })?;
+            packages.insert(package.name().to_owned(), package);
+        }
+        Ok(packages)
+    }
+
+    async fn package(&self, name: &str, spec: &PackageSpec) -> Result<Package, Diagnostic> {
+        if spec.source == plumb_terraform::PLUGIN {
+            return self.terraform.package(name, &spec.parameters).await;
+        }
+        if !spec.parameters.is_empty() {
+            let what = format!("`parameters` for the source `{}` in `packages:`", spec.source);
+            return Err(exit::unsupported(&what, "generate the package's SDK, and use it from a program"));
+        }
+        if spec.is_local() {
+            return Ok(Package::named(name));
+        }
+        if spec.source.contains('/') {
+            let what = format!("packages from a repository or a registry, such as `{}`", spec.source);
+            return Err(exit::unsupported(&what, "check the package out, and give its folder as the source"));
+        }
+        let version = spec.version.as_deref().and_then(parse_version);
+        Ok(Package { version, download_url: spec.download_url.clone(), ..Package::named(&spec.source) })
+    }
+
+    pub async fn surroundings(
+        &self,
+        context: &Context,
+        project: &str,
+    ) -> Result<Arc<dyn Surroundings>, Diagnostic> {
+        Ok(Arc::new(Neighbourhood {
+            plugins: self.plugins.clone(),
+            backend: context.backend().await?.clone(),
+            keyring: context.keyring.clone(),
+            project: project.to_owned(),
+        }))
+    }
+}
+
+fn local_plugins(project: &Project) -> Vec<LocalPlugin> {
+    let listed = project.local_plugins.iter().map(|(kind, plugin)| LocalPlugin {
+        kind: kind.parse().unwrap_or(PluginKind::Resource),
+        name: plugin.name.clone(),
+        version: plugin.version.as_deref().and_then(parse_version),
+        path: plugin.path.clone(),
+    });
+    let packaged =
+        project.packages.iter().filter(|(_, spec)| spec.is_local()).map(|(name, spec)| LocalPlugin {
+            kind: PluginKind::Resource,
+            name: name.clone(),
+            version: None,
+            path: spec.source.clone().into(),
+        });
+    listed.chain(packaged).collect()
+}
+
+/// The files around a program, and the stacks beside its own.
+struct Neighbourhood {
+    plugins: plumb_plugin::Host,
+    backend: Backend,
+    keyring: Keyring,
+    project: String,
+}
+
+#[async_trait]
+impl Surroundings for Neighbourhood {
+    async fn hash_assets(&self, properties: &mut Properties) -> Result<(), Diagnostic> {
+        self.plugins.hash_assets(properties).await
+    }
+
+    async fn stack_outputs(&self, name: &str) -> Result<Properties, Diagnostic> {
+        let stack = self.backend.stack(self.backend.parse_name(name, Some(&self.project))?);
+        stack.read().await?.outputs(Some(&self.keyring)).await
+    }
+}

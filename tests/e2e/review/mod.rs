@@ -1,0 +1,1 @@
+//! Previews, plans and reports.
