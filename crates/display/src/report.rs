@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use plumb_core::step::{Op, Step};
 use plumb_core::value::json::Secrets;
+use plumb_core::value::same_content;
 use plumb_core::{Diagnostic, Properties, Resource, Severity, Urn, codes};
 use plumb_engine::event::Summary;
 use plumb_engine::{Event, Operation};
@@ -12,7 +13,7 @@ use plumb_engine::{Event, Operation};
 use crate::conceal::Concealed;
 use crate::context::{Context, Options};
 use crate::diagnostic::{self, Cause, Ledger};
-use crate::{json, share};
+use crate::{json, review, share};
 
 /// One run, as its events told it.
 #[derive(Clone)]
@@ -52,6 +53,12 @@ impl Report {
     /// The steps that finished, in that order.
     pub fn steps(&self) -> &[Arc<Step>] {
         &self.steps
+    }
+
+    /// Whether the run found drift, or anything to change in an object, in the state or in the stack's outputs.
+    pub fn has_changes(&self) -> bool {
+        let outputs_change = self.outputs.as_ref().is_some_and(|(old, new)| !same_content(old, new));
+        outputs_change || review::changes_resources(self)
     }
 
     /// A comment for a pull request, within GitHub's size limit.

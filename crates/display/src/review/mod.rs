@@ -136,11 +136,15 @@ pub fn output_changes(report: &Report, detail: Detail) -> Vec<Line> {
     changes.flat_map(|change| change.lines(detail)).collect()
 }
 
+pub fn changes_resources(report: &Report) -> bool {
+    report.steps.iter().filter_map(|step| Kind::of(step)).any(|kind| !matches!(kind, Kind::Same | Kind::Read))
+}
+
 /// The last line of a preview: "Plan: 1 to replace, 2 to create, 7 unchanged".
 pub fn conclusion(report: &Report) -> Line {
     let kinds = by_kind(report);
     let counts = tally(kinds.iter().map(|(kind, steps)| (*kind, steps.len())), true);
-    let changes = kinds.keys().any(|kind| !matches!(kind, Kind::Same | Kind::Read));
+    let changes = changes_resources(report);
     let (tone, lead) = match report.summary.as_ref().map(|summary| summary.verdict) {
         Some(Verdict::Failed) => {
             return Line::new(Tone::Error, "The preview failed.").plain(" Nothing was changed.");
@@ -152,8 +156,8 @@ pub fn conclusion(report: &Report) -> Line {
             (Tone::Strong, if changes { "Found" } else { "No drift" })
         }
         _ if changes => (Tone::Strong, "Plan"),
-        _ if output_changes(report, Detail::Brief).is_empty() => (Tone::Strong, "No changes"),
-        _ => (Tone::Strong, "Only outputs change"),
+        _ if report.has_changes() => (Tone::Strong, "Only outputs change"),
+        _ => (Tone::Strong, "No changes"),
     };
     let uncertain = kinds.values().flatten().filter(|step| step.uncertain).count();
     let doubt = format!(" ({} uncertain)", count(uncertain, "delete is", "deletes are"));
