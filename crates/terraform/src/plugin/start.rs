@@ -1,11 +1,13 @@
 //! Starts a provider, by the handshake of HashiCorp's plugin system.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use parking_lot::Mutex;
 use plumb_core::Diagnostic;
 use plumb_process::{DRAIN_TIME, Process, for_each_line};
@@ -81,8 +83,11 @@ impl Binary {
         // Only its owner can enter this folder, which is all the protection that the socket needs.
         let sockets = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir();
         let sockets = sockets.map_err(|error| self.did_not_start(error))?;
-        let mut process =
-            Process::spawn_piped(&mut self.command(&sockets)).map_err(|error| self.did_not_start(error))?;
+        // A binary that was just unpacked is open for writing in any child that is between fork and exec.
+        let spawn = || async { Process::spawn_piped(&mut self.command(&sockets)) };
+        let spawn =
+            spawn.retry(ConstantBuilder::new()).when(|error| error.kind() == ErrorKind::ExecutableFileBusy);
+        let mut process = spawn.await.map_err(|error| self.did_not_start(error))?;
         let last_words = LastWords::listen(&mut process);
         match connect(&mut process).await {
             Ok((protocol, channel)) => {
