@@ -3,6 +3,7 @@
 //! A [`Host`] is the way in. It starts a project's program and providers for the engine.
 
 mod assets;
+mod cache;
 mod child;
 pub mod codes;
 mod environment;

@@ -46,8 +46,8 @@ impl ProviderHost for Host {
         let started = self
             .start_provider(package, stored_parameters(package), server, variables, monitor.events())
             .await?;
-        let home = self.site().environment.pulumi_home();
-        let cache = started.identity.as_ref().and_then(|file| CacheEntry::new(&home, package, file));
+        let environment = &self.site().environment;
+        let cache = started.identity.as_ref().and_then(|file| CacheEntry::new(environment, package, file));
         Ok(Arc::new(PluginProvider::new(package, started, cache, monitor)))
     }
 }

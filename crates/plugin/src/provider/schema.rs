@@ -1,12 +1,13 @@
 //! Schema indexes on disk, so that a plugin is asked for its schema once.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use plumb_core::Package;
 use plumb_core::schema::SchemaIndex;
-use sha2::{Digest, Sha256};
+
+use crate::{Environment, cache};
 
 /// The file for one build of one plugin, serving one package. An empty one means that there is no schema.
 #[derive(Clone)]
@@ -14,15 +15,14 @@ pub struct CacheEntry(PathBuf);
 
 impl CacheEntry {
     /// `program` is the plugin's executable or manifest.
-    pub fn new(pulumi_home: &Path, package: &Package, program: &Path) -> Option<Self> {
-        let program = program.canonicalize().ok()?;
-        let mut identity = Sha256::new();
-        identity.update(format!("{:?} {:?} {:?}", package.plugin, package.version, package.parameterization));
-        for file in files_of(&program)? {
+    pub fn new(environment: &Environment, package: &Package, program: &Path) -> Option<Self> {
+        let mut identity =
+            format!("{:?} {:?} {:?}", package.plugin, package.version, package.parameterization);
+        for file in files_of(&program.canonicalize().ok()?)? {
             let facts = file.metadata().ok()?;
-            identity.update(format!("{file:?} {} {} {}", facts.len(), facts.ctime(), facts.ctime_nsec()));
+            identity += &format!(" {file:?} {} {} {}", facts.len(), facts.ctime(), facts.ctime_nsec());
         }
-        Some(Self(pulumi_home.join("plumb/schemas").join(hex::encode(&identity.finalize()[..16]))))
+        Some(Self(cache::path(environment, "schemas", identity)))
     }
 
     /// `None` if nothing usable is stored.
@@ -32,13 +32,7 @@ impl CacheEntry {
     }
 
     pub fn store(&self, index: Option<&SchemaIndex>) -> std::io::Result<()> {
-        let folder = self.0.parent().unwrap_or(&self.0);
-        std::fs::create_dir_all(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(index.map_or("", SchemaIndex::as_text).as_bytes())?;
-        draft.as_file().sync_data()?;
-        draft.persist(&self.0)?;
-        Ok(())
+        cache::store(&self.0, index.map_or("", SchemaIndex::as_text))
     }
 }
 

@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::Events;
-use sha2::{Digest, Sha256};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::sdk_manifest::{SdkManifest, distinct, entries};
 use super::{Language, Launch, PluginLaunch, Run, Site, tool};
 use crate::child::Child;
-use crate::{codes, wire};
+use crate::{cache, codes, wire};
 
 #[derive(Clone, Copy)]
 pub enum Compiler {
@@ -73,8 +72,7 @@ impl Compiled {
     /// The executable keeps its place from run to run, so that Go need not link an unchanged program again.
     async fn go_build(&self) -> Result<PathBuf, Diagnostic> {
         let site = &self.site;
-        let name = hex::encode(&Sha256::digest(site.folder.as_os_str().as_encoded_bytes())[..16]);
-        let kept = site.environment.pulumi_home().join("plumb/builds").join(name);
+        let kept = cache::path(&site.environment, "builds", site.folder.as_os_str().as_encoded_bytes());
         let target = site.runtime.text("buildTarget")?.map_or(kept, |target| site.root.join(target));
         let mut go = self.compiler()?;
         go.arg("build").arg("-o").arg(&target).args(["-buildvcs=false", "-buildmode=exe", "-ldflags=-s -w"]);

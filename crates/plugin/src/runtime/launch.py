@@ -4,6 +4,8 @@ Plumb passes this file to `python -c`, with the run's settings as JSON in the fi
 It must work with every Python and SDK that Plumb supports.
 """
 
+from __future__ import annotations
+
 import sys
 
 # With -c the program's folder comes first, where a file such as `secrets.py` would hide a standard module.
@@ -11,17 +13,18 @@ if sys.path[0] == "":
     del sys.path[0]
 
 import asyncio
+import functools
 import gc
 import importlib.util
 import inspect
 import json
 import logging
 import os
+import pathlib
 import runpy
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from types import TracebackType
-from typing import Optional
+from types import FrameType, TracebackType
 
 ERROR_WAS_LOGGED = 32
 SDK_IS_MISSING = 86
@@ -31,18 +34,20 @@ if importlib.util.find_spec("pulumi") is None:
 
 # All that the import makes lives as long as the program, so looking for garbage in it is wasted time.
 gc.disable()
-import pulumi  # noqa: E402
-import pulumi.runtime  # noqa: E402
+import pulumi
+import pulumi.runtime.resource
 
 gc.freeze()
 gc.enable()
 
+# How the paths of the files start through which a program is run. `pulumi_aws` is not one of them.
+SCAFFOLDING = ("<", runpy.__file__, *(folder + os.sep for folder in [*pulumi.__path__, *asyncio.__path__]))
 
-def from_first_own_frame(trace: Optional[TracebackType]) -> Optional[TracebackType]:
+
+def from_first_own_frame(trace: TracebackType | None) -> TracebackType | None:
     """Leaves out the frames through which the program was started."""
-    scaffolding = ("<", runpy.__file__, *pulumi.__path__, *asyncio.__path__)
     own = trace
-    while own is not None and own.tb_frame.f_code.co_filename.startswith(scaffolding):
+    while own is not None and own.tb_frame.f_code.co_filename.startswith(SCAFFOLDING):
         own = own.tb_next
     return own
 
@@ -53,6 +58,38 @@ def describe(error: Exception) -> str:
     trace = from_first_own_frame(error.__traceback__)
     lines = traceback.format_exception(type(error), error, trace)
     return "the program failed with an unhandled exception:\n" + "".join(lines)
+
+
+@functools.lru_cache(maxsize=1024)
+def file_uri(file: str) -> str:
+    return pathlib.Path(file).as_uri() if os.path.isabs(file) else ""
+
+
+def frames_from_the_caller() -> object:
+    """Stands in for the SDK's own stack trace, which starts a fixed number of constructors up.
+
+    That finds nothing for a resource with fewer, and it reads the source of each frame.
+    """
+    frame: FrameType | None = sys._getframe(1)
+    resource = frame.f_locals.get("res") if frame else None
+    while frame and (
+        frame.f_code.co_filename.startswith(SCAFFOLDING)
+        or (frame.f_code.co_name == "__init__" and frame.f_locals.get("self") is resource)
+    ):
+        frame = frame.f_back
+    trace = pulumi.runtime.proto.source_pb2.StackTrace()
+    while frame and not frame.f_code.co_filename.startswith(SCAFFOLDING):
+        position = trace.frames.add().pc
+        position.uri, position.line = file_uri(frame.f_code.co_filename), frame.f_lineno
+        frame = frame.f_back
+    return trace
+
+
+def improve_stack_traces() -> None:
+    name = "_get_stack_trace"
+    original = getattr(pulumi.runtime.resource, name, None)
+    if original and not inspect.signature(original).parameters:
+        setattr(pulumi.runtime.resource, name, frames_from_the_caller)
 
 
 def main() -> int:
@@ -66,6 +103,8 @@ def main() -> int:
     pulumi.runtime.configure(
         pulumi.runtime.Settings(**{name: value for name, value in settings.items() if name in understood})
     )
+
+    improve_stack_traces()
 
     # Each request in flight holds a thread.
     loop = asyncio.new_event_loop()
@@ -82,7 +121,7 @@ def main() -> int:
     except KeyboardInterrupt:
         # Plumb is ending the run, and says why itself.
         os._exit(ERROR_WAS_LOGGED)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         pulumi.log.error(describe(error))
         return ERROR_WAS_LOGGED
     return 0

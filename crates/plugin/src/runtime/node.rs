@@ -12,7 +12,7 @@ use tokio::process::Command;
 use super::sdk_manifest::{SdkManifest, distinct, entries, file_name};
 use super::{Language, Launch, PluginLaunch, Role, Run, Site, tool};
 use crate::child::Child;
-use crate::{codes, wire};
+use crate::{cache, codes, wire};
 
 /// Each package manager, by a lock file that shows it to be in use.
 const LOCK_FILES: [(&str, &str); 5] = [
@@ -22,6 +22,8 @@ const LOCK_FILES: [(&str, &str); 5] = [
     ("bun.lock", "bun"),
     ("bun.lockb", "bun"),
 ];
+
+const PRELOAD: &str = include_str!("preload.cjs");
 
 pub struct Node {
     site: Site,
@@ -68,8 +70,15 @@ impl Node {
             command.env("PULUMI_NODEJS_TYPESCRIPT", "true");
         }
         command.envs(runtime.text("tsconfig")?.map(|path| ("PULUMI_NODEJS_TSCONFIG_PATH", path)));
+        command.args(self.preload().map(|file| format!("--require={}", file.display())));
         command.args(node_arguments).arg(self.resolve(entry).await?);
         Ok(command)
+    }
+
+    /// Node preloads only files. Programs run without this one too, so a folder that cannot be written is no fault.
+    fn preload(&self) -> Option<PathBuf> {
+        let file = cache::path(&self.site.environment, "scripts", PRELOAD).with_extension("cjs");
+        (file.exists() || cache::store(&file, PRELOAD).is_ok()).then_some(file)
     }
 
     fn package_manager(&self) -> Result<&str, Diagnostic> {

@@ -1,0 +1,12 @@
+//! Real SDKs and plugins, run by the real engine on a state in memory.
+#![allow(clippy::unwrap_used)]
+
+mod assets;
+mod compiled;
+mod downloads;
+mod harness;
+mod node;
+mod policies;
+mod providers;
+mod python;
+mod remote_languages;
