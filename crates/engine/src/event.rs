@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use parking_lot::Mutex;
 use plumb_core::step::{Op, Step};
 use plumb_core::value::json::MASK;
@@ -183,8 +183,12 @@ impl Events {
     pub fn mask(&self, text: &mut String) {
         let known = &mut *self.0.secrets.lock();
         if known.finder.is_none() && !known.texts.is_empty() {
-            known.finder =
-                AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&known.texts).ok();
+            // The default, a DFA, takes quadratic time to build for a long secret that repeats itself.
+            known.finder = AhoCorasick::builder()
+                .kind(Some(AhoCorasickKind::ContiguousNFA))
+                .match_kind(MatchKind::LeftmostLongest)
+                .build(&known.texts)
+                .ok();
         }
         if let Some(finder) = known.finder.as_ref().filter(|finder| finder.is_match(text.as_str())) {
             let mut masked = String::with_capacity(text.len());
