@@ -177,9 +177,11 @@ impl Recovery<'_> {
     }
 
     async fn delete_seals(&self, listed: &[Segments]) -> Result<()> {
+        // Across a network, the last write of a dead process may still be on its way.
+        let is_local = self.stack.store().as_folder().is_some();
         for segments in listed {
-            let is_dead =
-                matches!(&self.lock.predecessor, Some(Predecessor::Dead { id }) if *id == segments.id);
+            let is_dead = is_local
+                && matches!(&self.lock.predecessor, Some(Predecessor::Dead { id }) if *id == segments.id);
             if is_dead
                 || segments.sealed_at().is_some_and(|time| Timestamp::now().duration_since(time) > SEAL_LIFE)
             {

@@ -77,7 +77,8 @@ struct File<'a> {
 
 #[derive(Deserialize)]
 struct Body<'a> {
-    #[serde(borrow)]
+    /// After an import or a state edit, Pulumi spells the keys of this level with capitals.
+    #[serde(borrow, alias = "Latest")]
     latest: Option<Deployment<'a>>,
     #[serde(flatten)]
     extra: Map<String, Json>,
@@ -119,6 +120,7 @@ impl Checkpoint {
             (None, None) => return Err(corrupt(origin, "it has neither `checkpoint` nor `deployment`")),
         };
         let deployment = body.latest.unwrap_or_default();
+        check_spelling(body.extra.keys().chain(deployment.extra.keys()), origin)?;
         let mut secrets_extra = deployment.secrets_providers.unwrap_or_default();
         let slice = |raw: &RawValue| text.slice_ref(raw.get().as_bytes());
         let pending = deployment.pending_operations.into_iter().flatten();
@@ -179,6 +181,15 @@ impl Checkpoint {
             corrupt(&self.origin, format!("in {what} {}, {}", index + 1, without_values(&cause)))
         })?;
         stored.decode(decoding).map(Arc::new)
+    }
+}
+
+/// Pulumi reads keys whatever their case. To pass over one of these would be to take the stack for empty.
+fn check_spelling<'a>(mut unknown: impl Iterator<Item = &'a String>, origin: &str) -> Result<()> {
+    let vital = ["latest", "resources", "pending_operations", "secrets_providers"];
+    match unknown.find(|key| vital.iter().any(|name| key.eq_ignore_ascii_case(name))) {
+        Some(key) => Err(corrupt(origin, format!("the key {key:?} is misplaced, or is not in lower case"))),
+        None => Ok(()),
     }
 }
 

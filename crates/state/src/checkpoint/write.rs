@@ -75,6 +75,7 @@ impl Frame {
         snapshot: &Snapshot,
         crypter: &Crypter,
     ) -> Result<Vec<u8>> {
+        self.checkpoint.remove("Stack");
         self.checkpoint.insert("stack".into(), name.to_string().into());
         self.manifest.insert("time".into(), jiff::Timestamp::now().to_string().into());
         self.manifest.insert("version".into(), WRITER.into());

@@ -65,6 +65,7 @@ impl Lock {
         // Waits for a renewal in flight, and allows no other.
         let held = self.tenure.held.lock().await.take();
         if held.is_some() && self.tenure.current_version().await?.is_some() {
+            // Not tried again: if only the reply was lost, the lock may by then be somebody else's.
             self.tenure.stack.store().delete(&self.tenure.key).await?;
         }
         Ok(())

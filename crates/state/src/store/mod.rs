@@ -23,6 +23,9 @@ use crate::{Result, Settings, codes, redact_url};
 /// How many requests one operation has in flight.
 const CONCURRENCY: usize = 32;
 
+/// How long a delete is tried again.
+const HICCUP: Duration = Duration::from_secs(3);
+
 /// Tells the writes to one key apart. Only the store that gave it can read it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Version(pub String);
@@ -166,7 +169,8 @@ impl dyn Store {
     }
 
     pub async fn delete_all(&self, keys: Vec<String>) -> Result<()> {
-        let deletes = futures::stream::iter(keys).map(|key| async move { self.delete(&key).await });
+        let deletes = futures::stream::iter(keys)
+            .map(|key| async move { self.patiently(HICCUP, || self.delete(&key)).await });
         deletes.buffer_unordered(CONCURRENCY).try_collect().await
     }
 

@@ -61,6 +61,7 @@ async fn what_cannot_be_read_is_named_left_alone_and_can_be_replaced() {
             codes::CORRUPT_STATE,
             "expected a map",
         ),
+        (with_resource("").replace("resources", "Resources"), codes::CORRUPT_STATE, "lower case"),
         (with_resource(&deep), codes::CORRUPT_STATE, "nested"),
         (r#"{"version":2,"checkpoint":{}}"#.into(), codes::UNSUPPORTED_STATE, "version 2"),
         (r#"{"version":5,"checkpoint":[]}"#.into(), codes::UNSUPPORTED_STATE, "version 5"),

@@ -4,7 +4,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use object_store::CredentialProvider;
-use object_store::azure::{AzureConfigKey, AzureCredential, MicrosoftAzureBuilder};
+use object_store::azure::{
+    AzureAuthorizer, AzureConfigKey, AzureCredential, AzureCredentialProvider, MicrosoftAzureBuilder,
+};
+use object_store::client::{HttpClient, HttpConnector, HttpRequestBody, ReqwestConnector};
+use object_store::path::Path;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Bucket, client_options, no_credentials, quick_retries};
 use crate::cloud::azure::Entra;
@@ -28,7 +33,7 @@ pub fn open(mut location: Location, settings: &Settings) -> Attempt<impl crate::
         .with_retry(quick_retries())
         .with_account(account)
         .with_container_name(&location.host)
-        .with_endpoint(endpoint);
+        .with_endpoint(endpoint.clone());
     let with_key = |key| (AzureConfigKey::AccessKey, key);
     let with_sas = |token| (AzureConfigKey::SasKey, token);
     let secret = (variables.get("AZURE_STORAGE_KEY").map(with_key))
@@ -44,8 +49,43 @@ pub fn open(mut location: Location, settings: &Settings) -> Attempt<impl crate::
         ))),
     };
     let client = Box::new(builder.build().map_err(|error| causes(&error))?);
+    let http =
+        ReqwestConnector::default().connect(&client_options(&endpoint)).map_err(|error| causes(&error))?;
+    let container = format!("{}/{}", endpoint.trim_end_matches('/'), location.host);
+    let deleter =
+        Deleter { http, container, account: account.to_owned(), credentials: client.credentials().clone() };
     let remote = Remote::new(&location, settings);
-    location.finish().map(|()| Bucket { client, remote })
+    location.finish().map(|()| Bucket { client, deleter: Some(deleter), remote })
+}
+
+/// Deletes with a plain request. The client only sends batches, which not every signature may.
+pub(super) struct Deleter {
+    http: HttpClient,
+    container: String,
+    account: String,
+    credentials: AzureCredentialProvider,
+}
+
+impl Deleter {
+    pub async fn delete(&self, path: &Path) -> object_store::Result<()> {
+        let failed = |cause: String| object_store::Error::Generic { store: "Azure", source: cause.into() };
+        let parts: Vec<_> = path
+            .as_ref()
+            .split('/')
+            .map(|part| utf8_percent_encode(part, NON_ALPHANUMERIC).to_string())
+            .collect();
+        let request = http::Request::delete(format!("{}/{}", self.container, parts.join("/")));
+        let mut request = request.body(HttpRequestBody::empty()).map_err(|error| failed(causes(&error)))?;
+        let credential = self.credentials.get_credential().await?;
+        AzureAuthorizer::new(&credential, &self.account).try_authorize(&mut request)?;
+        // The whole error could quote the request, and with it a signature.
+        let response =
+            self.http.execute(request).await.map_err(|error| failed(format!("{:?} error", error.kind())))?;
+        match response.status() {
+            status if status.is_success() || status == http::StatusCode::NOT_FOUND => Ok(()),
+            status => Err(failed(format!("the server answered with status code: {status}"))),
+        }
+    }
 }
 
 /// A part of the connection string.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::TryStreamExt;
+use futures::{FutureExt, TryStreamExt};
 use jiff::Timestamp;
 use object_store::path::Path;
 use object_store::{
@@ -22,6 +22,8 @@ use crate::cloud::{CONNECT_TIMEOUT, causes};
 
 pub(super) struct Bucket {
     client: Box<dyn ObjectStore>,
+    /// Stands in for the client's own delete.
+    deleter: Option<azure::Deleter>,
     remote: Remote,
 }
 
@@ -50,6 +52,9 @@ impl Bucket {
             Error::Unauthenticated { source, .. }
             | Error::PermissionDenied { source, .. }
             | Error::NotFound { source, .. } => self.remote.refused(verb, key, causes(&*source)),
+            other if ["401", "403", "404"].iter().any(|status| has_status(&other, status)) => {
+                self.remote.refused(verb, key, causes(&other))
+            }
             other => self.remote.failed(verb, key, causes(&other)),
         }
     }
@@ -57,6 +62,11 @@ impl Bucket {
     fn version(&self, tag: Option<String>) -> Result<Version> {
         tag.map(Version).ok_or_else(|| super::cannot_fence(&self.locate("")))
     }
+}
+
+/// For most failures, the client gives the server's status only as text.
+fn has_status(error: &Error, status: &str) -> bool {
+    causes(error).contains(&format!("status code: {status} "))
 }
 
 fn modified(meta: &ObjectMeta) -> Timestamp {
@@ -101,8 +111,7 @@ impl Store for Bucket {
         {
             Ok(written) => self.version(written.e_tag).map(Some),
             Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) if is_conditional => Ok(None),
-            // The client gives the status only as text.
-            Err(error) if is_conditional && causes(&error).contains("501 Not Implemented") => {
+            Err(error) if is_conditional && has_status(&error, "501") => {
                 Err(super::cannot_fence(&self.locate("")))
             }
             Err(error) => Err(self.fault("write", key, error)),
@@ -110,7 +119,12 @@ impl Store for Bucket {
     }
 
     async fn delete(&self, key: &str) -> Result<()> {
-        match self.remote.in_time("delete", key, 0, self.client.delete(&self.path(key)?)).await? {
+        let path = self.path(key)?;
+        let request = match &self.deleter {
+            Some(deleter) => deleter.delete(&path).boxed(),
+            None => self.client.delete(&path).boxed(),
+        };
+        match self.remote.in_time("delete", key, 0, request).await? {
             Ok(()) | Err(Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(self.fault("delete", key, error)),
         }

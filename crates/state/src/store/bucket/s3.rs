@@ -44,7 +44,7 @@ pub async fn open(mut location: Location, settings: &Settings) -> Attempt<impl c
     }
     let client = Box::new(builder.build().map_err(|error| causes(&error))?);
     let remote = Remote::new(&location, settings);
-    location.finish().map(|()| Bucket { client, remote })
+    location.finish().map(|()| Bucket { client, deleter: None, remote })
 }
 
 /// The service's URL with the bucket in its host, unless the host is an address, or no certificate would fit.
