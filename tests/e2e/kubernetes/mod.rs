@@ -1,1 +1,11 @@
-//! The Kubernetes SDKs on a real control plane.
+//! The Kubernetes provider, against a real control plane that the tests share. `playground/node.py` plays the node.
+
+mod connection;
+mod fixture;
+mod helm;
+mod manifests;
+mod objects;
+mod ownership;
+mod readiness;
+mod sdk;
+mod server;

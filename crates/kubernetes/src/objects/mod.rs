@@ -121,7 +121,11 @@ impl<'a> Objects<'a> {
             inputs
         };
         let manager = state::string(known.outputs, FIELD_MANAGER);
-        ObjectState { inputs: Some(inputs.clone()), ..self.state(live, &inputs, known.outputs, manager) }
+        let mut state = self.state(live, &inputs, known.outputs, manager);
+        state
+            .outputs
+            .extend(known.outputs.get(wait::UNFINISHED).map(|flag| (wait::UNFINISHED.into(), flag.clone())));
+        ObjectState { inputs: Some(inputs), ..state }
     }
 
     /// With `pulumi.com/replaceUnready`, a Job that has not completed runs again.
@@ -239,18 +243,7 @@ impl Lifecycle for Objects<'_> {
                 return Ok(None);
             }
         }
-        let options = Options::of(&state::revealed(known.inputs));
-        let readiness = self.readiness(&live, &options, Surroundings::default());
-        let state = self.refreshed(known, live);
-        match readiness {
-            // Only an unfinished wait carries over. An object that was ready once is not waited for again.
-            Readiness::Waiting(why) | Readiness::Failed(why)
-                if known.outputs.contains_key(wait::UNFINISHED) =>
-            {
-                Err(not_ready(state, format!("it is still not ready: {why}"), Vec::new()))
-            }
-            _ => Ok(Some(state)),
-        }
+        Ok(Some(self.refreshed(known, live)))
     }
 
     async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState> {
