@@ -62,10 +62,8 @@ impl Kube {
 
     /// Writes the program, from its resources by name.
     pub fn declare(&self, resources: Json) -> &Self {
-        self.write(
-            "Pulumi.yaml",
-            &json!({ "name": "app", "runtime": "yaml", "resources": resources }).to_string(),
-        );
+        let project = json!({ "name": "app", "runtime": "yaml", "resources": resources });
+        self.write("Pulumi.yaml", &format!("{project:#}"));
         self
     }
 

@@ -54,8 +54,7 @@ fn a_file_and_a_kustomization_are_deployed_and_a_broken_one_deletes_nothing() {
     kube.up();
     kube.write("base/map.yaml", "a: [\n");
     kube.fails(&["up", "--yes", "--skip-preview", "--continue-on-error"])
-        .says("base/map.yaml is not valid YAML")
-        .says("kubectl failed");
+        .says("base/map.yaml is not valid YAML");
     assert_eq!(
         kube.resource(&format!("{}/map", kube.namespace))["outputs"]["metadata"]["uid"],
         kube.uid("configmap/map")

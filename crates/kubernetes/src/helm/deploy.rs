@@ -6,7 +6,7 @@ use std::time::Duration;
 use plumb_core::{Diagnostic, Properties};
 use plumb_engine::ProviderError;
 use plumb_engine::provider::{Effect, ObjectState, ProviderResult};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use tempfile::TempDir;
 use tokio::time::sleep;
 
@@ -18,7 +18,7 @@ use super::{Invocation, is_version_3, values};
 use crate::manifests::arguments::Arguments;
 use crate::objects::{Explainer, not_ready};
 use crate::program::scratch_failed;
-use crate::rules::names::Id;
+use crate::rules::names::{Id, Kind};
 use crate::rules::pods;
 use crate::rules::state::MARKER;
 
@@ -51,10 +51,10 @@ impl<'a> Releases<'a> {
         let labels =
             format!("{OWNER_LABEL}={},{REVISION_LABEL}={next}", given.text(MARKER).unwrap_or_default());
         let helm = helm.option("labels", Some(labels)).operand(&store.id.name).operand(&chart.path);
-        let mut causes = Vec::new();
+        let (mut explainer, mut causes) = (Explainer::new(self.session.destination()?), Vec::new());
         let outcome = tokio::select! {
             outcome = helm.run_at_once(values.as_bytes()) => outcome,
-            never = self.explain(store, next, &mut causes) => match never {},
+            never = self.explain(store, next, &mut explainer, &mut causes) => match never {},
         };
         let in_doubt = |diagnostic| ProviderError { effect: Effect::Unknown, diagnostic };
         let record = store.newest().await.map_err(in_doubt)?;
@@ -70,6 +70,7 @@ impl<'a> Releases<'a> {
                     && record.status() != "deployed"
                     && self.is_ours(store, inputs).await.map_err(in_doubt)? =>
             {
+                let causes = causes_in(store, &record, &mut explainer).await;
                 Err(not_ready(self.state(store, &record, inputs), error.message.clone(), causes))
             }
             (Err(error), _) => Err(causes.iter().fold(error, Diagnostic::note).into()),
@@ -145,38 +146,45 @@ impl<'a> Releases<'a> {
     }
 
     /// Helm waits in silence, so this keeps `causes` up to date with what the revision's pods say.
-    async fn explain(&self, store: &Store<'_>, revision: u64, causes: &mut Vec<String>) -> Infallible {
-        let (mut workloads, mut explainer) = (None, self.session.cluster().map(Explainer::new));
-        loop {
+    async fn explain(
+        &self,
+        store: &Store<'_>,
+        revision: u64,
+        explainer: &mut Explainer<'_>,
+        causes: &mut Vec<String>,
+    ) -> Infallible {
+        let record = loop {
             sleep(TICK).await;
-            if workloads.is_none() {
-                workloads = store
-                    .newest()
-                    .await
-                    .ok()
-                    .flatten()
-                    .filter(|record| record.revision() >= revision)
-                    .map(|record| record.objects);
-            }
-            let (Some(workloads), Some(explainer)) = (&mut workloads, &mut explainer) else { continue };
-            let mut found = Vec::new();
-            for workload in
-                workloads.iter_mut().filter(|object| pods::has_pods(object) && object["kind"] != "Service")
+            if let Some(record) =
+                store.newest().await.ok().flatten().filter(|found| found.revision() >= revision)
             {
-                if let Some(metadata) = workload.get_mut("metadata").and_then(Json::as_object_mut) {
-                    metadata.entry("namespace").or_insert(store.namespace().into());
-                }
-                let name = Id::of(workload).name;
-                found.extend(
-                    explainer.causes(workload).await.into_iter().map(|cause| format!("{name}: {cause}")),
-                );
+                break record;
             }
+        };
+        loop {
+            let found = causes_in(store, &record, explainer).await;
             if found != *causes && !found.is_empty() {
                 self.session.status(self.urn, format!("waiting: {}", found.join("; ")));
                 *causes = found;
             }
+            sleep(TICK).await;
         }
     }
+}
+
+async fn causes_in(store: &Store<'_>, record: &Record, explainer: &mut Explainer<'_>) -> Vec<String> {
+    let mut found = Vec::new();
+    for object in record.objects.iter().filter(|object| pods::has_pods(object) && object["kind"] != "Service")
+    {
+        let Id { namespace, name } = Id::of(object);
+        let mut workload = Id { namespace: namespace.or(Some(store.namespace().into())), name: name.clone() }
+            .bare_object(&Kind::of(object));
+        workload["spec"] = json!({ "selector": object["spec"]["selector"] });
+        found.extend(
+            explainer.last_causes(&workload).await.into_iter().map(|cause| format!("{name}: {cause}")),
+        );
+    }
+    found
 }
 
 /// `customTimeouts` wins over the release's own `timeout`.

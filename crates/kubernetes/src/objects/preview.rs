@@ -77,7 +77,7 @@ impl Objects<'_> {
         let redefined = self.session.definition(&self.of.kind).is_some_and(|found| found.changed.is_some());
         match refusal {
             Refusal::UnknownKind => self.of.kind.built_in().is_none(),
-            Refusal::Exists(_) | Refusal::NothingToPatch(_) => true,
+            Refusal::Exists(_) | Refusal::Leaving(_) | Refusal::NothingToPatch(_) => true,
             Refusal::Impostor(_) => false,
             Refusal::Server(error) => {
                 let taken = error.message.contains("already allocated");

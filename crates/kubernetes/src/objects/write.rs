@@ -21,8 +21,8 @@ use crate::rules::{managers, remove, text};
 
 /// How long a write waits for a namespace or definition that the program makes without saying so in `dependsOn`.
 const NEIGHBOUR_PATIENCE: Duration = Duration::from_secs(20);
-/// A webhook's pods may have to be pulled and started first.
-const WEBHOOK_PATIENCE: Duration = Duration::from_secs(180);
+/// How long it waits for pods: a webhook's to start, or those of the object that had its name to end.
+const POD_PATIENCE: Duration = Duration::from_secs(180);
 /// A changed definition reaches each API server a moment after it is stored.
 const DEFINITION_LAG: Duration = Duration::from_secs(3);
 
@@ -69,6 +69,8 @@ pub enum Refusal {
     UnknownKind,
     /// The object to create is there already, and is not ours.
     Exists(Id),
+    /// An object of the name to create is still being deleted.
+    Leaving(Id),
     /// The object to patch is not there.
     NothingToPatch(Id),
     /// The object in the state is gone, and another has its name.
@@ -158,6 +160,9 @@ impl Objects<'_> {
                     .await
                     .map_err(|also| also.after(error.in_doubt))?;
                 match live {
+                    Some(live) if !live["metadata"]["deletionTimestamp"].is_null() => {
+                        Err(Refusal::Leaving(id))
+                    }
                     Some(live)
                         if annotations::get(&live, OWNER) == annotations::get(&write.object, OWNER) =>
                     {
@@ -265,8 +270,9 @@ impl Objects<'_> {
             || self.session.definition(&self.of.kind).is_some_and(|found| found.changed.is_some());
         match refusal {
             Refusal::UnknownKind if self.of.kind.built_in().is_none() => NEIGHBOUR_PATIENCE,
+            Refusal::Leaving(_) => POD_PATIENCE,
             Refusal::NothingToPatch(_) => NEIGHBOUR_PATIENCE,
-            Refusal::Server(error) if error.is_webhook_down() => WEBHOOK_PATIENCE,
+            Refusal::Server(error) if error.is_webhook_down() => POD_PATIENCE,
             Refusal::Server(error) if lacks_neighbour(error) => NEIGHBOUR_PATIENCE,
             // The object changed between our read and our write.
             Refusal::Server(error) if error.is(409) && error.conflicts().is_empty() => NEIGHBOUR_PATIENCE,
@@ -318,6 +324,11 @@ impl Objects<'_> {
                 Diagnostic::error(codes::REFUSED, format!("there is no {} {id} to patch", kind.name))
                     .remedy("check its name and namespace, and make the patch depend on what creates it")
             }
+            Refusal::Leaving(id) => Diagnostic::error(
+                codes::NOT_GONE,
+                format!("an earlier {} {id} is still being deleted", kind.name),
+            )
+            .remedy("see to its finalizers, and run the command again"),
             Refusal::Impostor(id) => impostor(&id.to_string()),
         };
         diagnostic.into()
