@@ -10,7 +10,13 @@ use super::{fields, is_zero, items};
 /// The inputs that would give `live`, where `inputs` gave `stored`.
 pub fn refreshed_inputs(inputs: &Json, stored: &Json, live: &Json) -> Json {
     let managers = items(&live["metadata"]["managedFields"]).iter().map(|entry| &entry["fieldsV1"]);
-    follow(inputs, stored, live, &managers.collect::<Vec<_>>()).unwrap_or_else(|| inputs.clone())
+    let mut followed =
+        follow(inputs, stored, live, &managers.collect::<Vec<_>>()).unwrap_or_else(|| inputs.clone());
+    // Generated manifests carry a status, but it is the controller's to change.
+    if let (Some(followed), Some(status)) = (followed.as_object_mut(), inputs.get("status")) {
+        followed.insert("status".into(), status.clone());
+    }
+    followed
 }
 
 /// `owned` holds each manager's field set at this place. `None` means that the field is gone.
@@ -20,11 +26,7 @@ fn follow(given: &Json, stored: &Json, live: &Json, owned: &[&Json]) -> Option<J
         (_, Json::Null) => is_zero(given).then(|| given.clone()).filter(|_| is_zero(stored)),
         (Json::Object(given), Json::Object(_)) => {
             let kept = given.iter().filter_map(|(key, value)| {
-                let followed = if is_placeholder(key, value) {
-                    value.clone()
-                } else {
-                    follow(value, &stored[key], &live[key], &beneath(owned, &format!("f:{key}")))?
-                };
+                let followed = follow(value, &stored[key], &live[key], &beneath(owned, &format!("f:{key}")))?;
                 Some((key.clone(), followed))
             });
             Some(Json::Object(kept.collect()))
@@ -63,11 +65,6 @@ fn follow_list(given: &[Json], stored: &[Json], live: &[Json], owned: &[&Json]) 
     given.iter().filter_map(follow_item).collect()
 }
 
-/// Charts leave these empty for a controller to fill.
-fn is_placeholder(key: &str, value: &Json) -> bool {
-    key == "caBundle" && is_zero(value)
-}
-
 fn beneath<'a>(owned: &[&'a Json], member: &str) -> Vec<&'a Json> {
     owned.iter().filter_map(|set| set.get(member)).collect()
 }
@@ -85,6 +82,12 @@ mod tests {
         let live = json!({ "cpu": "500m", "image": "mirror/web", "mode": "b", "theirs": 1 });
         let expected = json!({ "cpu": "0.5", "image": "web", "paused": false, "mode": "b" });
         assert_eq!(refreshed_inputs(&inputs, &stored, &live), expected);
+    }
+
+    #[test]
+    fn a_status_never_drifts() {
+        let inputs = json!({ "status": { "currentHealthy": 0 } });
+        assert_eq!(refreshed_inputs(&inputs, &inputs, &json!({ "status": { "currentHealthy": 2 } })), inputs);
     }
 
     #[test]

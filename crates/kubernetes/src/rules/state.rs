@@ -7,7 +7,7 @@ use plumb_core::{Properties, PropertyPath, Value};
 use serde_json::Value as Json;
 
 use super::names::Kind;
-use super::{annotations, remove};
+use super::{annotations, is_zero, remove};
 
 /// In checked inputs: what a create writes on the object as proof that it is this resource's. It stays out of
 /// `__inputs`, which is all that Pulumi's provider compares.
@@ -79,11 +79,26 @@ pub fn to_object(properties: &Properties) -> Json {
     respell(&mut object, |(server, sdk)| (sdk, server));
     // Templates leave nulls where they mean nothing. Only in a custom resource's own fields can one be data.
     if Kind::of(&object).built_in().is_some() {
-        each_object(&mut object, &|fields| fields.retain(|_, value| !value.is_null()));
+        each_object(&mut object, &|fields| {
+            fields.retain(|_, value| !value.is_null());
+            drop_placeholders(fields);
+        });
     } else if let Some(metadata) = object.get_mut("metadata") {
         each_object(metadata, &|fields| fields.retain(|_, value| !value.is_null()));
     }
     object
+}
+
+/// Charts leave these empty for a controller to fill. To apply them would be to contest them.
+fn drop_placeholders(fields: &mut serde_json::Map<String, Json>) {
+    if fields.contains_key("aggregationRule") && fields.get("rules").is_some_and(is_zero) {
+        fields.remove("rules");
+    }
+    if ["service", "url"].iter().any(|key| fields.get(*key).is_some_and(|to| !is_zero(to)))
+        && fields.get("caBundle").is_some_and(is_zero)
+    {
+        fields.remove("caBundle");
+    }
 }
 
 /// The object's own part of the outputs, as secret as the inputs that it came from.
@@ -205,6 +220,14 @@ mod tests {
             |version| props! { "apiVersion": version, "metadata": { "labels": null }, "spec": { "a": null } };
         assert_eq!(to_object(&with("v1")), json!({ "apiVersion": "v1", "metadata": {}, "spec": {} }));
         assert_eq!(to_object(&with("a.test/v1"))["spec"], json!({ "a": null }));
+    }
+
+    #[test]
+    fn what_a_controller_is_to_fill_is_not_sent() {
+        let role =
+            props! { "aggregationRule": {}, "rules": [], "clientConfig": { "url": "u", "caBundle": "" } };
+        assert_eq!(to_object(&role), json!({ "aggregationRule": {}, "clientConfig": { "url": "u" } }));
+        assert_eq!(to_object(&props! { "rules": [] }), json!({ "rules": [] }));
     }
 
     #[test]
