@@ -55,7 +55,10 @@ impl Recover {
         let mut flags = RunFlags::default();
         (flags.message, flags.output.json) = (Some(format!("recover: {} {verdict}", urn.name())), self.json);
         let options = Options { settlements: vec![Settlement { urn, id: self.id }], ..Options::default() };
-        Job { options, ..Job::new(Operation::Refresh, Stages::Apply, flags) }.run(&stack).await.map(drop)
+        Job { options, ..Job::new(Operation::Refresh, Stages::Apply(self.consent), flags) }
+            .run(&stack)
+            .await
+            .map(drop)
     }
 }
 

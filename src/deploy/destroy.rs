@@ -3,6 +3,7 @@ use plumb_engine::Operation;
 use plumb_engine::deployment::Options;
 
 use super::flags::{RefreshFlag, RunFlags, TargetFlags};
+use super::review::{ReportFlags, Review};
 use super::{Job, Stages};
 use crate::arguments::Consent;
 use crate::context::Context;
@@ -13,6 +14,7 @@ use crate::stack::Removal;
 /// Delete the stack's resources
 #[derive(Args)]
 #[command(after_help = "Examples:\n  plumb destroy\n  plumb destroy --yes --remove --stack review-42")]
+#[command(mut_group("ReportFlags", |group| group.requires("preview_only")))]
 pub struct Destroy {
     #[command(flatten)]
     consent: Consent,
@@ -40,6 +42,8 @@ pub struct Destroy {
     flags: RunFlags,
     #[command(flatten)]
     targets: TargetFlags,
+    #[command(flatten)]
+    reports: ReportFlags,
 }
 
 impl Destroy {
@@ -53,7 +57,14 @@ impl Destroy {
         };
         let program = self.flags.program_if(self.run_program);
         let stages = Stages::of(self.preview_only, self.skip_preview, self.consent);
-        Job { options, program, ..Job::new(Operation::Destroy, stages, self.flags) }.run(&stack).await?;
+        Job {
+            options,
+            program,
+            review: Review::of(self.reports),
+            ..Job::new(Operation::Destroy, stages, self.flags)
+        }
+        .run(&stack)
+        .await?;
         if self.remove && !self.preview_only { stack.remove(Removal::default()).await } else { Ok(()) }
     }
 }

@@ -1,24 +1,21 @@
-//! One command's runs of the engine: the preview, the question and the update, under one lock.
+//! What a deployment command asks for, whichever command it is.
 
 use std::sync::Arc;
 
 use plumb_core::{Diagnostic, Snapshot};
 use plumb_display::{Display, Format, Settings};
-use plumb_engine::deployment::{Journal, Options, Surroundings, Verdict};
-use plumb_engine::event::Summary;
-use plumb_engine::monitor::RunInfo;
-use plumb_engine::{Deployment, Operation, Program};
-use plumb_state::{Update, UpdateResult};
-use serde_json::json;
+use plumb_engine::deployment::Options;
+use plumb_engine::{Operation, Program};
 
 use super::flags::RunFlags;
+use super::review::Review;
+use super::runner::Runner;
 use crate::arguments::Consent;
-use crate::exit::{self, Exit, Outcome};
-use crate::stack::{Revision, Stack};
-use crate::wiring::Hosts;
+use crate::exit::Exit;
+use crate::stack::Stack;
 use crate::wiring::config::RunConfig;
 use crate::wiring::policy::PolicyFlags;
-use crate::{codes, commands, env, signals};
+use crate::{commands, env};
 
 pub struct Job {
     pub operation: Operation,
@@ -29,6 +26,7 @@ pub struct Job {
     pub options: Options,
     pub policies: PolicyFlags,
     pub expect_no_changes: bool,
+    pub review: Review,
     pub flags: RunFlags,
 }
 
@@ -36,7 +34,7 @@ pub struct Job {
 pub enum Stages {
     Preview,
     PreviewThenApply(Consent),
-    Apply,
+    Apply(Consent),
 }
 
 impl Stages {
@@ -44,7 +42,7 @@ impl Stages {
     pub fn of(preview_only: bool, skip_preview: bool, consent: Consent) -> Self {
         match (preview_only, skip_preview) {
             (true, _) => Self::Preview,
-            (false, true) => Self::Apply,
+            (false, true) => Self::Apply(consent),
             (false, false) => Self::PreviewThenApply(consent),
         }
     }
@@ -64,7 +62,7 @@ impl Job {
             Operation::Refresh => "refresh",
             Operation::Destroy => "destroy",
         };
-        let (options, policies) = Default::default();
+        let (options, policies, review) = Default::default();
         Self {
             operation,
             kind,
@@ -73,14 +71,14 @@ impl Job {
             options,
             policies,
             expect_no_changes: false,
+            review,
             flags,
         }
     }
 
     /// Gives the state as the job left it, or as it would leave it.
-    pub async fn run(mut self, stack: &Stack<'_>) -> Result<Snapshot, Exit> {
-        self.options.seed = Some(rand::random());
-        if let Stages::PreviewThenApply(consent) = self.stages {
+    pub async fn run(self, stack: &Stack<'_>) -> Result<Snapshot, Exit> {
+        if let Stages::PreviewThenApply(consent) | Stages::Apply(consent) = self.stages {
             consent.check_possible(stack.context)?;
         }
         commands::config::save_assignments(stack, &self.flags.config, self.flags.config_path).await?;
@@ -114,128 +112,9 @@ impl Job {
             },
             project_dir: project.map(|project| project.root().to_owned()),
             live: stack.context.interactive,
+            all_on_stdout: self.flags.automation.wants_diagnostics_on_stdout(),
             config: config.masked(),
             ..Settings::default()
         })
-    }
-}
-
-/// A job with all that its runs share.
-struct Runner<'a> {
-    job: Job,
-    stack: &'a Stack<'a>,
-    config: RunConfig,
-    display: Display,
-    hosts: Hosts,
-    program: Option<Arc<dyn Program>>,
-    surroundings: Arc<dyn Surroundings>,
-}
-
-impl<'a> Runner<'a> {
-    async fn new(
-        job: Job,
-        stack: &'a Stack<'a>,
-        config: RunConfig,
-        display: Display,
-    ) -> Result<Self, Diagnostic> {
-        let hosts = Hosts::for_run(stack)?;
-        let program = match (&job.program, &job.flags.automation.client) {
-            (ProgramSource::None, _) => None,
-            (ProgramSource::Given(program), _) => Some(program.clone()),
-            (ProgramSource::Project, Some(address)) => Some(hosts.plugins.inline_program(address)),
-            (ProgramSource::Project, None) => Some(hosts.program(stack.project()?).await?),
-        };
-        let surroundings = hosts.surroundings(stack.context, stack.project_name()?).await?;
-        Ok(Self { job, stack, config, display, hosts, program, surroundings })
-    }
-
-    async fn run(self) -> Result<Snapshot, Exit> {
-        let keyring = &self.stack.context.keyring;
-        if let Stages::Preview = self.job.stages {
-            let snapshot = self.stack.stored.read().await?.snapshot(Some(keyring)).await?;
-            snapshot.verify()?;
-            let outcome = self.deploy(snapshot, None).await?;
-            return self.judge(&outcome.summary).map(|()| outcome.snapshot);
-        }
-        // Before any change, so that no result is ever lost for want of a key.
-        let key = self.stack.key().await?;
-        let mut result = Err(Exit::Status(exit::FAILED));
-        let apply = async |session: &mut plumb_state::Session| {
-            let snapshot = session.load(keyring).await?;
-            snapshot.verify()?;
-            if let Stages::PreviewThenApply(consent) = self.job.stages {
-                self.judge(&self.deploy(snapshot.clone(), None).await?.summary)?;
-                let _pause = self.display.pause();
-                consent.obtain(self.stack.context, "Go ahead?").await?;
-            }
-            let update =
-                self.stack.update(self.job.kind, self.job.flags.message.clone().unwrap_or_default())?;
-            let outcome = self.deploy(snapshot, Some(session.journal(key).await?)).await?;
-            result = self.judge(&outcome.summary).map(|()| outcome.snapshot.clone());
-            Ok(Some(Revision { update: self.record(update, &outcome.summary), snapshot: outcome.snapshot }))
-        };
-        self.stack.change(apply).await?;
-        result
-    }
-
-    /// One run of the engine. Without a journal it is a preview.
-    async fn deploy(
-        &self,
-        snapshot: Snapshot,
-        journal: Option<Arc<dyn Journal>>,
-    ) -> Result<plumb_engine::Outcome, Diagnostic> {
-        let info = RunInfo {
-            organization: "organization".to_owned(),
-            project: self.stack.project_name()?.to_owned(),
-            stack: self.stack.name().stack().to_owned(),
-            config: self.config.values.clone(),
-            preview: journal.is_none(),
-            parallel: self.job.flags.parallel(),
-        };
-        let events = self.display.events();
-        self.config.hide_secrets(&events);
-        let deployment = Deployment {
-            operation: self.job.operation,
-            options: self.job.options.clone(),
-            snapshot,
-            program: self.program.clone(),
-            providers: self.hosts.providers.clone(),
-            surroundings: self.surroundings.clone(),
-            journal,
-            gate: None,
-            policies: self.job.policies.start(&self.hosts, &info, &events).await?,
-            interrupt: signals::interrupt(),
-            info,
-            events,
-        };
-        let outcome = deployment.run().await;
-        self.display.flush();
-        Ok(outcome)
-    }
-
-    fn judge(&self, summary: &Summary) -> Outcome {
-        match summary.verdict {
-            Verdict::Failed => Err(Exit::Status(exit::FAILED)),
-            Verdict::Interrupted => Err(Exit::Status(exit::CANCELLED)),
-            Verdict::Succeeded if self.job.expect_no_changes && summary.has_changes() => Err(
-                Diagnostic::error(codes::UNEXPECTED_CHANGES, "no changes were expected, but there are some")
-                    .into(),
-            ),
-            Verdict::Succeeded => Ok(()),
-        }
-    }
-
-    fn record(&self, update: Update, summary: &Summary) -> Update {
-        let name = |op| json!(op).as_str().unwrap_or_default().to_owned();
-        Update {
-            result: if summary.verdict == Verdict::Succeeded {
-                UpdateResult::Succeeded
-            } else {
-                UpdateResult::Failed
-            },
-            resource_changes: summary.changes.iter().map(|(op, count)| (name(op), *count)).collect(),
-            environment: self.job.flags.automation.environment(),
-            ..update
-        }
     }
 }

@@ -4,7 +4,10 @@ mod destroy;
 mod flags;
 mod job;
 mod preview;
+mod prompt;
 mod refresh;
+mod review;
+mod runner;
 mod up;
 
 pub use destroy::Destroy;

@@ -1,19 +1,29 @@
+use std::path::PathBuf;
+
 use clap::Args;
 use plumb_engine::Operation;
 
 use super::flags::{RunFlags, UpdateFlags};
+use super::review::{ReportFlags, Review};
 use super::{Job, ProgramSource, Stages};
 use crate::context::Context;
 use crate::exit::Outcome;
 
 /// Show what `up` would do, and change nothing
 #[derive(Args)]
-#[command(after_help = "Examples:\n  plumb preview --diff\n  plumb preview --refresh --expect-no-changes")]
+#[command(
+    after_help = "Examples:\n  plumb preview --diff\n  plumb preview --refresh --detailed-exitcode\n  plumb preview --save-plan plan.json --markdown comment.md"
+)]
 pub struct Preview {
     #[command(flatten)]
     update: UpdateFlags,
     #[command(flatten)]
     flags: RunFlags,
+    #[command(flatten)]
+    reports: ReportFlags,
+    /// Write a plan, to which `up --plan` holds the update
+    #[arg(long, value_name = "FILE", help_heading = "Review")]
+    save_plan: Option<PathBuf>,
 }
 
 impl Preview {
@@ -21,7 +31,8 @@ impl Preview {
         let (stack, expect_no_changes) = (context.stack().await?, self.update.expect_no_changes);
         let (options, policies) = self.update.into_parts(stack.project()?);
         let job = Job::new(Operation::Update, Stages::Preview, self.flags);
-        Job { options, policies, expect_no_changes, program: ProgramSource::Project, ..job }
+        let review = Review { save_plan: self.save_plan, ..Review::of(self.reports) };
+        Job { options, policies, expect_no_changes, review, program: ProgramSource::Project, ..job }
             .run(&stack)
             .await
             .map(drop)

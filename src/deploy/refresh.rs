@@ -2,6 +2,7 @@ use clap::Args;
 use plumb_engine::Operation;
 
 use super::flags::{RunFlags, TargetFlags};
+use super::review::{ReportFlags, Review};
 use super::{Job, Stages};
 use crate::arguments::Consent;
 use crate::context::Context;
@@ -9,7 +10,8 @@ use crate::exit::Outcome;
 
 /// Read every object, and record in the state what has drifted
 #[derive(Args)]
-#[command(after_help = "Examples:\n  plumb refresh\n  plumb refresh --preview-only --expect-no-changes")]
+#[command(after_help = "Examples:\n  plumb refresh\n  plumb refresh --preview-only --detailed-exitcode")]
+#[command(mut_group("ReportFlags", |group| group.requires("preview_only")))]
 pub struct Refresh {
     #[command(flatten)]
     consent: Consent,
@@ -29,6 +31,8 @@ pub struct Refresh {
     flags: RunFlags,
     #[command(flatten)]
     targets: TargetFlags,
+    #[command(flatten)]
+    reports: ReportFlags,
 }
 
 impl Refresh {
@@ -36,7 +40,13 @@ impl Refresh {
         let (options, program) = (self.targets.into_options(), self.flags.program_if(self.run_program));
         let stages = Stages::of(self.preview_only, self.skip_preview, self.consent);
         let job = Job::new(Operation::Refresh, stages, self.flags);
-        let job = Job { options, program, expect_no_changes: self.expect_no_changes, ..job };
+        let job = Job {
+            options,
+            program,
+            review: Review::of(self.reports),
+            expect_no_changes: self.expect_no_changes,
+            ..job
+        };
         job.run(&context.stack().await?).await.map(drop)
     }
 }

@@ -1,7 +1,10 @@
+use std::path::PathBuf;
+
 use clap::Args;
 use plumb_engine::Operation;
 
 use super::flags::{RunFlags, UpdateFlags};
+use super::review::{self, Review};
 use super::{Job, ProgramSource, Stages};
 use crate::arguments::Consent;
 use crate::context::Context;
@@ -10,13 +13,18 @@ use crate::exit::Outcome;
 
 /// Make the stack's resources what its program asks for
 #[derive(Args)]
-#[command(after_help = "Examples:\n  plumb up\n  plumb up --yes --stack prod --lock-timeout 10m")]
+#[command(
+    after_help = "Examples:\n  plumb up\n  plumb up --yes --stack prod --lock-timeout 10m\n  plumb up --yes --plan plan.json"
+)]
 pub struct Up {
     #[command(flatten)]
     consent: Consent,
-    /// Start without a preview
+    /// Start without a preview, and so allow any delete or replacement
     #[arg(short = 'f', long)]
     skip_preview: bool,
+    /// Do only what this plan of `preview --save-plan` holds
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
     /// After a failure, go on with all that does not depend on it
     #[arg(long)]
     continue_on_error: bool,
@@ -31,9 +39,12 @@ impl Up {
         let (stack, expect_no_changes) = (context.stack().await?, self.update.expect_no_changes);
         let (mut options, policies) = self.update.into_parts(stack.project()?);
         options.continue_on_error = self.continue_on_error || env::continue_on_error();
-        let stages = Stages::of(false, self.skip_preview, self.consent);
+        let plan = self.plan.as_deref().map(review::read_plan).transpose()?;
+        // A plan is checked against a preview.
+        let stages = Stages::of(false, self.skip_preview && plan.is_none(), self.consent);
+        let review = Review { plan, ..Review::default() };
         let job = Job::new(Operation::Update, stages, self.flags);
-        Job { options, policies, expect_no_changes, program: ProgramSource::Project, ..job }
+        Job { options, policies, expect_no_changes, review, program: ProgramSource::Project, ..job }
             .run(&stack)
             .await
             .map(drop)

@@ -23,15 +23,18 @@ pub struct Size {
 }
 
 /// No line is as wide as the terminal, and there are fewer lines than it has rows.
-pub fn frame(progress: &Progress, preview: bool, now: Duration, size: Size) -> Vec<Line> {
+pub fn frame(progress: &Progress, now: Duration, size: Size) -> Vec<Line> {
     let (width, height) = (size.columns.saturating_sub(1), size.rows.saturating_sub(2).clamp(1, MOST_ROWS));
     let mut lines: Vec<_> = progress.downloads.iter().map(|(name, bytes)| download(name, *bytes)).collect();
     if let Some(began) = progress.began {
-        let room = height.saturating_sub(lines.len() + 2);
-        if !preview {
-            lines.extend(tree(progress, room, now, width));
+        let room = height.saturating_sub(lines.len() + 3);
+        // The steps of a preview mostly end at once, and would only flicker.
+        let is_slow = |task: &Task| now.saturating_sub(task.since).as_secs() > 0;
+        if !progress.is_preview || progress.running().next().is_some_and(is_slow) {
+            let tree = tree(progress, room, now, width);
+            lines.extend(tree.first().map(|_| Line::default()).into_iter().chain(tree));
         }
-        lines.extend([Line::default(), footer(progress, preview, now.saturating_sub(began))]);
+        lines.extend([Line::default(), footer(progress, now.saturating_sub(began))]);
     }
     let excess = lines.len().saturating_sub(height);
     lines.into_iter().skip(excess).map(|line| line.cut(width)).collect()
@@ -52,13 +55,13 @@ fn download(name: &str, (received, total): (u64, Option<u64>)) -> Line {
     }
 }
 
-fn footer(progress: &Progress, preview: bool, elapsed: Duration) -> Line {
+fn footer(progress: &Progress, elapsed: Duration) -> Line {
     let spinner = SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()];
     let mut line = Line::new(Tone::Hint, spinner).plain(format!(" {}  ", span_of(elapsed)));
     if progress.is_stopping {
         line = line.with(Tone::Warning, "stopping  ");
     }
-    if preview || progress.done + progress.running().len() + progress.not_started() == 0 {
+    if progress.is_preview || progress.done + progress.running().len() + progress.not_started() == 0 {
         return line.plain(format!("{} checked", count(progress.seen, "resource", "resources")));
     }
     line = line.plain(format!("{} done, {} running", progress.done, progress.running().len()));

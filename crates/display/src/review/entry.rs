@@ -155,7 +155,7 @@ fn delete_cause(step: &Step, operation: Operation) -> Option<Line> {
     let because = Line::new(Tone::Remove, "because ");
     Some(match step.replacement.as_ref().map(|replacement| &replacement.cause) {
         _ if step.uncertain => Line::new(Tone::Warning, "uncertain: ")
-            .plain("it is deleted, unless an `apply` on a value not yet known makes it"),
+            .plain("deleted, unless an `apply` on an unknown value makes it"),
         Some(ReplaceCause::Upstream(urn)) => because.with(Tone::Strong, urn.name()).plain(" is replaced"),
         None if step.op == Op::DeleteReplaced => {
             because.plain("an earlier run replaced it, and left the old object")

@@ -46,6 +46,8 @@ pub struct Settings {
     pub project_dir: Option<PathBuf>,
     /// Draw what is in flight, if the output is a terminal.
     pub live: bool,
+    /// Write diagnostics and the program's errors to the standard output too, as Pulumi does.
+    pub all_on_stdout: bool,
     /// Receives engine events, whatever the format.
     pub event_log: Option<File>,
     /// The stack's config for the JSON forms, with its secrets masked.

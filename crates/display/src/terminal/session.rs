@@ -39,6 +39,8 @@ enum Outlet {
 
 pub struct Session {
     format: Format,
+    /// The stream that takes all lines, if they are not to keep their own.
+    sole_stream: Option<Stream>,
     config: BTreeMap<String, String>,
     screen: Screen,
     transcript: Transcript,
@@ -59,6 +61,11 @@ impl Session {
         let screen = Screen::new(settings.live && format == Format::Text);
         Self {
             format,
+            // With JSON on the standard output, what is said outside a run goes to the standard error.
+            sole_stream: match format {
+                Format::Text => settings.all_on_stdout.then_some(Stream::Stdout),
+                Format::Json | Format::JsonEvents => Some(Stream::Stderr),
+            },
             transcript: Transcript::new(context, screen.is_live),
             screen,
             outlet: Outlet::Text,
@@ -137,13 +144,11 @@ impl Session {
 
     fn write(&mut self, with_frame: bool) {
         let now = self.began.elapsed();
-        let (progress, preview) = (&self.transcript.progress, self.transcript.report.preview);
+        let progress = &self.transcript.progress;
         let is_drawn = with_frame && self.screen.is_live;
-        let frame = if is_drawn { live::frame(progress, preview, now, Screen::size()) } else { Vec::new() };
-        // With JSON on the standard output, what is said outside a run goes to the standard error.
-        let is_text = self.format == Format::Text;
+        let frame = if is_drawn { live::frame(progress, now, Screen::size()) } else { Vec::new() };
         let lines = self.transcript.take(now).into_iter();
-        self.screen.show(lines.map(|(to, line)| (if is_text { to } else { Stream::Stderr }, line)), frame);
+        self.screen.show(lines.map(|(to, line)| (self.sole_stream.unwrap_or(to), line)), frame);
         self.last_frame = Instant::now();
     }
 

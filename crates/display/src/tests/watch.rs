@@ -6,7 +6,7 @@ use crate::live::{self, Size};
 use crate::text::Line;
 
 fn frame(run: &Run, columns: usize, rows: usize) -> Vec<Line> {
-    live::frame(&run.transcript.progress, run.transcript.report.preview, run.now, Size { columns, rows })
+    live::frame(&run.transcript.progress, run.now, Size { columns, rows })
 }
 
 fn text(lines: &[Line]) -> String {
@@ -66,6 +66,13 @@ fn a_log_has_a_heartbeat() {
     run.send(Event::Status { urn: slow.urn.clone(), message: "1 of 3 nodes are ready".into() }).wait(40);
     run.send(Event::Stopping).send(Event::StepFinished(Arc::new(slow))).finish(Verdict::Interrupted);
     assert_snapshot!(run.read());
+}
+
+#[test]
+fn a_slow_preview_does_not_claim_to_change_anything() {
+    let mut run = Run::new(Options::default());
+    run.start(Operation::Update, true).send(started(&create(thing("cluster", props! {})))).wait(30);
+    assert!(run.read().ends_with("  … still checking cluster (30s)\n"));
 }
 
 #[test]

@@ -115,7 +115,7 @@ impl Transcript {
             }
             Event::Download { name, received, total, done } => self.download(name, *received, *total, *done),
             Event::Stopping => {
-                let advice = " Calls in flight will finish and be recorded. Interrupt again to stop at once.";
+                let advice = " Calls in flight will be recorded. Interrupt again to stop at once.";
                 self.write(Stream::Stderr, [Line::new(Tone::Warning, "Stopping.").plain(advice)]);
             }
             Event::Finished(_) => self.finish(),

@@ -104,6 +104,7 @@ impl Queue {
 pub struct Progress {
     /// When the run began, until it has ended.
     pub began: Option<Duration>,
+    pub is_preview: bool,
     pub is_stopping: bool,
     /// How many resources have been looked at or changed.
     pub seen: usize,
@@ -142,6 +143,7 @@ impl Progress {
     /// Returns how long the step took, if the event ends one.
     pub fn observe(&mut self, event: &Event, now: Duration) -> Duration {
         match event {
+            Event::Started { preview, .. } => self.is_preview = *preview,
             Event::StepStarted(step) => self.step_started(step, now),
             Event::StepFinished(step) | Event::StepFailed(step) => {
                 let has_failed = matches!(event, Event::StepFailed(_));
@@ -180,6 +182,7 @@ impl Progress {
         self.note_parent(step);
         let (tone, sign, doing) = match (words(step), step.op) {
             _ if !calls_provider(step) => return,
+            (Some(words), _) if self.is_preview => (words.tone, words.sign, "checking"),
             (Some(words), _) => (words.tone, words.sign, words.doing),
             (None, Op::Refresh | Op::Read | Op::ReadReplacement) => (Tone::Hint, " >", "reading"),
             (None, _) => return,

@@ -1,0 +1,77 @@
+//! What a preview leaves for reviewers, and the saved plan that an update is held to.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use plumb_core::Diagnostic;
+use plumb_display::Report;
+use plumb_plan::{Origin, Plan};
+use plumb_project::files;
+
+use crate::exit::{Exit, Outcome};
+
+/// What `--detailed-exitcode` gives for changes, as OpenTofu's flag does.
+const CHANGES: u8 = 2;
+
+/// For a preview that no update follows.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Review")]
+pub struct ReportFlags {
+    /// Write the preview as a comment for a pull request
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Write the preview as one page, with search and the dependency graph
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Exit with 0 for no changes, 2 for changes, and 1 for a failure
+    #[arg(long)]
+    detailed_exitcode: bool,
+}
+
+#[derive(Default)]
+pub struct Review {
+    pub reports: ReportFlags,
+    pub save_plan: Option<PathBuf>,
+    /// The plan of `up --plan`.
+    pub plan: Option<Plan>,
+}
+
+pub fn read_plan(path: &Path) -> Result<Plan, Diagnostic> {
+    let text = std::fs::read(path).map_err(|error| files::failure("read", path, &error))?;
+    Plan::from_json(&path.display().to_string(), &text)
+}
+
+pub fn plan_of(report: &Report, origin: Origin, seed: [u8; 32]) -> Plan {
+    Plan::new(origin, seed, report.steps(), |step| report.masked_inputs(step))
+}
+
+/// Writes in place, since the file may be a pipe, or a CI system's own.
+fn write(path: &Path, contents: String) -> Result<(), Diagnostic> {
+    std::fs::write(path, contents).map_err(|error| files::failure("write", path, &error))
+}
+
+impl Review {
+    pub fn of(reports: ReportFlags) -> Self {
+        Self { reports, ..Self::default() }
+    }
+
+    /// Ends a preview. Reviewers hear of a failure too, but only a preview that succeeded makes a plan.
+    pub fn conclude(
+        &self,
+        report: &Report,
+        verdict: Outcome,
+        plan: impl FnOnce() -> Result<Plan, Diagnostic>,
+    ) -> Outcome {
+        self.reports.markdown.iter().try_for_each(|path| write(path, report.markdown()))?;
+        self.reports.html.iter().try_for_each(|path| write(path, report.html()))?;
+        verdict?;
+        if let Some(path) = &self.save_plan {
+            write(path, plan()?.to_json())?;
+        }
+        if self.reports.detailed_exitcode && report.has_changes() {
+            Err(Exit::Status(CHANGES))
+        } else {
+            Ok(())
+        }
+    }
+}
