@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod cli;
+mod guarantees;
 mod harness;
 mod kubernetes;
 mod review;

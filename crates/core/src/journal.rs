@@ -44,7 +44,7 @@ pub enum Change {
     Keep {
         entry: EntryId,
     },
-    /// Stores an existing entry where it stands.
+    /// Stores an entry where it stands. A new one stands behind the checkpoint's, as it may depend on any of them.
     Edit {
         entry: EntryId,
         resource: Arc<Resource>,
@@ -150,8 +150,9 @@ impl Ledger {
             }
             Change::Keep { entry } => self.existing(*entry)?.0 = self.next_place(),
             Change::Edit { entry, resource } => {
-                let old = std::mem::replace(&mut self.existing(*entry)?.1, resource.clone());
-                self.note_rename(Some(old), resource);
+                let place = self.entries.get(entry).map_or(Place::Untouched(entry.0), |(place, _)| *place);
+                let old = self.entries.insert(*entry, (place, resource.clone()));
+                self.note_rename(old.map(|(_, old)| old), resource);
             }
             Change::Mark { entry, status } => Arc::make_mut(&mut self.existing(*entry)?.1).status = *status,
             Change::Remove { entry } => {

@@ -245,6 +245,10 @@ pub trait Monitor: Send + Sync {
     /// The schema of a package, without making a default provider for it.
     async fn schema(&self, package: &Package) -> Result<Option<Arc<dyn Schema>>, Failure>;
 
+    /// A provider says that its create or update of `urn` now only waits. That no longer counts against
+    /// `--parallel`, or enough of them could keep out the very resource that they wait for.
+    fn only_waits(&self, _urn: &Urn) {}
+
     fn add_transform(&self, transform: Arc<dyn Transform>);
 
     fn add_invoke_transform(&self, transform: Arc<dyn InvokeTransform>);

@@ -45,8 +45,8 @@ impl SchemaIndex {
         for (token, spec) in &package.types {
             add('t', token, serde_json::to_string(&spec.shape())).map_err(unreadable)?;
         }
-        for token in package.functions.keys() {
-            add('f', token, Ok(String::new())).map_err(unreadable)?;
+        for (token, spec) in &package.functions {
+            add('f', token, serde_json::to_string(&spec.returns_bare_value())).map_err(unreadable)?;
         }
         lines.sort_unstable();
         Ok(Self::over(HEADER.to_owned() + &lines.concat()))
@@ -106,6 +106,10 @@ impl Schema for SchemaIndex {
         self.line('f', token).is_some()
     }
 
+    fn returns_bare_value(&self, token: &str) -> bool {
+        self.line('f', token) == Some(b"true")
+    }
+
     fn resource_tokens(&self) -> Vec<String> {
         let lines = self.text.lines().filter_map(|line| line.strip_prefix("r ")?.split_once('\t'));
         lines.map(|(token, _)| token.to_owned()).collect()
@@ -120,7 +124,34 @@ struct PackageSpec {
     provider: Option<ResourceSpec>,
     resources: BTreeMap<String, ResourceSpec>,
     types: BTreeMap<String, TypeSpec>,
-    functions: BTreeMap<String, IgnoredAny>,
+    functions: BTreeMap<String, FunctionSpec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct FunctionSpec {
+    outputs: Option<ResultSpec>,
+    return_type: Option<ResultSpec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ResultSpec {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(rename = "$ref")]
+    reference: Option<IgnoredAny>,
+    properties: Option<IgnoredAny>,
+    additional_properties: Option<IgnoredAny>,
+}
+
+impl FunctionSpec {
+    fn returns_bare_value(&self) -> bool {
+        self.outputs.as_ref().or(self.return_type.as_ref()).is_some_and(|result| {
+            let is_record = matches!(result.kind.as_str(), "" | "object") && result.reference.is_none();
+            result.properties.is_none() && (!is_record || result.additional_properties.is_some())
+        })
+    }
 }
 
 #[derive(Default, Deserialize)]

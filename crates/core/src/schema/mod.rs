@@ -56,6 +56,11 @@ pub trait Schema: Send + Sync {
     fn named(&self, token: &str) -> Option<Arc<Shape>>;
     fn has_function(&self, token: &str) -> bool;
 
+    /// Whether a function's result is one value, which the wire carries in an object with a single field.
+    fn returns_bare_value(&self, _token: &str) -> bool {
+        false
+    }
+
     /// Every resource type, to suggest a spelling after an error.
     fn resource_tokens(&self) -> Vec<String> {
         Vec::new()

@@ -30,7 +30,7 @@ fn index() -> SchemaIndex {
             "foreign": { "$ref": "/aws/v6.0.0/schema.json#/types/aws:x:Y" },
             "dangling": named("Missing"),
         } } },
-        "functions": { "k:m/v1:get": {} },
+        "functions": { "k:m/v1:get": { "outputs": { "type": "object" } }, "k:m/v1:abs": { "outputs": text } },
     });
     SchemaIndex::from_text(SchemaIndex::build(&schema.to_string()).unwrap().as_text().to_owned()).unwrap()
 }
@@ -51,6 +51,7 @@ fn the_index_finds_each_token_and_no_other() {
             .iter()
             .all(|name| index.named(&format!("k:m/v1:{name}")).is_some())
     );
+    assert!(index.returns_bare_value("k:m/v1:abs") && !index.returns_bare_value("k:m/v1:get"));
     assert!(index.has_function("k:m/v1:get") && !index.has_function("k:m/v1:ge"));
     assert!(["", "k:m/v1:Ap", "k:m/v1:Pod", "zzz"].iter().all(|token| index.resource(token).is_none()));
     assert!(

@@ -3,5 +3,6 @@
 
 mod fields;
 mod readers;
+mod real_schemas;
 mod snapshots;
 mod stringified;

@@ -164,6 +164,7 @@ impl Run {
             old.is_none(),
         )?;
 
+        self.book.lock().gave_unknowns |= old.is_some() && value::contains_unknown(&inputs);
         let request = ConstructRequest {
             type_token,
             name,

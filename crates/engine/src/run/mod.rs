@@ -8,6 +8,7 @@ mod builtin;
 mod change;
 mod compare;
 mod converge;
+mod defaults;
 mod delete;
 mod goal;
 mod hooks;
@@ -22,9 +23,11 @@ mod recover;
 mod refresh;
 mod replace;
 mod requests;
+mod search;
 mod settings;
 mod sweep;
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
@@ -32,8 +35,8 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use plumb_core::graph::Graph;
 use plumb_core::guard::Guard;
-use plumb_core::{Diagnostic, Resource, codes};
-use tokio::sync::Semaphore;
+use plumb_core::{Diagnostic, Resource, Urn, codes};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -108,8 +111,10 @@ struct Run {
     policies: Vec<Arc<dyn Policy>>,
     events: Events,
     tasks: TaskTracker,
-    changing: Semaphore,
-    planning: Semaphore,
+    changing: Arc<Semaphore>,
+    planning: Arc<Semaphore>,
+    /// The slots of the creates and updates in flight, which their providers may give back early.
+    held_slots: Mutex<HashMap<Urn, OwnedSemaphorePermit>>,
     /// No provider call that changes anything starts after this.
     halt: CancellationToken,
     /// The program registers no more.
@@ -185,8 +190,9 @@ impl Run {
             info,
             events,
             tasks: TaskTracker::new(),
-            changing: Semaphore::new(parallel),
-            planning: Semaphore::new(parallel.max(LEAST_PLANNING_SLOTS)),
+            changing: Arc::new(Semaphore::new(parallel)),
+            planning: Arc::new(Semaphore::new(parallel.max(LEAST_PLANNING_SLOTS))),
+            held_slots: Mutex::default(),
             halt: deployment.interrupt.child_token(),
             registered: CancellationToken::new(),
             ended: CancellationToken::new(),

@@ -59,7 +59,7 @@ impl Run {
     {
         let intent = intent.filter(|intent| !self.info.preview && intent.resource.has_object());
         let slots = if intent.is_some() { &self.changing } else { &self.planning };
-        let _slot = slots.acquire().await;
+        let mut slot = slots.clone().acquire_owned().await.ok();
         if self.halt.is_cancelled() && !self.info.preview {
             return Err(Stop::Told);
         }
@@ -72,10 +72,16 @@ impl Run {
             }
         };
         let end = begun.await.map_err(|stop| self.step_failed(step, stop))?;
+        // A URN may have several deletes in flight, but only one create or update.
+        let lent = slot
+            .take_if(|_| intent.is_some() && before != HookPoint::BeforeDelete)
+            .map(|slot| (step.urn.clone(), slot));
+        self.held_slots.lock().extend(lent);
         let mut attempt = Attempt { end, result: call().await, earlier: Vec::new() };
         if let Some(intent) = intent.filter(|_| attempt.result.is_err()) {
             self.retry(step, intent.kind, &mut attempt, call).await;
         }
+        self.held_slots.lock().remove(&step.urn);
         Ok(attempt)
     }
 

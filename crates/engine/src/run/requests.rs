@@ -95,6 +95,10 @@ impl Monitor for Run {
         Ok(schema)
     }
 
+    fn only_waits(&self, urn: &Urn) {
+        self.held_slots.lock().remove(urn);
+    }
+
     fn add_transform(&self, transform: Arc<dyn Transform>) {
         self.extensions.lock().transforms.push(transform);
     }

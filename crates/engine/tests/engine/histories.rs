@@ -205,3 +205,30 @@ fn a_crash_at_any_record_and_again_in_the_recovery_heals() {
         }
     }
 }
+
+/// Here the cloud refuses to delete what is in use, so a wrong order fails.
+#[test]
+fn deletes_keep_their_order_after_two_crashes() {
+    let program = |zone: &str| {
+        [
+            thing("a").set("zone", zone),
+            thing("b").id_of("needs", "a"),
+            thing("c").id_of("pin", "a"),
+            thing("d").id_of("pin", "c"),
+        ]
+    };
+    for (first, second) in (0..20).flat_map(|first| (0..24).map(move |second| (first, second))).step_by(7) {
+        let mut stack = Stack::with(program("east"));
+        for (at_record, zone) in [(first, "west"), (second, "north")] {
+            stack.next.crash = Some(Crash { at_record, loses_unsynced: false });
+            stack.up(program(zone));
+        }
+        let report = stack.destroy();
+        assert_eq!(
+            (report.verdict, stack.objects()),
+            (Verdict::Succeeded, vec![]),
+            "{first}, {second}: {:#?}",
+            report.diagnostics
+        );
+    }
+}
