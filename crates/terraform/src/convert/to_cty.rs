@@ -58,6 +58,10 @@ pub fn settings_to_cty(ty: &Type, settings: &Properties) -> Result<Cty, Diagnost
             }
             None => {}
         }
+        // A schema may not say that a block appears once, though all write it so: azurerm's `features {}`.
+        if field.form == Form::Block && matches!(field.ty, Type::List(_)) && setting.as_object().is_some() {
+            *setting = vec![std::mem::take(setting)].into();
+        }
     }
     to_cty(ty, &settings)
 }
@@ -254,6 +258,18 @@ mod tests {
         );
         let hidden = [("labels".into(), Value::secret(props! { "hidden": [] }))].into();
         assert_eq!(message(hidden), "`labels` must be a string, not this list");
+    }
+
+    #[test]
+    fn a_repeated_block_of_settings_may_be_one_object() {
+        let Type::Object(mut object) = server().ty else { panic!("a resource is an object") };
+        object
+            .fields
+            .iter_mut()
+            .filter(|field| field.name == "volume")
+            .for_each(|field| field.form = Form::Block);
+        let settings = settings_to_cty(&Type::Object(object), &props! { "volumes": "{}" }).unwrap();
+        assert_eq!(settings.get("volume").items().len(), 1);
     }
 
     #[test]

@@ -184,6 +184,7 @@ func (thing) Delete(_ context.Context, q resource.DeleteRequest, r *resource.Del
 func (thing) ImportState(ctx context.Context, q resource.ImportStateRequest, r *resource.ImportStateResponse) {
 	r.State.SetAttribute(ctx, path.Root("id"), q.ID)
 	r.State.SetAttribute(ctx, path.Root("name"), q.ID)
+	r.Private.SetKey(ctx, "receipt", []byte(`"kept"`))
 }
 
 func main() {
