@@ -174,7 +174,8 @@ impl Events {
             }
             false
         };
-        for value in properties.values() {
+        // Some providers keep all inputs there as one secret. Those that really are secret are marked as inputs too.
+        for (_, value) in properties.iter().filter(|(key, _)| *key != "__inputs") {
             value.any(&mut |value| value.is_secret() && value.any(&mut hide_string));
         }
     }

@@ -2,6 +2,7 @@
 
 use plumb_core::diff::Diff;
 use plumb_core::guard::{Guard, Level, inline, unkept};
+use plumb_core::path::Segment;
 use plumb_core::{Properties, PropertyPath, Resource, decide};
 
 use super::converge::{Job, Old};
@@ -85,7 +86,10 @@ impl Run {
         let ignore_changes: Vec<String> =
             new.ignore_changes.iter().chain(overlooked.keys()).cloned().collect();
         let as_if = Stored { id: old.resource.id_str(), inputs: &inputs, outputs: &outputs };
-        let paths: Vec<_> = overlooked.keys().map(|path| PropertyPath::parse_or_key(path)).collect();
+        // A provider may fill in defaults beneath an excused input. If it still names the input itself, it has a
+        // reason of its own, such as a renewal.
+        let beneath = excused.keys().map(|path| PropertyPath::parse_or_key(path).join(Segment::Any));
+        let paths: Vec<_> = beneath.chain(shared.unchanged().map(|mix| mix.pair.path())).collect();
         let diff = self.diff(provider, new, as_if, &ignore_changes).await?.without(&paths);
         if diff.replaces() && level == Level::On {
             unkept.clear();

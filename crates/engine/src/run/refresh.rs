@@ -140,7 +140,9 @@ impl Run {
         if after.outputs != before.outputs
             || state.inputs.as_ref().is_some_and(|inputs| *inputs != before.inputs)
         {
+            // From here on the outputs are no longer those of the create, and so say nothing of what it kept.
             after.notes.unkept = unkept::notes_of(before);
+            after.modified = super::now();
         }
         if let Some(mut inputs) = state.inputs.filter(|inputs| !same_content(inputs, &before.inputs)) {
             // The guards go by what was last sent, so a read does not overwrite that where they are at work.
@@ -152,11 +154,11 @@ impl Run {
             inherit_secrecy(&mut inputs, &before.inputs);
             after.inputs = inputs;
         }
+        if after.inputs == before.inputs && after.outputs == before.outputs {
+            after.modified.clone_from(&before.modified);
+        }
         if after == **before {
             return before.clone();
-        }
-        if after.inputs != before.inputs || after.outputs != before.outputs {
-            after.modified = super::now();
         }
         self.events.hide_secrets_of(&after.outputs);
         Arc::new(after)

@@ -258,6 +258,13 @@ impl Provider for Lab {
     /// Against the outputs, as most real providers do.
     async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
         let mut live = request.old.outputs.clone();
+        if live.contains_key("expired") {
+            return Ok(Diff {
+                changed: Some(true),
+                replace_keys: vec!["nodeConfig".into()],
+                ..Diff::default()
+            });
+        }
         if let Some(list) = inline_list(request.urn) {
             live.entry(list.into()).and_modify(|elements| {
                 elements.rewrite(&mut |value| {

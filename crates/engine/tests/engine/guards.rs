@@ -165,12 +165,14 @@ fn a_dropped_input_is_seen_in_a_state_that_pulumi_wrote() {
 }
 
 #[test]
-fn a_changed_input_a_request_drift_and_a_lowered_guard_still_replace() {
+fn a_changed_input_a_request_drift_a_renewal_and_a_lowered_guard_still_replace() {
     let replaced = ["create gke", "delete gke"];
     let mut stack = Stack::with(cluster("1", "svc"));
     stack.up(cluster("1", "other")).did(replaced);
     stack.flags(|flags| flags.replace = vec![thing_urn("gke")]).up(cluster("1", "other")).did(replaced);
     stack.tamper(&stack.objects()[0], props! { "zone": "west" });
+    stack.flags(|flags| flags.refresh = true).up(cluster("1", "other")).did(replaced);
+    stack.tamper(&stack.objects()[0], props! { "expired": true });
     stack.flags(|flags| flags.refresh = true).up(cluster("1", "other")).did(replaced);
     stack.configure("plumb:unkeptInputs", "warn");
     stack.up(cluster("1", "other")).did(replaced);

@@ -328,6 +328,8 @@ fn refresh_finds_drift_and_up_repairs_it() {
     stack.cloud.0.lock().objects.remove("b");
     assert_eq!(stack.refresh().did([]).changes, [(Op::Same, 2), (Op::Update, 1), (Op::Delete, 1)].into());
     assert_eq!(stack.entry("c").dependencies, []);
+    let drifted = stack.entry("a");
+    assert_eq!((&drifted.inputs["value"], &drifted.notes), (&"drifted".into(), &Default::default()));
     let mut calls = stack.up(program()).succeeded().calls;
     calls.sort();
     assert_eq!(calls, ["create b", "update a"]);
