@@ -1,1 +1,5 @@
 //! YAML programs and the built-in providers.
+
+mod builtin;
+mod examples;
+mod programs;
