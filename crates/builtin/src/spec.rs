@@ -39,6 +39,7 @@ pub(crate) struct Field {
     pub doc: &'static str,
     pub absent: Absent,
     pub secret: bool,
+    pub replaces: bool,
 }
 
 /// A resource or a function. Its inputs are outputs too.
@@ -51,7 +52,7 @@ pub(crate) struct Spec {
 
 impl Field {
     pub(crate) const fn optional(name: &'static str, ty: Type, doc: &'static str) -> Self {
-        Self { name, ty, doc, absent: Absent::Null, secret: false }
+        Self { name, ty, doc, absent: Absent::Null, secret: false, replaces: false }
     }
 
     pub(crate) const fn required(name: &'static str, ty: Type, doc: &'static str) -> Self {
@@ -64,6 +65,10 @@ impl Field {
 
     pub(crate) const fn secret(self) -> Self {
         Self { secret: true, ..self }
+    }
+
+    pub(crate) const fn replacing(self) -> Self {
+        Self { replaces: true, ..self }
     }
 
     pub(crate) fn default_value(&self) -> Option<Value> {
@@ -92,6 +97,9 @@ impl Field {
         json["description"] = self.doc.into();
         if self.secret {
             json["secret"] = true.into();
+        }
+        if self.replaces {
+            json["replaceOnChanges"] = true.into();
         }
         (self.name.to_owned(), json)
     }

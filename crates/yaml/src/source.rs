@@ -97,7 +97,7 @@ impl Source {
     async fn added_packages(&self) -> Result<BTreeMap<String, Package>, Diagnostic> {
         let folder = glob::Pattern::escape(&self.program_folder.to_string_lossy());
         let mut packages = BTreeMap::new();
-        for path in glob::glob(&format!("{folder}/sdks/*/*.yaml")).into_iter().flatten().flatten() {
+        for path in glob::glob(&format!("{folder}/sdks/**/*.yaml")).into_iter().flatten().flatten() {
             let tree = tree::parse(&read_text(&path).await?)
                 .map_err(|error| name_file(error, &self.shown(&path)))?;
             if tree.get("packageDeclarationVersion").is_some() {

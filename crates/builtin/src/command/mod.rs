@@ -122,6 +122,13 @@ impl Provider for Commands {
         Ok(PACKAGE.json())
     }
 
+    /// The plugin notes its framework in the provider's inputs. Dropping that would show as a change.
+    async fn check_config(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
+        let notes = request.old_inputs.iter().filter(|(key, _)| key.starts_with("__pulumi-go-provider"));
+        let inputs = notes.chain(request.inputs).map(|(key, value)| (key.clone(), value.clone())).collect();
+        Ok(Checked { inputs, failures: Vec::new() })
+    }
+
     async fn configure(&self, _: ConfigureRequest<'_>) -> ProviderResult<()> {
         Ok(())
     }

@@ -24,7 +24,8 @@ pub(super) const COMMAND: Spec = Spec {
             ),
             Field::optional("update", Text, "The command for a change of inputs."),
             Field::optional("delete", Text, "The command for deletion."),
-            Field::optional("triggers", AnyList, "A change of any of these replaces the resource."),
+            Field::optional("triggers", AnyList, "A change of any of these replaces the resource.")
+                .replacing(),
         ],
         SETTINGS,
     ],

@@ -3,7 +3,7 @@ use std::time::Duration;
 use plumb_core::value::{ArchiveSource, Asset, AssetSource};
 use plumb_core::{Value, props};
 use plumb_engine::Event;
-use plumb_engine::provider::{CreateRequest, Effect, Search};
+use plumb_engine::provider::{CheckRequest, CreateRequest, Effect, Search};
 
 use crate::harness::Fixture;
 
@@ -133,4 +133,13 @@ async fn a_background_process_serves_later_commands_until_the_run_ends() {
     };
     tokio::join!(reader, closer).0.ok();
     assert!(matches!(&it.events.lock()[..], [Event::Status { message, .. }] if message == "served"));
+}
+
+#[tokio::test]
+async fn a_provider_that_the_plugin_recorded_stays_as_it_is() {
+    let it = command().await;
+    let old_inputs = &props! { "version": "1.2.1", "__pulumi-go-provider-version": "v1.5.0" };
+    let inputs = &props! { "version": "1.2.1" };
+    let request = CheckRequest { urn: &it.urn, old_inputs, inputs, seed: &[0; 32], autonaming: None };
+    assert_eq!(&it.provider.check_config(request).await.unwrap().inputs, old_inputs);
 }

@@ -22,6 +22,8 @@ pub(super) struct Resolved {
     pub plugin: PluginChoice,
     /// Empty for a function, and for a type that the schema lacks.
     pub schema: Arc<ResourceSchema>,
+    /// The function's result is the one field of the map that the provider answers with.
+    pub returns_bare_value: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -63,8 +65,12 @@ impl<'a> Catalog<'a> {
             let schema = schemas.get(package).and_then(Option::as_deref);
             match full_token(token, key.is_function, schema) {
                 Ok(full) => {
+                    let returns_bare_value = schema.is_some_and(|schema| schema.returns_bare_value(&full));
                     let schema = schema.and_then(|schema| schema.resource(&full)).unwrap_or_default();
-                    catalog.insert(*key, Resolved { token: full, plugin: choice(token, package), schema });
+                    catalog.insert(
+                        *key,
+                        Resolved { token: full, plugin: choice(token, package), schema, returns_bare_value },
+                    );
                 }
                 Err(error) => errors.push(error.into()),
             }

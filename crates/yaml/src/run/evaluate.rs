@@ -168,6 +168,10 @@ impl<'r, 'a> Scope<'r, 'a> {
         let mut value = self.descend(start, &mut steps, &mut marks, at)?;
         while let (Value::Reference(reference), [Step::Key(key), rest @ ..]) = (value, steps) {
             let Reference { urn, id, .. } = (**reference).clone();
+            // A component may hand out its child, and another stack a resource that is not in this state.
+            if (urn.stack(), urn.project()) == (self.run.stack.stack(), self.run.stack.project()) {
+                marks.dependencies.push(urn.clone());
+            }
             let own = match (key.as_str(), id) {
                 ("urn", _) => Some(urn.as_str().into()),
                 ("id", ReferenceId::Known(id)) => Some(id.into()),

@@ -42,6 +42,9 @@ impl<'a> Scope<'_, 'a> {
                 let message = format!("the result of `{}` has no `{name}`", invoke.token.text);
                 at.not_among(message, name, fields.keys().map(String::as_str))
             })?,
+            (Value::Object(fields), None) if resolved.returns_bare_value => {
+                fields.into_values().next().unwrap_or_default()
+            }
             (whole, _) => whole,
         };
         Ok(marks.put(result))

@@ -35,6 +35,7 @@ async fn each_function_computes() {
             r#"{"a":"\u003cé\u003e","b":[1,1.5,1e+21,null]}"#.into(),
         ),
         ("fn::toJSON: {Fn::Sub: x}", r#"{"Fn::Sub":"x"}"#.into()),
+        ("fn::t:bare: {result: abc}", "abc".into()),
         ("fn::toBase64: abc", "YWJj".into()),
         ("fn::fromBase64: YWJj", "abc".into()),
         ("fn::sha1: abc", "a9993e364706816aba3e25717850c26c9cd0d89d".into()),

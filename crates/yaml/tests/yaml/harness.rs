@@ -176,7 +176,7 @@ impl Monitor for Recorder {
                 "t:net/vpc:VPC": {},
                 "t:index:Site": { "isComponent": true },
             },
-            "functions": { "t:index/getEcho:getEcho": {} },
+            "functions": { "t:index/getEcho:getEcho": {}, "t:index:bare": { "outputs": { "type": "string" } } },
         });
         Ok(Some(Arc::new(SchemaIndex::build(&schema.to_string())?)))
     }

@@ -171,8 +171,7 @@ async fn a_component_gets_its_inputs_with_their_dependencies() {
 resources:
   a: {type: t:A}
   site: {type: t:Site, properties: {origin: '${a}'}}
-outputs:
-  through: ${site.origin.id}
+  user: {type: t:A, properties: {through: '${site.origin.token}'}}
 ";
     let record = run(program).await;
     let site = record.resource("site");
@@ -180,7 +179,9 @@ outputs:
     assert!(
         matches!(&site.inputs["origin"], Value::Output(origin) if origin.dependencies == [urn("t:index:A", "a")])
     );
-    assert_eq!(record.outputs, props! { "through": "a-id" });
+    let user = record.resource("user");
+    assert_eq!(user.inputs["through"], Value::secret("a-token"));
+    assert_eq!(user.options.depends_on, [urn("t:index:A", "a"), urn("t:index:Site", "site")]);
 }
 
 #[tokio::test]
@@ -196,7 +197,7 @@ async fn declared_packages_choose_the_plugin() {
     let added = "packageDeclarationVersion: 1\nname: terraform-provider\nparameterization: {name: u, version: 2.0.0, value: YWJj}";
     let setup = Setup {
         packages: [("t".into(), hosted("t"))].into(),
-        files: vec![("sdks/u/u-2.0.0.yaml", added)],
+        files: vec![("sdks/u.yaml", added)],
         ..Setup::default()
     };
     let record =
