@@ -13,7 +13,9 @@ use crate::{Result, Stack, blocking, codes};
 
 /// The folder of one stack's rescued journals, named so that stacks of different backends stay apart.
 pub(crate) fn folder(stack: &Stack) -> PathBuf {
-    let digest = hex::encode(Sha256::digest(stack.store().locate(&stack.name().checkpoint_key())));
+    let place =
+        format!("{}\n{}", stack.store().server(), stack.store().locate(&stack.name().checkpoint_key()));
+    let digest = hex::encode(Sha256::digest(place));
     stack.settings().rescue_folder.join(format!("{}-{}", stack.name().stack(), &digest[..16]))
 }
 

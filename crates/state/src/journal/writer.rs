@@ -1,7 +1,7 @@
 //! The journal of a running update. One task writes it, a batch at a time, so concurrent steps share a sync.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -21,6 +21,8 @@ use crate::{Result, Stack, blocking};
 
 /// How long a record that nobody waits for may stay in memory.
 const LINGER: Duration = Duration::from_millis(250);
+/// A write that took longer met an outage, and says nothing of the next one.
+const LONGEST_ROUND_TRIP: Duration = Duration::from_millis(500);
 
 /// The engine's end.
 pub(crate) struct Appender {
@@ -45,6 +47,20 @@ struct Progress {
     /// This many records are in the store or, after a failure, as safe as they can be made.
     handled: u64,
     failure: Option<Diagnostic>,
+}
+
+impl Appender {
+    /// Waits while records keep coming, for at most half a round trip. The steps that one write releases
+    /// come back over a few milliseconds, and each that misses the next write waits for two.
+    async fn gather(&self, round_trip: Duration) {
+        for _ in 0..8 {
+            let before = self.queue.lock().count;
+            tokio::time::sleep(round_trip / 16).await;
+            if self.queue.lock().count == before {
+                return;
+            }
+        }
+    }
 }
 
 #[async_trait]
@@ -128,15 +144,21 @@ pub(crate) struct Writer {
 impl Writer {
     async fn run(mut self, header: Bytes, appender: Arc<Appender>) -> Self {
         self.handle(header, 0, Vec::new()).await;
+        let mut last_write = Duration::ZERO;
         loop {
             let _ = tokio::time::timeout(LINGER, appender.wanted.notified()).await;
+            if self.stack.store().as_folder().is_none() {
+                appender.gather(last_write).await;
+            }
             let Queue { text, count, results, is_closed } = {
                 let mut queue = appender.queue.lock();
                 let empty = Queue { count: queue.count, is_closed: queue.is_closed, ..Queue::default() };
                 std::mem::replace(&mut *queue, empty)
             };
             if !text.is_empty() {
+                let started = Instant::now();
                 self.handle(text.into(), count, results).await;
+                last_write = started.elapsed().min(LONGEST_ROUND_TRIP);
             }
             if is_closed {
                 return self;

@@ -12,6 +12,8 @@ use crate::{Result, Stack, codes};
 const OURS: &str = "plumb.json";
 /// Stores give the time of a write in whole seconds.
 const CLOCK_GRAIN: Duration = Duration::from_secs(1);
+/// How many races for the lock may be lost in a row.
+const MAX_RACES: u32 = 20;
 
 enum Attempt {
     Won(Option<Predecessor>),
@@ -36,15 +38,23 @@ impl Lock {
             (uuid::Uuid::new_v4().simple().to_string(), format!("{}/{OURS}", stack.name().lock_folder()));
         let force = matches!(claim, Claim::Force);
         let contender = Contender { stack, holder: Holder::this_process(&id, lease), key, force };
-        let (started, mut pause) = (Instant::now(), Duration::from_millis(50));
+        let (started, mut pause, mut races) = (Instant::now(), Duration::from_millis(50), 0);
         let predecessor = loop {
             match (contender.attempt().await?, &claim) {
                 (Attempt::Won(predecessor), _) => break predecessor,
                 (Attempt::Refused(locks), Claim::Wait(timeout)) if started.elapsed() >= *timeout => {
                     return Err(locked(locks));
                 }
-                _ => tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await,
+                (Attempt::Raced, _) if races == MAX_RACES => {
+                    return Err(locked(vec![format!(
+                        "{} keeps changing hands",
+                        stack.store().locate(&contender.key)
+                    )]));
+                }
+                (Attempt::Raced, _) => races += 1,
+                (Attempt::Refused(_), _) => races = 0,
             }
+            tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
             pause = (pause * 2).min(Duration::from_secs(1));
         };
         let Contender { holder, key, .. } = contender;

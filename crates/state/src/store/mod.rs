@@ -69,6 +69,11 @@ pub(crate) trait Store: Send + Sync {
     /// Where `key` is, for a message. Holds no password.
     fn locate(&self, key: &str) -> String;
 
+    /// Tells apart stores that [`Self::locate`] does not: two accounts may each have a bucket named `state`.
+    fn server(&self) -> &str {
+        ""
+    }
+
     async fn get(&self, key: &str) -> Result<Option<Object>>;
 
     /// Gives `None` if the condition does not hold.

@@ -19,7 +19,7 @@ impl Pulumi<'_> {
         std::fs::write(home.join("Pulumi.yaml"), "name: app\nruntime: python\n").unwrap();
         let mut command = Command::new(plumb_testkit::tools("pulumi").join("bin/pulumi"));
         command.args(arguments.split(' ')).arg("--non-interactive").current_dir(home).env_clear();
-        command.envs(site.variables(self.1)).env("HOME", home).env("USER", "tester");
+        command.envs(site.variables(self.1)).env("HOME", home).env("PULUMI_HOME", home).env("USER", "tester");
         command.env("PULUMI_BACKEND_URL", &site.place.url).env("PULUMI_CONFIG_PASSPHRASE", PASSPHRASE);
         let output = command.env("PULUMI_SKIP_UPDATE_CHECK", "true").output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();

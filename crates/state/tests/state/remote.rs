@@ -199,3 +199,18 @@ async fn postgres_checks_as_much_of_a_certificate_as_it_is_asked_to() {
     let url = site.place.url.replace("tester:hunter2hunter2@", "");
     site.open(&url, &[("PGUSER", "tester"), ("PGPASSWORD", "hunter2hunter2")]).await.unwrap();
 }
+
+#[tokio::test]
+async fn steps_that_wait_together_share_one_write() {
+    let (site, stack) = Site::new(Kind::Postgres).await;
+    let mut run = Run::start(&stack).await;
+    let journal = run.journal.clone();
+    let steps = (0..100).map(|number| {
+        run.begin(&number.to_string());
+        journal.sync()
+    });
+    futures::future::try_join_all(steps).await.unwrap();
+    let segments = psql(&format!("SELECT count(*) FROM {} WHERE key LIKE '%.journal'", site.place.name));
+    assert_eq!(segments, "2", "the header, and one batch");
+    assert_eq!(load(&stack).await.pending.len(), 100);
+}

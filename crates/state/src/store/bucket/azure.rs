@@ -55,7 +55,7 @@ pub fn open(mut location: Location, settings: &Settings) -> Attempt<impl crate::
     let deleter =
         Deleter { http, container, account: account.to_owned(), credentials: client.credentials().clone() };
     let remote = Remote::new(&location, settings);
-    location.finish().map(|()| Bucket { client, deleter: Some(deleter), remote })
+    location.finish().map(|()| Bucket { client, deleter: Some(deleter), server: endpoint, remote })
 }
 
 /// Deletes with a plain request. The client only sends batches, which not every signature may.

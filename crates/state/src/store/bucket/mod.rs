@@ -24,6 +24,7 @@ pub(super) struct Bucket {
     client: Box<dyn ObjectStore>,
     /// Stands in for the client's own delete.
     deleter: Option<azure::Deleter>,
+    server: String,
     remote: Remote,
 }
 
@@ -77,6 +78,10 @@ fn modified(meta: &ObjectMeta) -> Timestamp {
 impl Store for Bucket {
     fn locate(&self, key: &str) -> String {
         self.remote.locate(key)
+    }
+
+    fn server(&self) -> &str {
+        &self.server
     }
 
     async fn get(&self, key: &str) -> Result<Option<Object>> {

@@ -26,6 +26,8 @@ pub async fn open(mut location: Location, settings: &Settings) -> Attempt<impl c
         (false, None) => format!("https://{}", aws.host("s3", &region)),
     };
     let virtual_host = if path_style { None } else { virtual_host(&service, &bucket)? };
+    // At AWS itself, the name of a bucket is unique.
+    let server = aws.endpoint.clone().unwrap_or_default();
     let mut builder = AmazonS3Builder::new()
         .with_client_options(client_options(&service))
         .with_retry(quick_retries())
@@ -44,7 +46,7 @@ pub async fn open(mut location: Location, settings: &Settings) -> Attempt<impl c
     }
     let client = Box::new(builder.build().map_err(|error| causes(&error))?);
     let remote = Remote::new(&location, settings);
-    location.finish().map(|()| Bucket { client, deleter: None, remote })
+    location.finish().map(|()| Bucket { client, deleter: None, server, remote })
 }
 
 /// The service's URL with the bucket in its host, unless the host is an address, or no certificate would fit.

@@ -118,6 +118,10 @@ impl Store for Postgres {
         self.remote.locate(key)
     }
 
+    fn server(&self) -> &str {
+        &self.table
+    }
+
     async fn get(&self, key: &str) -> Result<Option<Object>> {
         let statement =
             format!("SELECT data->>'data', xmin::text, updated_at FROM {} WHERE key = $1", self.table);
