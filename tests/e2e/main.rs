@@ -1,6 +1,7 @@
 //! Black-box tests of the `plumb` binary.
 #![allow(clippy::unwrap_used)]
 
+mod backends;
 mod cli;
 mod guarantees;
 mod harness;
