@@ -16,6 +16,9 @@ use crate::check_pulumi_version;
 /// The answer to a request whose failure the user has been told of. A log that quotes it is only an echo.
 const ALREADY_REPORTED: &str = "the run has failed, and Plumb has reported why";
 
+/// What the Node and Go SDKs raise when a registration is answered with a failed result.
+const FAILED_RESULT: &str = "] failed to register";
+
 /// Clients drop a status whose trailers pass 8 KiB once they are percent-encoded.
 const LONGEST_STATUS: usize = 7 << 10;
 
@@ -76,7 +79,8 @@ impl Log {
             (LogSeverity::Warning | LogSeverity::Error, _) => Severity::Warning,
         };
         let (urn, message) = (request.urn.parse().ok(), without_colours(request.message.trim_end()));
-        if severity > Severity::Debug && Self::is_echo(&message) {
+        let echoes_result = self.refused.load(Ordering::SeqCst) && message.contains(FAILED_RESULT);
+        if severity > Severity::Debug && (echoes_result || Self::is_echo(&message)) {
             return;
         }
         if request.ephemeral && severity == Severity::Info {

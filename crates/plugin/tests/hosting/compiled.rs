@@ -65,6 +65,7 @@ async fn a_go_program_goes_through_its_life() {
     assert_eq!(app.outputs()["value"], "two");
 
     go_program(&app, r#"ctx.Export("id", thing("b", pulumi.Map{"fault": pulumi.String("refuse")}).ID())"#);
+    app.options.continue_on_error = true;
     let run = app.up().await;
     assert!(
         run.error(PROVIDER_FAILED).source.as_ref().unwrap().file.ends_with("app/main.go")
