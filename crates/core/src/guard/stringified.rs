@@ -50,10 +50,22 @@ pub struct Stringified {
     remedy: &'static str,
 }
 
+/// Under `%v` a Go Output prints only its address on the heap, as in `{0xc000123450}`.
+fn holds_go_address(text: &str) -> bool {
+    text.split("{0x").skip(1).any(|rest| {
+        let digits = rest.bytes().take_while(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')).count();
+        let (address, after) = rest.split_at(digits);
+        (10..=12).contains(&digits) && address.ends_with(['0', '8']) && after.starts_with('}')
+    })
+}
+
 /// The remedy in the language whose marker `text` holds.
 fn remedy_for(text: &str) -> Option<&'static str> {
     let is_wrapped_base64 =
         || matches!(text.lines().next().map(str::len), Some(64 | 76)) && !text.contains(' ');
+    if holds_go_address(text) {
+        return Some(GO);
+    }
     let found = FINDER
         .find(text)
         .or_else(|| is_wrapped_base64().then(|| FINDER.find(&text.replace(['\r', '\n'], "")))?)?;

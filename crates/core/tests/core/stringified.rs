@@ -51,3 +51,10 @@ fn it_is_found_in_secrets_keys_and_assets() {
 fn talk_of_outputs_and_a_dynamic_providers_code_pass() {
     assert_eq!(find(&props! { "note": "Calling an Output is not supported", "__provider": TEXTS[0].0 }), []);
 }
+
+#[test]
+fn a_go_output_shows_as_a_heap_address() {
+    let caught = |text| plumb_core::guard::stringified::in_text("a name", text).is_some();
+    assert!(caught("https://{0xc000123450}/") && caught("&{0xf0f90dd0000}"));
+    assert!(!caught("{0xdeadbeef}") && !caught("{0xc000123451}") && !caught("{0xc000123450, 1}"));
+}

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use plumb_core::{Diagnostic, Package};
+use plumb_engine::event::Stream;
 use plumb_engine::monitor::{Failure, RunInfo};
 use plumb_engine::{Event, Events, Monitor, Program};
 use tokio::process::Command;
@@ -79,7 +80,7 @@ impl Program for HostedProgram {
         };
         let ending = match launch {
             Launch::Process { mut command, known_failure } => {
-                execute(&mut command, known_failure, run.events, stopped).await
+                execute(&mut command, known_failure, run.events, &stop, stopped).await
             }
             Launch::Remote(remote) => remote.execute(stopped).await,
         };
@@ -112,11 +113,14 @@ async fn execute(
     command: &mut Command,
     known_failure: Option<(i32, Diagnostic)>,
     events: &Events,
+    stop: &CancellationToken,
     stopped: impl Future<Output = ()>,
 ) -> Result<(), Diagnostic> {
     let mut process = tool::spawn(command, codes::PROGRAM_FAILED)?;
     let output = tool::relay(&mut process, |stream, line| {
-        if !Log::is_echo(&line) {
+        // A program that is being stopped complains of that, which would bury the reason.
+        let is_protest = stream == Stream::Stderr && stop.is_cancelled();
+        if !is_protest && !Log::is_echo(&line) {
             events.emit(Event::Printed { stream, line });
         }
     });

@@ -71,7 +71,7 @@ async fn a_program_that_dies_without_a_word_deletes_nothing() {
 async fn an_interrupt_ends_the_program_quietly_and_deletes_nothing() {
     let mut app = App::python("thing('a')");
     app.up().await.ok();
-    app.program("import signal, sys, time\nsignal.signal(2, lambda *_: sys.exit(0))\nprint('waiting')\ntime.sleep(600)");
+    app.program("import signal, sys, time\nsignal.signal(2, lambda *_: sys.exit(print('stopped', file=sys.stderr)))\nprint('waiting')\ntime.sleep(600)");
     app.interrupt_at = Some("waiting");
     let run = app.up().await;
     assert!(!run.succeeded && app.find("a").is_some());
