@@ -40,7 +40,7 @@ struct Written {
 }
 
 impl Declaration {
-    /// With `own_types`, a type that Pulumi's project files lack is left for the runtime to judge.
+    /// With `own_types`, expressions and the types that Pulumi's project files lack are left to the runtime.
     pub fn read_all(document: &Document, project: &str, own_types: bool) -> Result<Vec<Self>, Diagnostic> {
         let block: Fields = document.get(&["config"], "a mapping of keys to values")?.unwrap_or_default();
         let read = |(spelling, value): (String, Json)| {
@@ -59,7 +59,7 @@ impl Declaration {
                 },
             )
         };
-        block.into_iter().map(read).collect()
+        block.into_iter().filter(|(_, value)| !(own_types && is_expression(value))).map(read).collect()
     }
 
     fn new(
@@ -102,6 +102,17 @@ impl Declaration {
             );
         }
         Ok(Self { spelling: spelling.to_owned(), path, shape, default, secret: written.secret })
+    }
+}
+
+fn is_expression(value: &Json) -> bool {
+    match value {
+        Json::String(text) => text.contains("${"),
+        Json::Array(items) => items.iter().any(is_expression),
+        Json::Object(fields) => fields
+            .iter()
+            .any(|(key, field)| key.starts_with("fn::") || key != "description" && is_expression(field)),
+        _ => false,
     }
 }
 

@@ -12,6 +12,7 @@ use crate::codes;
 
 pub type Fields = Map<String, Json>;
 
+const MOST_NODES: usize = 5_000_000;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 #[derive(Clone, Debug)]
@@ -118,7 +119,15 @@ fn parse_fields(path: &Path, text: &str) -> Result<Fields, Diagnostic> {
         strict_booleans: true,
         legacy_octal_numbers: true,
         with_snippet: false,
-        budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, max_nodes: 5_000_000, max_events: 10_000_000 },
+        // A YAML program may be the project file, with 100,000 resources that share one anchor.
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_nodes: MOST_NODES,
+            max_events: 2 * MOST_NODES,
+            max_aliases: MOST_NODES,
+            max_merge_keys: MOST_NODES,
+            enforce_alias_anchor_ratio: false,
+        },
     };
     match serde_saphyr::from_str_with_options(text, options) {
         Ok(Json::Object(fields)) => Ok(fields),
@@ -130,7 +139,7 @@ fn parse_fields(path: &Path, text: &str) -> Result<Fields, Diagnostic> {
             let reason = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             Err(Diagnostic::error(codes::INVALID_PROJECT_FILE, format!("{name} is not valid YAML: {reason}"))
                 .at_source(error.location().map(|place| at(place.line(), Some(place.column()))))
-                .remedy("correct that line: indent with spaces, and quote text that holds `: ` or ` #`"))
+                .remedy("correct that line: YAML needs unique keys, even indents, and quotes around `: `"))
         }
     }
 }

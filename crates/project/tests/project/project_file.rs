@@ -96,3 +96,12 @@ fn the_project_is_found_from_a_folder_below_and_can_be_edited() {
     let saved = std::fs::read_to_string(path).unwrap();
     assert_eq!(saved, "name: app # mine\npackages:\n  tls:\n    source: tls\n");
 }
+
+#[test]
+fn a_yaml_program_keeps_its_expressions_and_may_repeat_an_anchor() {
+    let resources: String = (0..500).map(|index| format!("  r{index}: *same\n")).collect();
+    let config = "{a: {type: string, default: '${pulumi.stack}'}, b: {type: List<String>, default: [x]}}";
+    let text =
+        format!("name: app\nruntime: yaml\nconfig: {config}\nresources:\n  r: &same {{}}\n{resources}");
+    assert_eq!(parse(&text).unwrap().with_defaults(&Config::default()).unwrap(), stack_config("{b: [x]}"));
+}
