@@ -17,7 +17,7 @@ use plumb_core::{Resource, Snapshot, Status, Urn};
 
 pub use compare::{Difference, FieldChange, compare};
 pub use delete::{Deletion, delete};
-pub use rename::rename;
+pub use rename::{rename, rename_stack};
 pub use repair::repair;
 pub use select::resolve;
 pub use transfer::{Transfer, Transferred, transfer};

@@ -25,6 +25,18 @@ pub fn rename(snapshot: &Snapshot, urn: &Urn, name: &str) -> Result<Snapshot, Di
     Ok(relabel_all(snapshot, &|own| if own == urn { renamed.clone() } else { own.clone() }))
 }
 
+/// The state as it would be had the stack always had this name and project.
+pub fn rename_stack(snapshot: &Snapshot, stack: &str, project: Option<&str>) -> Snapshot {
+    let Some(own) = snapshot.resources.first().map(|resource| &resource.urn) else { return snapshot.clone() };
+    let project = project.unwrap_or(own.project());
+    relabel_all(snapshot, &|urn| match urn {
+        // Values can refer to other stacks' resources, which keep their names.
+        _ if (urn.stack(), urn.project()) != (own.stack(), own.project()) => urn.clone(),
+        _ if urn.is_root_stack() => Urn::root_stack(stack, project),
+        _ => Urn::from_parts(stack, project, urn.qualified_type(), urn.name()),
+    })
+}
+
 fn relabel_all(snapshot: &Snapshot, label: &impl Fn(&Urn) -> Urn) -> Snapshot {
     let mut snapshot = snapshot.clone();
     let pending = snapshot.pending.iter_mut().map(|operation| &mut operation.resource);

@@ -33,7 +33,9 @@ impl Import {
             self.file.as_ref().map_or("standard input".to_owned(), |path| path.display().to_string());
         let state = State::parse(terminal::read_input(self.file.as_deref())?, &origin)?;
         let (consent, message) = (self.consent.or_unattended(context), format!("imported from {origin}"));
-        Replacement { state, force: self.force, consent, message }.apply(&context.stack().await?).await
+        Replacement { state, is_own: false, force: self.force, consent, message }
+            .apply(&context.stack().await?)
+            .await
     }
 }
 
@@ -43,7 +45,7 @@ impl Import {
 pub struct Restore {
     /// A version that `plumb stack history` lists
     version: usize,
-    /// Take a state that has another name's URNs, or contradicts itself
+    /// Take a state that contradicts itself
     #[arg(short, long)]
     force: bool,
     #[command(flatten)]
@@ -55,12 +57,16 @@ impl Restore {
         let stack = context.stack().await?;
         let (state, message) =
             (stack.stored.read_version(self.version).await?, format!("restored version {}", self.version));
-        Replacement { state, force: self.force, consent: self.consent, message }.apply(&stack).await
+        Replacement { state, is_own: true, force: self.force, consent: self.consent, message }
+            .apply(&stack)
+            .await
     }
 }
 
 struct Replacement {
     state: State,
+    /// It is from the stack's own history, and so may bear a name that the stack once had.
+    is_own: bool,
     force: bool,
     consent: Consent,
     message: String,
@@ -85,7 +91,10 @@ impl Replacement {
                 }
                 loaded => Some(loaded?),
             };
-            let new = session.import(&self.state, &context.keyring).await?;
+            let mut new = session.import(&self.state, &context.keyring).await?;
+            if self.is_own {
+                new = plumb_edit::rename_stack(&new, stack.name().stack(), stack.name().project());
+            }
             match check(stack, &new) {
                 Err(error) if self.force => context.report(&error.with_severity(Severity::Warning)),
                 checked => checked
