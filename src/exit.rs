@@ -5,7 +5,6 @@ use plumb_core::Diagnostic;
 use crate::codes;
 
 pub const FAILED: u8 = 1;
-pub const BAD_USAGE: u8 = 2;
 pub const NO_STACK: u8 = 6;
 pub const UNEXPECTED_CHANGES: u8 = 7;
 pub const CANCELLED: u8 = 8;
@@ -29,12 +28,17 @@ impl From<Diagnostic> for Exit {
 
 pub fn status_of(diagnostic: &Diagnostic) -> u8 {
     match diagnostic.code {
-        codes::USAGE | codes::CONFIRMATION_NEEDED => BAD_USAGE,
+        codes::USAGE | codes::CONFIRMATION_NEEDED => bad_usage(),
         codes::NO_STACK_SELECTED | plumb_state::codes::STACK_NOT_FOUND => NO_STACK,
         codes::UNEXPECTED_CHANGES => UNEXPECTED_CHANGES,
         codes::DECLINED => CANCELLED,
         _ => FAILED,
     }
+}
+
+/// With `--detailed-exitcode`, 2 says that there are changes.
+pub fn bad_usage() -> u8 {
+    if std::env::args_os().any(|word| word == "--detailed-exitcode") { FAILED } else { 2 }
 }
 
 pub fn usage(message: impl Into<String>, remedy: impl Into<String>) -> Diagnostic {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anstream::ColorChoice;
-use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use plumb_core::Diagnostic;
 use plumb_display::print_diagnostic;
 
@@ -19,7 +19,8 @@ use crate::{codes, env, terminal};
 
 /// Deploy Pulumi programs, on their existing state
 #[derive(Parser)]
-#[command(name = "plumb", version, args_override_self = true, max_term_width = 110)]
+#[command(name = "plumb", bin_name = "plumb", version, args_override_self = true)]
+#[command(disable_help_flag = true, max_term_width = 110)]
 #[command(after_help = "Example:\n  plumb stack init dev\n  plumb up")]
 pub struct Arguments {
     #[command(subcommand)]
@@ -52,8 +53,11 @@ pub struct Globals {
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
     color: Color,
     /// Show stacks as organization/<project>/<stack>
-    #[arg(short = 'Q', long, global = true, hide_short_help = true)]
+    #[arg(short = 'Q', long, global = true)]
     pub fully_qualify_stack_names: bool,
+    /// Print help
+    #[arg(short, long, global = true, action = ArgAction::HelpShort)]
+    help: Option<bool>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -148,7 +152,7 @@ fn refuse(error: &clap::Error) -> ExitCode {
         return fail(&error);
     }
     let _ = error.print();
-    if error.use_stderr() { exit::BAD_USAGE.into() } else { ExitCode::SUCCESS }
+    if error.use_stderr() { exit::bad_usage().into() } else { ExitCode::SUCCESS }
 }
 
 fn fail(error: &Diagnostic) -> ExitCode {

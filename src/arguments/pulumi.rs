@@ -42,6 +42,7 @@ const PULUMI_ONLY: &[(&[&str], &str)] = &[
     (&["--disable-integrity-checking"], "mend the state with `plumb state repair`"),
     (&["--ignore-protect"], "run `plumb state unprotect` on the resources that may go"),
     (&["--import-pending-creates", "--clear-pending-creates"], "settle each with `plumb recover`"),
+    (&["--use-language-version-tools"], "put the version that you want first on the PATH"),
     (&["--import-file"], "write the file by hand: `plumb import --help` shows its form"),
 ];
 

@@ -63,8 +63,9 @@ impl List {
         if let Some(tag) = &self.tag {
             let (name, value) =
                 tag.split_once('=').map_or((tag.as_str(), None), |(name, value)| (name, Some(value)));
-            if !stack.stored.tags().await?.get(name).is_some_and(|own| value.is_none_or(|value| own == value))
-            {
+            let tags = stack.stored.tags().await?;
+            let is_tagged = tags.get(name).is_some_and(|own| value.is_none_or(|value| own == value));
+            if !is_tagged {
                 return Ok(None);
             }
         }
