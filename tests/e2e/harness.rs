@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 use std::io::{Read, Seek, Write};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{FileExt, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -38,6 +38,8 @@ impl App {
         app.set_env("PATH", std::env::var_os("PATH").unwrap());
         app.add_to_path(&app.root().join("bin"));
         app.set_env("HOME", app.root().join("home"));
+        // Pulumi does not go by HOME.
+        app.set_env("PULUMI_HOME", app.root().join("home/.pulumi"));
         app.set_env("TMPDIR", app.root().join("tmp"));
         app.set_env("PULUMI_BACKEND_URL", format!("file://{}/backend", app.root().display()));
         app.set_env("PULUMI_CONFIG_PASSPHRASE", "correct horse");
@@ -272,6 +274,15 @@ impl Running {
 
     pub fn signal(&self, signal: Signal) {
         rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Returns once the command has written `text` to its standard error.
+    pub fn wait_to_hear(&self, text: &str) {
+        wait_until(&format!("the command says `{text}`"), || {
+            let mut said = vec![0; self.output[1].metadata().unwrap().len() as usize];
+            self.output[1].read_exact_at(&mut said, 0).unwrap();
+            String::from_utf8_lossy(&said).contains(text)
+        });
     }
 
     pub fn wait(mut self) -> Run {

@@ -1,0 +1,114 @@
+//! One story through each published SDK. What the user sees does not depend on the language or its age.
+
+use serde_json::json;
+
+use crate::harness::{App, unindent};
+
+const PYTHON: &str = r#"
+    import pulumi
+    config = pulumi.Config()
+    print("hello from the program")
+    def thing(name, **inputs):
+        return pulumi.CustomResource("lab:index:Thing", name, {"name": name, **inputs})
+    network = thing("network", value=config.require("size"))
+    server = thing("server", needs=network.id, value=config.require_secret("password"))
+    pulumi.export("server", server.id)
+    if config.get_bool("crash"):
+        raise Exception("the program gave up")
+"#;
+
+const JAVASCRIPT: &str = r#"
+    const config = new pulumi.Config();
+    console.log("hello from the program");
+    class Thing extends pulumi.CustomResource {}
+    const network = new Thing("lab:index:Thing", "network", { name: "network", value: config.require("size") });
+    const inputs = { name: "server", needs: network.id, value: config.requireSecret("password") };
+    const server = new Thing("lab:index:Thing", "server", inputs);
+    if (config.getBoolean("crash")) {
+        throw new Error("the program gave up");
+    }
+"#;
+
+fn python(set: &str) -> App {
+    let app = App::python(set);
+    app.write("__main__.py", &unindent(PYTHON));
+    app
+}
+
+fn javascript(set: &str) -> App {
+    let app = App::node(set, "index.js");
+    app.write(
+        "index.js",
+        &format!("const pulumi = require('@pulumi/pulumi');{JAVASCRIPT}exports.server = server.id;"),
+    );
+    app
+}
+
+fn typescript(set: &str) -> App {
+    let app = App::node(set, "index.ts");
+    let export = "const id: pulumi.Output<string> = server.id; export { id as server };";
+    app.write("index.ts", &format!("import * as pulumi from '@pulumi/pulumi';{JAVASCRIPT}{export}"));
+    app
+}
+
+fn goes_from_up_to_destroy(mut app: App) {
+    let lab = app.install_lab();
+    app.ok(&["config", "set-all", "--plaintext", "size=small", "--secret", "password=hunter2-plain"]);
+    let created = app.up();
+    assert_eq!(lab.calls(), ["create network", "create server"]);
+    assert_eq!(lab.objects()["server"]["value"], "hunter2-plain");
+    assert_eq!(app.outputs(), json!({"server": "server"}));
+    assert_eq!(created.text().matches("hello from the program").count(), 1);
+
+    let previewed = app.ok(&["preview", "--diff", "--config", "size=large"]);
+    let crashed = app.fails(&["up", "--yes", "--config", "crash=true"]);
+    assert_eq!(
+        crashed.text().matches("Exception: the program").count()
+            + crashed.text().matches("Error: the program").count(),
+        1
+    );
+    assert_eq!(lab.calls(), [""; 0]);
+
+    let destroyed = app.ok(&["destroy", "--yes", "--skip-preview"]);
+    assert_eq!(lab.calls(), ["delete server", "delete network"]);
+    let hello = "hello from the program\n";
+    insta::assert_snapshot!(
+        "from_up_to_destroy",
+        format!("{created}\n{previewed}\n{destroyed}").replace(hello, "")
+    );
+}
+
+#[test]
+fn current_python() {
+    goes_from_up_to_destroy(python("python"));
+}
+
+#[test]
+fn old_python() {
+    goes_from_up_to_destroy(python("python-old"));
+}
+
+#[test]
+fn current_javascript() {
+    goes_from_up_to_destroy(javascript("node"));
+}
+
+#[test]
+fn old_javascript() {
+    goes_from_up_to_destroy(javascript("node-old"));
+}
+
+#[test]
+fn current_typescript() {
+    let mut app = typescript("node");
+    // The SDK's type check would take most of this suite's time.
+    app.set_env("PULUMI_NODEJS_TRANSPILE_ONLY", "true");
+    goes_from_up_to_destroy(app);
+}
+
+#[test]
+fn old_typescript() {
+    let mut app = typescript("node-old");
+    app.set_env("PULUMI_NODEJS_TRANSPILE_ONLY", "true");
+    goes_from_up_to_destroy(app);
+}
