@@ -90,14 +90,14 @@ impl Aws {
         self.project.app.resource(name)["id"].as_str().unwrap().to_owned()
     }
 
-    /// The stage that each of [`NAMES`] is at in the cloud.
+    /// The stage that each of [`NAMES`] is at in the cloud. Moto keeps a table's earlier tags, so the last counts.
     fn stages(&self) -> String {
         let (role, table, vpc) = (self.id("role"), self.project.app.resource("table"), self.id("vpc"));
         self.ask(&format!(
             "aws('s3').get_bucket_tagging(Bucket='story')['TagSet'][0]['Value'],
              aws('lambda').get_function_configuration(FunctionName='story')['Environment']['Variables']['STAGE'],
              aws('iam').get_role(RoleName='{role}')['Role']['Description'].split()[1],
-             aws('dynamodb').list_tags_of_resource(ResourceArn={})['Tags'][0]['Value'],
+             aws('dynamodb').list_tags_of_resource(ResourceArn={})['Tags'][-1]['Value'],
              aws('ec2').describe_vpcs(VpcIds=['{vpc}'])['Vpcs'][0]['Tags'][0]['Value']",
             table["outputs"]["arn"]
         ))

@@ -70,6 +70,8 @@ impl Project {
         let mut changes: Vec<_> =
             changes.map(|(op, urn)| format!("{op} {}", urn.rsplit("::").next().unwrap())).collect();
         changes.sort();
+        // Drift is listed twice: as the refresh finds it, and as the update mends it.
+        changes.dedup();
         changes
     }
 
