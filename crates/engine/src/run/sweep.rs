@@ -84,15 +84,8 @@ impl Run {
     fn standing(&self, book: &Book, entry: EntryId) -> Standing {
         let noted = book.standings.get(&entry).cloned();
         let Some(resource) = book.ledger.get(entry) else { return noted.unwrap_or(Standing::Gone) };
-        // A provider's view of a resource's parts lives as long as that resource.
-        let owner = resource.extra.get("viewOf").and_then(|owner| owner.as_str()?.parse::<Urn>().ok());
         match noted {
             Some(standing) => standing,
-            None if self.operation == Operation::Update
-                && owner.is_some_and(|owner| book.nodes.contains_key(&owner)) =>
-            {
-                Standing::Current
-            }
             None if book.replacements.contains_key(&entry) || book.scope.includes(&resource.urn) => {
                 Standing::Unwanted(resource.clone())
             }
