@@ -66,6 +66,7 @@ fn orphans_and_held(app: &App, lab: &Lab) -> (Vec<String>, usize) {
     (objects.into_keys().filter(|id| !known.contains(id)).collect(), known.len())
 }
 
+#[allow(clippy::print_stdout, reason = "the count is the evidence")]
 fn survive(kills: usize, seed: u64) {
     let mut app = App::new("name: app\nruntime: yaml\n");
     let lab = app.install_lab();
