@@ -12,6 +12,7 @@ use crate::wiring::policy::PolicyFlags;
 
 /// For every run of the engine.
 #[derive(Args, Default)]
+#[command(next_help_heading = None::<&str>)]
 pub struct RunFlags {
     /// A note to keep with the update in the history
     #[arg(short, long, allow_hyphen_values = true)]

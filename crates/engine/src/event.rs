@@ -1,17 +1,16 @@
 //! All that a run has to tell. Renderers see nothing else.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use parking_lot::Mutex;
 use plumb_core::step::{Op, Step};
-use plumb_core::value::json::MASK;
 use plumb_core::{Diagnostic, Properties, Urn, Value};
 
 use crate::deployment::{Operation, Verdict};
+use crate::masking::KnownSecrets;
 
 /// Steps and outputs hold secrets under their marks. Free text has had the known secrets masked.
 #[derive(Clone, Debug)]
@@ -109,16 +108,6 @@ struct Shared {
     errors: AtomicUsize,
 }
 
-#[derive(Default)]
-struct KnownSecrets {
-    texts: BTreeSet<String>,
-    /// Built when text is next masked, since most runs print little.
-    finder: Option<AhoCorasick>,
-}
-
-/// Masking shorter secrets would garble every message, and so give them away.
-const SHORTEST_MASKED: usize = 4;
-
 impl Events {
     /// `sink` is called from any task, and must not block.
     pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
@@ -154,16 +143,9 @@ impl Events {
         self.0.errors.load(Ordering::SeqCst)
     }
 
-    /// Masks `secret` in all free text from now on. Output comes line by line, so its lines are masked too.
+    /// Masks `secret` in all free text from now on.
     pub fn hide(&self, secret: &str) {
-        let mut known = self.0.secrets.lock();
-        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= 4 * SHORTEST_MASKED);
-        for text in lines.chain([secret]).filter(|text| text.len() >= SHORTEST_MASKED) {
-            if !known.texts.contains(text) && !matches!(text, "true" | "false" | "null") {
-                known.texts.insert(text.to_owned());
-                known.finder = None;
-            }
-        }
+        self.0.secrets.lock().add(secret);
     }
 
     /// [`Self::hide`] for every string inside a secret of `properties`.
@@ -182,22 +164,6 @@ impl Events {
 
     /// Replaces the known secrets in `text`.
     pub fn mask(&self, text: &mut String) {
-        let known = &mut *self.0.secrets.lock();
-        if known.finder.is_none() && !known.texts.is_empty() {
-            // The default, a DFA, takes quadratic time to build for a long secret that repeats itself.
-            known.finder = AhoCorasick::builder()
-                .kind(Some(AhoCorasickKind::ContiguousNFA))
-                .match_kind(MatchKind::LeftmostLongest)
-                .build(&known.texts)
-                .ok();
-        }
-        if let Some(finder) = known.finder.as_ref().filter(|finder| finder.is_match(text.as_str())) {
-            let mut masked = String::with_capacity(text.len());
-            finder.replace_all_with(text, &mut masked, |_, _, masked| {
-                masked.push_str(MASK);
-                true
-            });
-            *text = masked;
-        }
+        self.0.secrets.lock().mask(text);
     }
 }

@@ -4,6 +4,7 @@
 
 pub mod deployment;
 pub mod event;
+mod masking;
 pub mod monitor;
 pub mod provider;
 mod run;
