@@ -4,7 +4,7 @@
     scripts/tools.py [SET ...]
 
 A set is a file in tests/tools with one package a line: SET.pip becomes a virtual environment,
-SET.npm a folder with node_modules, SET.go one of Go programs, and SET.conda a prefix of conda-forge
+SET.npm a folder with node_modules, SET.gomod one of Go programs, and SET.conda a prefix of conda-forge
 packages. With no argument, every set outside tests/tools/extra is installed. Sets go to
 $PLUMB_TEST_TOOLS, or to .tools in the checkout, and are installed again when their file changes.
 """
@@ -42,7 +42,7 @@ def fill(folder: Path, kind: str, packages: list[str]) -> None:
     elif kind == ".npm":
         folder.mkdir()
         run("npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", folder, *packages)
-    elif kind == ".go":
+    elif kind == ".gomod":
         run("env", f"GOBIN={folder / 'bin'}", "go", "install", *packages)
     else:
         run(install("rattler") / "bin" / "python", "-c", SOLVE_AND_INSTALL, folder, *packages)
