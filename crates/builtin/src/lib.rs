@@ -8,3 +8,12 @@ mod router;
 mod spec;
 
 pub use router::Router;
+
+/// The schema of a built-in package, in Pulumi's JSON format.
+pub fn schema_json(package: &str) -> Option<String> {
+    match package {
+        "command" => Some(command::PACKAGE.json()),
+        "random" => Some(random::PACKAGE.json()),
+        _ => None,
+    }
+}

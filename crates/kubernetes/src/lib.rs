@@ -32,6 +32,11 @@ impl Host {
     pub fn new(program_dir: impl Into<PathBuf>) -> Self {
         Self { program_dir: program_dir.into() }
     }
+
+    /// The schema of the cluster that the environment's kubeconfig names, in Pulumi's JSON format.
+    pub async fn schema_json(&self) -> Result<String, Diagnostic> {
+        provider::ambient_schema(&self.program_dir).await.map_err(|error| error.diagnostic)
+    }
 }
 
 #[async_trait]

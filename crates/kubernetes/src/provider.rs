@@ -81,6 +81,11 @@ impl Kubernetes {
     }
 }
 
+pub async fn ambient_schema(program_dir: &std::path::Path) -> ProviderResult<String> {
+    let cluster = session::connect(&Settings::from_environment(&Properties::new())?, program_dir).await?;
+    schema::of_cluster(&cluster.ok_or_else(kubeconfig::none_found)?).await
+}
+
 #[async_trait]
 impl Provider for Kubernetes {
     async fn schema(&self) -> Option<Arc<dyn Schema>> {
@@ -91,9 +96,7 @@ impl Provider for Kubernetes {
         if let Some(session) = self.session.get() {
             return schema::of_cluster(session.destination()?).await;
         }
-        let cluster =
-            session::connect(&Settings::from_environment(&Properties::new())?, &self.program_dir).await?;
-        schema::of_cluster(&cluster.ok_or_else(kubeconfig::none_found)?).await
+        ambient_schema(&self.program_dir).await
     }
 
     async fn check_config(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {

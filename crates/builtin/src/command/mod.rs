@@ -23,7 +23,8 @@ use plumb_engine::{Events, Monitor, Provider, ProviderError, ProviderHost};
 use plumb_process::Group;
 
 use self::execute::Execution;
-use self::specs::{COMMAND, PACKAGE, RUN};
+pub(crate) use self::specs::PACKAGE;
+use self::specs::{COMMAND, RUN};
 use crate::spec::{Read, Spec, invalid};
 
 const LOGGING: [&str; 4] = ["stdoutAndStderr", "stdout", "stderr", "none"];

@@ -3,7 +3,7 @@
 use crate::spec::Type::{AnyList, Archive, AssetMap, Flag, Text, TextList, TextMap};
 use crate::spec::{Field, PackageSpec, Spec};
 
-pub(super) const PACKAGE: PackageSpec = PackageSpec {
+pub(crate) const PACKAGE: PackageSpec = PackageSpec {
     name: "command",
     version: "1.2.1",
     doc: "Commands that run on the machine that deploys.",

@@ -19,7 +19,8 @@ use plumb_engine::provider::{
 use plumb_engine::{Monitor, Provider, ProviderError, ProviderHost};
 
 use self::draw::Drawn;
-use self::specs::{Kind, PACKAGE};
+use self::specs::Kind;
+pub(crate) use self::specs::PACKAGE;
 
 pub(crate) struct RandomHost;
 

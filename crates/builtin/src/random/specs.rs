@@ -40,7 +40,7 @@ impl Kind {
     }
 }
 
-pub(super) const PACKAGE: PackageSpec = PackageSpec {
+pub(crate) const PACKAGE: PackageSpec = PackageSpec {
     name: "random",
     version: "4.21.1",
     doc: "Random values that are drawn once and then kept in the state.",
