@@ -31,7 +31,7 @@ pub struct Arguments {
     _ignored: Ignored,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// The stack to act on, in place of the selected one

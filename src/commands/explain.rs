@@ -8,6 +8,7 @@ use crate::terminal;
 const CODES: &[&[Code]] = &[
     crate::codes::ALL,
     plumb_builtin::codes::ALL,
+    plumb_codegen::codes::ALL,
     plumb_core::codes::ALL,
     plumb_edit::codes::ALL,
     plumb_kubernetes::codes::ALL,

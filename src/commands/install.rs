@@ -2,7 +2,7 @@ use clap::Args;
 use plumb_display::{Display, Settings};
 use plumb_plugin::PluginKind;
 
-use super::plugin;
+use super::{package, plugin};
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::terminal;
@@ -31,6 +31,7 @@ impl Install {
         let events = display.events();
         let has_sdk = project.runtime.as_ref().is_some_and(|runtime| runtime.name != "yaml");
         if has_sdk && !self.no_dependencies {
+            package::regenerate_sdks(context, project, &events).await?;
             hosts.plugins.install_dependencies(&events).await?;
         }
         let packages = match (self.no_plugins, has_sdk) {
@@ -40,7 +41,7 @@ impl Install {
         };
         let is_local = |name: &str| {
             project.local_plugins.iter().any(|(_, plugin)| plugin.name == name)
-                || project.packages.get(name).is_some_and(|spec| spec.is_local())
+                || project.packages.get(name).is_some_and(|spec| spec.is_plugin_path())
         };
         for package in
             packages.iter().filter(|own| !hosts.providers.is_built_in(&own.plugin) && !is_local(&own.plugin))

@@ -8,6 +8,8 @@ mod explain;
 mod import;
 mod install;
 mod login;
+mod new;
+mod package;
 mod plugin;
 mod recover;
 mod stack;
@@ -35,6 +37,8 @@ pub enum Command {
     Stack(stack::StackCommand),
     Config(config::ConfigCommand),
     State(state::StateCommand),
+    New(new::New),
+    Package(package::PackageCommand),
     Install(install::Install),
     Plugin(plugin::PluginCommand),
     Login(login::Login),
@@ -60,6 +64,8 @@ impl Command {
             Self::Stack(command) => command.run(context).await,
             Self::Config(command) => command.run(context).await,
             Self::State(command) => command.run(context).await,
+            Self::New(command) => command.run(context).await,
+            Self::Package(command) => command.run(context).await,
             Self::Install(command) => command.run(context).await,
             Self::Plugin(command) => command.run(context).await,
             Self::Login(command) => command.run(context).await,

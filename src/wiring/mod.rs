@@ -142,7 +142,7 @@ fn local_plugins(project: &Project) -> Vec<LocalPlugin> {
         path: plugin.path.clone(),
     });
     let packaged =
-        project.packages.iter().filter(|(_, spec)| spec.is_local()).map(|(name, spec)| LocalPlugin {
+        project.packages.iter().filter(|(_, spec)| spec.is_plugin_path()).map(|(name, spec)| LocalPlugin {
             kind: PluginKind::Resource,
             name: name.clone(),
             version: None,

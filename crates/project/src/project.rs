@@ -62,6 +62,15 @@ impl PackageSpec {
     pub fn is_local(&self) -> bool {
         self.source.starts_with(['.', '/'])
     }
+
+    /// Whether the source is a file that only describes the package, whose plugin is found by its name.
+    pub fn is_schema_file(&self) -> bool {
+        [".json", ".yaml", ".yml"].iter().any(|extension| self.source.ends_with(extension))
+    }
+
+    pub fn is_plugin_path(&self) -> bool {
+        self.is_local() && !self.is_schema_file()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -1,0 +1,8 @@
+{{import}}
+config:
+  name:
+    type: string
+    default: world
+
+outputs:
+  greeting: hello, ${name}

@@ -1,0 +1,181 @@
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use plumb_codegen::{ProjectLanguage, Starter, Template};
+use plumb_core::{Diagnostic, Severity};
+use plumb_project::Project;
+
+use super::install::Install;
+use super::package::source::{Source, likely_name};
+use crate::context::Context;
+use crate::exit::{self, Exit, Outcome};
+use crate::terminal;
+
+const LANGUAGES: [(&str, ProjectLanguage); 6] = [
+    ("typescript", ProjectLanguage::TypeScript),
+    ("nodejs", ProjectLanguage::TypeScript),
+    ("python", ProjectLanguage::Python),
+    ("go", ProjectLanguage::Go),
+    ("yaml", ProjectLanguage::Yaml),
+    ("rust", ProjectLanguage::Rust),
+];
+const CHOICES: &str = "typescript, python, go, yaml or rust";
+
+/// Make a project and its first stack, and install what it needs
+#[derive(Args)]
+#[command(after_help = "Examples:\n  plumb new rust --yes\n  plumb new kubernetes-typescript --dir web\n  \
+    plumb new python --provider terraform-provider hashicorp/tls")]
+pub struct New {
+    /// typescript, python, go, yaml or rust, perhaps after a provider: kubernetes-rust, random-python
+    #[arg(conflicts_with = "language")]
+    template: Option<String>,
+    #[arg(long, hide = true)]
+    language: Option<String>,
+    /// The provider, with its parameters, as `plumb package add` takes them
+    #[arg(long, num_args = 1.., value_name = "SOURCE")]
+    provider: Vec<String>,
+    /// The project's name, in place of its folder's
+    #[arg(short, long)]
+    name: Option<String>,
+    #[arg(short, long)]
+    description: Option<String>,
+    /// The project's folder, in place of the current one
+    #[arg(long, value_name = "FOLDER")]
+    dir: Option<PathBuf>,
+    /// `passphrase`, or the URL of a key, as for `plumb stack init`
+    #[arg(long, value_name = "PROVIDER")]
+    secrets_provider: Option<String>,
+    /// Only write the files: make no stack, and install nothing
+    #[arg(short, long)]
+    generate_only: bool,
+    /// Overwrite files that are in the way
+    #[arg(short, long)]
+    force: bool,
+    /// Ask nothing, and take the defaults
+    #[arg(short, long)]
+    yes: bool,
+    /// The templates are built in.
+    #[arg(short, long, hide = true)]
+    offline: bool,
+}
+
+impl New {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let folder = context.cwd.join(self.dir.as_deref().unwrap_or(Path::new("")));
+        let template = self.template(context, &folder).await?;
+        let files = template.files();
+        // What would make the project unreadable, such as a bad name, is refused before anything is written.
+        for (path, text) in files.iter().filter(|(path, _)| *path == "Pulumi.yaml") {
+            Project::parse(&folder.join(path), text).map_err(|error| error.at_source(None))?;
+        }
+        if self.force { files.overwrite(&folder) } else { files.create(&folder) }?;
+        terminal::print(&format!("Created the project '{}' in {}", template.name, folder.display()))?;
+
+        let next = if self.generate_only {
+            "run `plumb install`, `plumb stack init dev` and `plumb up`"
+        } else {
+            let mut globals = context.globals.clone();
+            globals.cwd = Some(folder);
+            let context = Context::new(globals)?;
+            self.make_stack(&context).await?;
+            if install(&context).await { "run `plumb up`" } else { "run `plumb install`, then `plumb up`" }
+        };
+        Ok(terminal::print(&format!("Next, {next}{}.", if self.dir.is_some() { " there" } else { "" }))?)
+    }
+
+    async fn template(&self, context: &Context, folder: &Path) -> Result<Template, Diagnostic> {
+        let may_ask = context.interactive && !self.yes;
+        let chosen = match self.template.clone().or(self.language.clone()) {
+            Some(chosen) => chosen,
+            None if may_ask => terminal::ask(&format!("The language ({CHOICES}):")).await?,
+            None => return Err(exit::usage("the project needs a language", format!("name one: {CHOICES}"))),
+        };
+        let (provider, language) = chosen
+            .rsplit_once('-')
+            .map_or((None, &*chosen), |(provider, language)| (Some(provider), language));
+        let Some((_, language)) = LANGUAGES.into_iter().find(|(name, _)| *name == language) else {
+            let remedy = format!("write {CHOICES}, perhaps after a provider and a hyphen");
+            return Err(exit::usage(format!("there is no template `{chosen}`"), remedy));
+        };
+        let starter = self.starter(provider, language, context)?;
+
+        let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+        let usual = folder.file_name().map_or("project".into(), |name| {
+            name.to_string_lossy().replace(|letter| !is_allowed(letter), "-")
+        });
+        let name = match &self.name {
+            Some(name) => name.clone(),
+            None if may_ask => terminal::ask(&format!("The project's name [{usual}]:")).await?,
+            None => String::new(),
+        };
+        Ok(Template {
+            name: if name.is_empty() { usual } else { name },
+            description: self.description.clone(),
+            language,
+            starter,
+        })
+    }
+
+    fn starter(
+        &self,
+        prefix: Option<&str>,
+        language: ProjectLanguage,
+        context: &Context,
+    ) -> Result<Starter, Diagnostic> {
+        let source = match (prefix, self.provider.split_first()) {
+            (None, None) => return Ok(Starter::Empty),
+            (Some(_), Some(_)) => {
+                return Err(exit::usage("the provider is named twice", "leave out `--provider`"));
+            }
+            (Some(name), None) => Source { source: name.to_owned(), parameters: Vec::new() },
+            (None, Some((source, parameters))) => {
+                Source { source: source.clone(), parameters: parameters.to_vec() }
+            }
+        };
+        if source.source == "kubernetes" {
+            return Ok(Starter::Kubernetes);
+        }
+        let spec = source.spec_from(if self.dir.is_some() { &context.cwd } else { Path::new("") })?;
+        if language == ProjectLanguage::Go && (spec.is_local() || !spec.parameters.is_empty()) {
+            return Err(exit::unsupported(
+                "generating SDKs for Go",
+                "choose a provider with a published SDK, or another language",
+            ));
+        }
+        let package = likely_name(&spec);
+        if !package.starts_with(|first: char| first.is_ascii_alphabetic())
+            || package.contains(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-')
+        {
+            let message = format!("cannot tell the name of the package in `{}`", source.source);
+            return Err(exit::usage(message, "make the project without it, then run `plumb package add`"));
+        }
+        let version =
+            spec.version.filter(|_| spec.parameters.is_empty()).map(|version| format!("@{version}"));
+        Ok(Starter::Provider {
+            package,
+            source: spec.source + &version.unwrap_or_default(),
+            parameters: spec.parameters,
+        })
+    }
+
+    async fn make_stack(&self, context: &Context) -> Result<(), Diagnostic> {
+        let stack = context.stack_or(Some(context.globals.stack.as_deref().unwrap_or("dev"))).await?;
+        // A stack of this name may hold another project's resources, which the new program would delete.
+        stack.create(self.secrets_provider.as_deref()).await.map_err(|error| {
+            error.note(
+                "the project's files are written: `plumb stack init NAME` and `plumb install` finish it",
+            )
+        })?;
+        context.select_stack(Some(stack.name()))?;
+        terminal::print(&format!("Created stack '{}' in {}", stack.label(), stack.stored.backend().url()))
+    }
+}
+
+/// A project can be made with no network and no cluster, so a failure here is only a warning.
+async fn install(context: &Context) -> bool {
+    let outcome = Install::default().run(context).await;
+    if let Err(Exit::Error(error)) = &outcome {
+        context.report(&error.clone().with_severity(Severity::Warning));
+    }
+    outcome.is_ok()
+}
