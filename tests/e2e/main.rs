@@ -7,5 +7,6 @@ mod guarantees;
 mod harness;
 mod kubernetes;
 mod review;
+mod sdk;
 mod terraform;
 mod yaml;

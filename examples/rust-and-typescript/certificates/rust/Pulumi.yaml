@@ -1,0 +1,7 @@
+name: certificates
+description: A certificate authority, and a certificate for each host
+runtime: rust
+packages:
+  tls:
+    source: terraform-provider
+    parameters: [registry.terraform.io/hashicorp/tls, 4.3.0]

@@ -1,0 +1,3 @@
+name: guestbook
+description: A web tier and its Redis, on Kubernetes
+runtime: nodejs

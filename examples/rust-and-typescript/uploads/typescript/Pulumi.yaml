@@ -1,0 +1,7 @@
+name: uploads
+description: A bucket, and a role that may write to it
+runtime: nodejs
+packages:
+  aws:
+    source: terraform-provider
+    parameters: [registry.terraform.io/hashicorp/aws, 6.46.0]

@@ -1,0 +1,115 @@
+use plumb_testkit::tools;
+use serde_json::json;
+
+use super::workshop;
+use crate::harness::App;
+
+const SCHEMA: &str = "# Saved on Windows\r\nname: tiny\r\nresources:\r\n  tiny:index:Café:\r\n    inputProperties:\r\n      no: { type: string }\r\n";
+
+#[test]
+fn a_schema_comes_from_any_kind_of_source() {
+    let mut app = workshop();
+    app.install_lab();
+    app.write("tiny.yaml", &format!("\u{feff}{SCHEMA}"));
+    let binary =
+        "plugins/registry.terraform.io/hashicorp/time/0.14.0/linux_amd64/terraform-provider-time_v0.14.0";
+    let binary = tools("terraform").join(binary);
+    for (source, name) in [
+        (&["random"][..], "random"),
+        (&["lab"], "lab"),
+        (&["../bin/pulumi-resource-lab"], "lab"),
+        (&["../bin"], "lab"),
+        (&["tiny.yaml"], "tiny"),
+        (&["terraform-provider", "registry.terraform.io/hashicorp/tls", "4.3.0"], "tls"),
+        (&[binary.to_str().unwrap()], "time"),
+    ] {
+        assert_eq!(app.json(&[&["package", "get-schema"], source].concat())["name"], name);
+    }
+    let schema = app.json(&["package", "get-schema", "./tiny.yaml"]);
+    assert_eq!(
+        schema["resources"]["tiny:index:Café"]["inputProperties"],
+        json!({ "no": { "type": "string" } })
+    );
+}
+
+#[test]
+fn a_bad_source_is_refused_and_nothing_is_written() {
+    let app = App::empty();
+    app.write("broken.json", "{\"name\": ");
+    for (source, expected) in [
+        (&["gone.json"][..], "gone.json"),
+        (&["broken.json"], "the schema cannot be used"),
+        (&["absent"], "plumb plugin install"),
+        (&["aws@newest"], "`newest` is not a version"),
+        (&["random", "more"], "takes no parameters"),
+        (&["hashicorp/aws"], "write `terraform-provider` before it"),
+        (&["kubernetes"], "kubeconfig"),
+    ] {
+        app.fails(&[&["package", "gen-sdk"], source].concat()).says(expected);
+    }
+    assert!(!app.dir().join("sdk").exists());
+}
+
+#[test]
+fn gen_sdk_writes_a_folder_for_each_language_with_no_path_out_of_it() {
+    let app = App::empty();
+    app.ok(&["package", "gen-sdk", "random", "--language", "rust", "--out", "out"]);
+    assert!(app.read("out/rust/Cargo.toml").contains("plumb-sdk = { path = \"plumb-sdk\" }"));
+    assert!(!app.read("out/rust/plumb-sdk/Cargo.toml").contains("workspace"));
+    assert!(!app.dir().join("out/python").exists());
+    app.ok(&["package", "gen-sdk", "random", "--out", "out"]).says("out/python").says("out/nodejs");
+}
+
+#[test]
+fn add_keeps_the_projects_files_as_they_were_written() {
+    let app = App::new("# Ours\nname: app\nruntime: nodejs\n");
+    app.write("package.json", "{\n    \"name\": \"app\",\n    \"main\": \"index.ts\"\n}\n");
+    app.write("deep/tiny.yaml", SCHEMA);
+    app.ok(&["-C", "deep", "package", "add", "tiny.yaml", "--no-install"])
+        .says("import * as tiny from \"@pulumi/tiny\"");
+    assert_eq!(
+        app.read("Pulumi.yaml"),
+        "# Ours\nname: app\nruntime: nodejs\npackages:\n  tiny: \"./deep/tiny.yaml\"\n"
+    );
+    let expected = "{\n    \"name\": \"app\",\n    \"main\": \"index.ts\",\n    \"dependencies\": {\n        \"@pulumi/tiny\": \"file:sdks/tiny\"\n    }\n}\n";
+    assert_eq!(app.read("package.json"), expected);
+}
+
+#[test]
+fn install_makes_sdks_again_and_leaves_those_of_pulumi_alone() {
+    let app = App::new(
+        "name: app\nruntime: nodejs\npackages:\n  random: random\n  theirs: example.com/theirs@1.0.0\n",
+    );
+    app.write("sdks/theirs/index.ts", "theirs");
+    super::silence(&app, "npm");
+    app.ok(&["install"]);
+    assert!(app.read("sdks/random/index.d.ts").contains("class RandomPet"));
+    assert_eq!(app.dir().join("sdks/theirs").read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_python_program_deploys_through_a_terraform_provider() {
+    let mut app = workshop();
+    app.add_to_path(&tools("python").join("bin"));
+    app.write("Pulumi.yaml", "name: app\nruntime: python\n");
+    app.write("requirements.txt", "pulumi\r\nrequests");
+    for _ in 0..2 {
+        app.ok(&[
+            "package",
+            "add",
+            "--no-install",
+            "terraform-provider",
+            "registry.terraform.io/hashicorp/local",
+        ]);
+    }
+    assert_eq!(app.read("requirements.txt"), "pulumi\r\nrequests\r\n./sdks/local\r\n");
+
+    app.set_env("PYTHONPATH", app.dir().join("sdks/local"));
+    let program = "import pulumi, pulumi_local as local\n\
+        note = local.File('note', filename='note.txt', content='hello', file_permission='0600')\n\
+        pulumi.export('read', local.get_file_output(note.id.apply(lambda _: 'note.txt')).content_base64)\n";
+    app.write("__main__.py", program);
+    app.ok(&["stack", "init", "dev"]);
+    app.ok(&["up", "--yes"]);
+    assert_eq!((app.read("note.txt"), app.outputs()), ("hello".into(), json!({ "read": "aGVsbG8=" })));
+}
