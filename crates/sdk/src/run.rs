@@ -2,6 +2,7 @@
 
 use std::env;
 use std::panic::Location;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -22,10 +23,27 @@ const REPORTED: i32 = 32;
 /// nothing is deleted.
 #[allow(clippy::exit, clippy::print_stderr, reason = "this is the program's main function")]
 pub fn run(program: impl FnOnce() -> Result) -> ! {
-    std::process::exit(run_under_engine(Box::new(program)).unwrap_or_else(|error| {
+    static ENDED: AtomicBool = AtomicBool::new(false);
+    // The engine would take a stray `exit(0)` for a program that declares nothing, and delete everything.
+    extern "C" fn refuse_early_exit() {
+        if !ENDED.load(Ordering::SeqCst) {
+            eprintln!("error: the program exited before its end: return from it instead");
+            _exit(1);
+        }
+    }
+    atexit(refuse_early_exit);
+    let status = run_under_engine(Box::new(program)).unwrap_or_else(|error| {
         eprintln!("error: {}", error.message);
         1
-    }))
+    });
+    ENDED.store(true, Ordering::SeqCst);
+    std::process::exit(status)
+}
+
+#[allow(unsafe_code, reason = "the standard library has no hook on exit, and these take no pointer to data")]
+unsafe extern "C" {
+    safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+    safe fn _exit(status: std::ffi::c_int) -> !;
 }
 
 fn run_under_engine(program: Box<dyn FnOnce() -> Result + '_>) -> Result<i32> {

@@ -1,7 +1,7 @@
 //! The Kubernetes provider, against a real control plane that the tests share. `playground/node.py` plays the node.
 
 mod connection;
-mod fixture;
+pub mod fixture;
 mod helm;
 mod manifests;
 mod objects;

@@ -59,12 +59,13 @@ fn failures_have_their_lines_and_delete_nothing(app: &App) {
     let (before, outputs) = (urns(), app.outputs());
     for (story, expected) in [("error", "given up"), ("panic", "too late"), ("refused", "exit 7")] {
         tell(app, story);
-        let run = app.fails(&["up", "--yes", "--skip-preview"]);
+        let run = app.run(&["up", "--yes", "--skip-preview"]);
+        assert_eq!(run.code, Some(1), "{run}");
         run.says(expected).says(&place_of(expected));
         assert_eq!(run.text().matches("error[").count() + run.text().matches("error:").count(), 1, "{run}");
     }
     tell(app, "exit");
-    app.fails(&["up", "--yes", "--skip-preview"]);
+    app.fails(&["up", "--yes", "--skip-preview"]).says("exited before its end");
     app.write("src/main.rs", "fn main() { nothing }");
     app.fails(&["up", "--yes", "--skip-preview"]).says("cannot find value `nothing`");
     app.write("src/main.rs", PROGRAM);

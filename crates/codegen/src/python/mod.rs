@@ -119,9 +119,9 @@ impl Generator<'_> {
             // Fields keep their names even where `dict` or `Resource` has a member of that name.
             format!(
                 "{NOTICE}# mypy: disable-error-code=\"override, no-any-return\"\nfrom __future__ import annotations\n\n\
-                 import builtins as _builtins\nimport enum as _enum\nimport sys as _sys\nimport typing as _t\n\nimport pulumi\n\n\
-                 import {root} as _root\nfrom {root} import _utilities\n\nif _sys.version_info >= (3, 11):\n    \
-                 import typing as _te\nelse:\n    import typing_extensions as _te\n"
+                 import builtins as _builtins\nimport enum as _enum\nimport typing as _t\n\nimport pulumi\n\n\
+                 import {root} as _root\nfrom {root} import _utilities\n\nif _t.TYPE_CHECKING:\n    \
+                 import typing_extensions as _te\nelse:\n    _te = _t\n"
             )
         };
         self.files.open(self.path(&item.module, name), header)
@@ -189,10 +189,7 @@ impl Generator<'_> {
             "description = {}\nrequires-python = \">=3.9\"",
             quote(package.description.lines().next().unwrap_or_default())
         );
-        put!(
-            out,
-            "dependencies = [\"pulumi{PULUMI_RANGE}\", \"typing-extensions>=4; python_version<'3.11'\"]"
-        );
+        put!(out, "dependencies = [\"pulumi{PULUMI_RANGE}\"]");
         put!(
             out,
             "\n[build-system]\nrequires = [\"setuptools>=61\"]\nbuild-backend = \"setuptools.build_meta\""

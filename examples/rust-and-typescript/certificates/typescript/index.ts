@@ -7,6 +7,7 @@ const newKey = (name: string, parent?: pulumi.Resource) => new tls.PrivateKey(na
 const authorityKey = newKey("authority");
 const authority = new tls.SelfSignedCert("authority", {
     privateKeyPem: authorityKey.privateKeyPem,
+    subjects: [{ commonName: "Example CA" }],
     isCaCertificate: true,
     validityPeriodHours: 24 * 365,
     allowedUses: ["cert_signing"],

@@ -16,6 +16,7 @@ fn program() -> plumb::Result {
         "authority",
         SelfSignedCertArgs::new()
             .private_key_pem(authority_key.private_key_pem())
+            .subjects([SelfSignedCertSubjectArgs::new().common_name("Example CA")])
             .is_ca_certificate(true)
             .validity_period_hours(24 * 365)
             .allowed_uses(["cert_signing"]),
