@@ -62,7 +62,7 @@ fn failures_have_their_lines_and_delete_nothing(app: &App) {
         let run = app.run(&["up", "--yes", "--skip-preview"]);
         assert_eq!(run.code, Some(1), "{run}");
         run.says(expected).says(&place_of(expected));
-        assert_eq!(run.text().matches("error[").count() + run.text().matches("error:").count(), 1, "{run}");
+        assert_eq!(run.stderr.lines().filter(|line| line.starts_with("error")).count(), 1, "{run}");
     }
     tell(app, "exit");
     app.fails(&["up", "--yes", "--skip-preview"]).says("exited before its end");

@@ -22,12 +22,14 @@ use crate::context::{Context, Settings};
 use crate::error::{Error, Result};
 use crate::marks;
 
+type Mock<Request> = Box<dyn Fn(&Request) -> Value>;
+
 /// What stands in for the providers and the stack of a test. Its project is `project`, and its stack `test`.
 #[must_use]
 pub struct Mocks {
     settings: Settings,
-    resources: BTreeMap<String, Box<dyn Fn(&Declared) -> Value>>,
-    functions: BTreeMap<String, Box<dyn Fn(&Value) -> Value>>,
+    resources: BTreeMap<String, Mock<Declared>>,
+    functions: BTreeMap<String, Mock<Value>>,
     stacks: BTreeMap<String, Value>,
 }
 
