@@ -1,5 +1,7 @@
 //! The whole package in Pulumi's schema format, from which SDKs are generated.
 
+use std::collections::HashMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use plumb_core::schema::Schema;
 use plumb_core::{Diagnostic, Package};
@@ -9,11 +11,14 @@ use super::{Catalog, Field, Kind, Source, Type};
 use crate::naming::{singular, upper_first};
 
 const DEPRECATED: &str = "Deprecated";
+/// Below this depth, equal objects of one member share a type. Terraform has no recursive types, so a few
+/// resources unroll theirs into a hundred thousand.
+const OWN_NAMES_DEPTH: usize = 3;
 
 impl Catalog {
     pub fn to_pulumi_schema(&self, package: &Package) -> Result<Json, Diagnostic> {
         let name = self.package();
-        let mut writer = Writer { package: name, types: Map::new() };
+        let mut writer = Writer { package: name, types: Map::new(), deep: HashMap::new(), depth: 0 };
         let (mut resources, mut functions) = (Map::new(), Map::new());
         for token in &self.resource_tokens() {
             resources.insert(token.to_owned(), writer.resource(member(token), self.resource_kind(token)?));
@@ -49,10 +54,14 @@ fn member(token: &str) -> &str {
 struct Writer<'a> {
     package: &'a str,
     types: Map<String, Json>,
+    /// The tokens of the current member's deep objects, by their specs.
+    deep: HashMap<String, String>,
+    depth: usize,
 }
 
 impl Writer<'_> {
     fn resource(&mut self, name: &str, kind: &Kind) -> Json {
+        self.deep.clear();
         // `id` is every resource's own.
         let fields = kind.ty.fields().iter().filter(|field| field.property != "id");
         let properties = self.properties(name, fields.clone());
@@ -70,6 +79,7 @@ impl Writer<'_> {
     }
 
     fn function(&mut self, name: &str, kind: &Kind) -> Json {
+        self.deep.clear();
         let fields = kind.ty.fields().iter();
         let properties = self.properties(name, fields.clone());
         let spec = json!({
@@ -114,14 +124,28 @@ impl Writer<'_> {
                 json!({ "type": "object", "additionalProperties": self.type_spec(name, element) })
             }
             Type::Object(object) => {
+                self.depth += 1;
                 let spec = json!({
                     "type": "object",
                     "properties": self.properties(name, object.fields.iter()),
                     "required": names(object.fields.iter().filter(|field| field.is_required())),
                 });
-                json!({ "$ref": format!("#/types/{}", self.declare(name, spec)) })
+                self.depth -= 1;
+                let token = if self.depth < OWN_NAMES_DEPTH {
+                    self.declare(name, spec)
+                } else {
+                    self.share(name, spec)
+                };
+                json!({ "$ref": format!("#/types/{token}") })
             }
         }
+    }
+
+    fn share(&mut self, name: &str, spec: Json) -> String {
+        let key = spec.to_string();
+        let token = self.deep.get(&key).cloned().unwrap_or_else(|| self.declare(name, spec));
+        self.deep.insert(key, token.clone());
+        token
     }
 
     /// `Bucket` with `policyRule` and `BucketPolicy` with `rule` want one name: the later gets a number.
