@@ -194,6 +194,14 @@ impl App {
         self.resource(name)["urn"].as_str().unwrap().to_owned()
     }
 
+    /// Puts a shell script on the PATH.
+    pub fn install_script(&self, name: &str, script: &str) {
+        let (path, text) = (format!("../bin/{name}"), format!("#!/bin/sh\n{script}\n"));
+        // A child writes it: a file that this process had open for writing could be busy when it is run.
+        let install = ["-c", "printf %s \"$1\" > \"$0\" && chmod +x \"$0\"", &path, &text];
+        self.spawn(self.command("sh", &install)).wait().succeeded();
+    }
+
     /// Installs the provider of `tests/lab` as the package `lab`, and gives its pretend cloud.
     pub fn install_lab(&mut self) -> Lab {
         let lab = Lab(self.root().join("cloud"));
@@ -201,12 +209,8 @@ impl App {
             std::fs::create_dir_all(lab.0.join(folder)).unwrap();
         }
         let (python, source) = (tools("python").join("bin/python"), checkout().join("tests/lab"));
-        let script =
-            format!("#!/bin/sh\nexec '{}' '{}/provider.py' \"$@\"\n", python.display(), source.display());
-        // A child writes it: a file that this process had open for writing could be busy when it is run.
-        let install =
-            ["-c", "printf %s \"$1\" > \"$0\" && chmod +x \"$0\"", "../bin/pulumi-resource-lab", &script];
-        self.spawn(self.command("sh", &install)).wait().succeeded();
+        let script = format!("exec '{}' '{}/provider.py' \"$@\"", python.display(), source.display());
+        self.install_script("pulumi-resource-lab", &script);
         std::fs::copy(source.join("prelude.py"), self.dir().join("lab.py")).unwrap();
         self.set_env("LAB_CLOUD", &lab.0);
         lab

@@ -1,5 +1,7 @@
 //! The binary on shared backends, beside Pulumi itself where Pulumi 3.125 has the backend.
 
+mod identities;
+
 use plumb_testkit::tools;
 use plumb_teststores::{Fault, Kind, Place};
 use rustix::process::Signal;

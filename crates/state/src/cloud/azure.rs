@@ -1,95 +1,89 @@
 //! Tokens from Microsoft Entra ID, sought in the order of Azure's `DefaultAzureCredential`.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use reqwest::Client;
+use azure_core::credentials::{AccessToken, TokenCredential};
+use azure_core::http::{ClientOptions, Transport};
+use azure_identity::{
+    AzureCliCredential, ClientAssertionCredentialOptions, ClientSecretCredential,
+    ClientSecretCredentialOptions, ManagedIdentityCredential, ManagedIdentityCredentialOptions,
+    UserAssignedId, WorkloadIdentityCredential, WorkloadIdentityCredentialOptions,
+};
+use reqwest::ClientBuilder;
+use tokio::sync::Mutex;
 
-use super::{Attempt, TokenCache, call, causes, field, read_file};
+use super::{Attempt, CALL_TIMEOUT, causes, client_builder};
 use crate::Variables;
 
-const INSTANCE_METADATA: &str = "http://169.254.169.254";
-/// Outside Azure nothing answers at that address.
-const INSTANCE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Outside Azure, nothing answers for the machine's identity.
+const MACHINE_TIMEOUT: Duration = Duration::from_secs(4);
+/// A token is renewed this long before it expires. Entra hands out none with less than five minutes to live.
+const MARGIN: Duration = Duration::from_secs(120);
 
 pub(crate) struct Entra {
-    client: Client,
     variables: Variables,
-    /// What the token is for, such as `https://storage.azure.com`.
-    resource: String,
-    cache: TokenCache,
+    scope: String,
+    cached: Mutex<Option<AccessToken>>,
 }
 
 impl Entra {
-    pub fn new(client: Client, variables: &Variables, resource: String) -> Self {
-        Self { client, variables: variables.clone(), resource, cache: TokenCache::default() }
+    /// `resource` is what the token is for, such as `https://storage.azure.com`.
+    pub fn new(variables: &Variables, resource: &str) -> Self {
+        Self { variables: variables.clone(), scope: format!("{resource}/.default"), cached: Mutex::default() }
     }
 
     pub async fn token(&self) -> Attempt<String> {
-        self.cache.get_or(self.fetch()).await.map_err(|cause| format!("no Azure credentials: {cause}"))
+        let mut cached = self.cached.lock().await;
+        let fresh = match cached.take().filter(|token| token.expires_on > SystemTime::now() + MARGIN) {
+            Some(token) => token,
+            None => self.fetch().await.map_err(|cause| format!("no Azure credentials: {cause}"))?,
+        };
+        Ok(cached.insert(fresh).token.secret().to_owned())
     }
 
-    async fn fetch(&self) -> Attempt<String> {
+    async fn fetch(&self) -> Attempt<AccessToken> {
         let get = |name| self.variables.get(name);
+        let needed = |name| get(name).ok_or_else(|| format!("{name} is not set"));
+        let client_options = options(client_builder())?;
         if let Some(secret) = get("AZURE_CLIENT_SECRET") {
-            return self.as_application(&[("client_secret", secret)]).await;
+            let (tenant, client) = (needed("AZURE_TENANT_ID")?, needed("AZURE_CLIENT_ID")?.to_owned());
+            let options = Some(ClientSecretCredentialOptions { client_options });
+            let application = ClientSecretCredential::new(tenant, client, secret.to_owned().into(), options);
+            return self.ask(application, CALL_TIMEOUT).await;
         }
-        if let Some(path) = get("AZURE_FEDERATED_TOKEN_FILE") {
-            let kind = ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer");
-            return self.as_application(&[kind, ("client_assertion", &read_file(path)?)]).await;
+        if get("AZURE_FEDERATED_TOKEN_FILE").is_some() {
+            let credential_options = ClientAssertionCredentialOptions { client_options };
+            let options = WorkloadIdentityCredentialOptions { credential_options, ..Default::default() };
+            return self.ask(WorkloadIdentityCredential::new(Some(options)), CALL_TIMEOUT).await;
         }
         if get("AZURE_CLIENT_CERTIFICATE_PATH").is_some() {
-            return Err("AZURE_CLIENT_CERTIFICATE_PATH is not supported; unset it, and run `az login` with the certificate".into());
+            let remedy = "unset it, and run `az login` with the certificate";
+            return Err(format!("AZURE_CLIENT_CERTIFICATE_PATH is not supported; {remedy}"));
         }
-        match self.as_managed_identity().await {
+        let machine = ManagedIdentityCredential::new(Some(ManagedIdentityCredentialOptions {
+            user_assigned_id: get("AZURE_CLIENT_ID").map(|id| UserAssignedId::ClientId(id.to_owned())),
+            // Its endpoint is the machine's own, and must not be asked through a proxy.
+            client_options: options(client_builder().no_proxy())?,
+        }));
+        match self.ask(machine, MACHINE_TIMEOUT).await {
             Ok(token) => Ok(token),
-            Err(first) => {
-                self.as_logged_in().await.map_err(|second| format!("managed identity: {first}; az: {second}"))
-            }
+            Err(first) => (self.ask(AzureCliCredential::new(None), CALL_TIMEOUT).await)
+                .map_err(|second| format!("managed identity: {first}; az: {second}")),
         }
     }
 
-    async fn as_application(&self, proof: &[(&str, &str)]) -> Attempt<String> {
-        let needed = |name| self.variables.get(name).ok_or_else(|| format!("{name} is not set"));
-        let authority =
-            self.variables.get("AZURE_AUTHORITY_HOST").unwrap_or("https://login.microsoftonline.com");
-        let url =
-            format!("{}/{}/oauth2/v2.0/token", authority.trim_end_matches('/'), needed("AZURE_TENANT_ID")?);
-        let scope = format!("{}/.default", self.resource);
-        let grant = [
-            ("grant_type", "client_credentials"),
-            ("client_id", needed("AZURE_CLIENT_ID")?),
-            ("scope", &scope),
-        ];
-        field(&call(self.client.post(url).form(&[&grant, proof].concat())).await?, "/access_token")
+    async fn ask(
+        &self,
+        credential: azure_core::Result<Arc<impl TokenCredential>>,
+        patience: Duration,
+    ) -> Attempt<AccessToken> {
+        let token = async { credential?.get_token(&[&self.scope], None).await };
+        tokio::time::timeout(patience, token).await.map_err(|_| "no answer")?.map_err(|error| causes(&error))
     }
+}
 
-    async fn as_managed_identity(&self) -> Attempt<String> {
-        let get = |name| self.variables.get(name);
-        // These endpoints are the machine's own, and must not be asked through a proxy.
-        let client = super::client_builder().no_proxy().connect_timeout(INSTANCE_TIMEOUT).build();
-        let client = client.map_err(|error| causes(&error))?;
-        let request = match get("IDENTITY_ENDPOINT").zip(get("IDENTITY_HEADER")) {
-            Some((url, secret)) => {
-                client.get(url).header("X-IDENTITY-HEADER", secret).query(&[("api-version", "2019-08-01")])
-            }
-            None => {
-                let host = get("AZURE_POD_IDENTITY_AUTHORITY_HOST").unwrap_or(INSTANCE_METADATA);
-                let request = client.get(format!("{host}/metadata/identity/oauth2/token"));
-                request.header("Metadata", "true").query(&[("api-version", "2018-02-01")])
-            }
-        };
-        let query = [("resource", Some(self.resource.as_str())), ("client_id", get("AZURE_CLIENT_ID"))];
-        field(&call(request.query(&query)).await?, "/access_token")
-    }
-
-    async fn as_logged_in(&self) -> Attempt<String> {
-        let mut command = tokio::process::Command::new("az");
-        command.args(["account", "get-access-token", "--output", "json", "--resource", &self.resource]);
-        command.envs(self.variables.get("PATH").map(|path| ("PATH", path))).kill_on_drop(true);
-        let output = command.output().await.map_err(|error| causes(&error))?;
-        if !output.status.success() {
-            return Err(String::from_utf8_lossy(&output.stderr).trim().to_owned());
-        }
-        field(&serde_json::from_slice(&output.stdout).unwrap_or_default(), "/accessToken")
-    }
+fn options(client: ClientBuilder) -> Attempt<ClientOptions> {
+    let client = client.build().map_err(|error| causes(&error))?;
+    Ok(ClientOptions { transport: Some(Transport::new(Arc::new(client))), ..ClientOptions::default() })
 }

@@ -6,12 +6,11 @@ pub(crate) mod google;
 mod location;
 
 use std::error::Error;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use reqwest::{Client, ClientBuilder, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
-use tokio::sync::Mutex;
 
 pub use self::location::redact_url;
 pub(crate) use self::location::{Location, plain_path};
@@ -42,18 +41,16 @@ pub(crate) fn client() -> Attempt<Client> {
     client_builder().build().map_err(|error| causes(&error))
 }
 
-/// Sends a small request, and gives the body of a successful answer.
-pub(crate) async fn call_text(request: RequestBuilder) -> Attempt<String> {
+/// Sends a small request, and reads a successful answer.
+pub(crate) async fn call<T: DeserializeOwned>(request: RequestBuilder) -> Attempt<T> {
     let response = request.timeout(CALL_TIMEOUT).send().await.map_err(|error| causes(&error))?;
     let status = response.status();
     let body = response.text().await.map_err(|error| causes(&error))?;
-    if status.is_success() { Ok(body) } else { Err(complaint(status, &body)) }
-}
-
-pub(crate) async fn call<T: DeserializeOwned>(request: RequestBuilder) -> Attempt<T> {
+    if !status.is_success() {
+        return Err(complaint(status, &body));
+    }
     // The parser's message could quote a token or a key.
-    serde_json::from_str(&call_text(request).await?)
-        .map_err(|_| "the server's answer has an unexpected form".into())
+    serde_json::from_str(&body).map_err(|_| "the server's answer has an unexpected form".into())
 }
 
 pub(crate) fn complaint(status: reqwest::StatusCode, body: &str) -> String {
@@ -70,20 +67,4 @@ pub(crate) fn field(answer: &Json, pointer: &str) -> Attempt<String> {
 pub(crate) fn read_file(path: impl AsRef<std::path::Path>) -> Attempt<String> {
     let text = fs_err::read_to_string(path).map_err(|error| causes(&error))?;
     Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
-}
-
-/// Holds a bearer token for a short time. Both clouds hand out none with less than five minutes to live.
-#[derive(Default)]
-struct TokenCache(Mutex<Option<(String, Instant)>>);
-
-impl TokenCache {
-    const LIFE: Duration = Duration::from_secs(120);
-
-    async fn get_or(&self, fetch: impl Future<Output = Attempt<String>>) -> Attempt<String> {
-        let mut cached = self.0.lock().await;
-        match &*cached {
-            Some((token, fetched)) if fetched.elapsed() < Self::LIFE => Ok(token.clone()),
-            _ => Ok(cached.insert((fetch.await?, Instant::now())).0.clone()),
-        }
-    }
 }

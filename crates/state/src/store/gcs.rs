@@ -55,7 +55,7 @@ impl Gcs {
             None => format!("https://storage.{universe}"),
         };
         let is_anonymous = location.flag(&["anonymous"])? || emulator.is_some();
-        let google = (!is_anonymous).then(|| Google::new(client.clone(), &settings.variables));
+        let google = (!is_anonymous).then(|| Google::new(&settings.variables));
         let (bucket, remote) = (location.host.clone(), Remote::new(&location, settings));
         location.finish().map(|()| Self { client, google, service, bucket, remote })
     }

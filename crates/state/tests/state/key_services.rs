@@ -91,18 +91,19 @@ async fn an_aws_key_may_be_an_arn_with_a_context() {
 }
 
 fn google(request: &Request) -> Option<Json> {
-    let token = |fits: bool, token| fits.then(|| json!({ "access_token": token }));
+    let token = |fits: bool, token| {
+        fits.then(|| json!({ "access_token": token, "token_type": "Bearer", "issued_token_type": "token", "expires_in": 3600 }))
+    };
     let (bearer, body) = (request.header("authorization"), request.json());
-    match request.path.as_str() {
+    match request.path.split('?').next()? {
         "/computeMetadata/v1/instance/service-accounts/default/token" => {
             token(request.header("metadata-flavor") == "Google", "good")
         }
-        "/token" => {
-            token(request.has("refresh_token", "refresh") && request.has("client_secret", "s"), "good")
-        }
+        "/token" => token(body["refresh_token"] == "refresh" && body["client_secret"] == "s", "good"),
         "/identity" => (bearer == "Bearer runner").then(|| json!({ "value": "oidc" })),
         "/sts" => token(request.has("subject_token", "oidc") && request.has("audience", "pool"), "federated"),
-        "/impersonate" => (bearer == "Bearer federated").then(|| json!({ "accessToken": "good" })),
+        "/impersonate" => (bearer == "Bearer federated")
+            .then(|| json!({ "accessToken": "good", "expireTime": "2100-01-01T00:00:00Z" })),
         _ if bearer != "Bearer good" => None,
         path => match path.strip_prefix("/v1/")?.strip_prefix(GOOGLE_KEY)? {
             ":encrypt" => Some(json!({ "ciphertext": flipped(&BASE64_STANDARD, &body["plaintext"])? })),
@@ -156,7 +157,7 @@ async fn a_google_service_account_signs_its_own_token() {
     let key =
         std::process::Command::new(openssl).args(["genpkey", "-algorithm", "RSA"]).output().unwrap().stdout;
     let account = json!({
-        "type": "service_account", "private_key_id": "1", "client_email": "deploy@example.test",
+        "type": "service_account", "project_id": "p", "private_key_id": "1", "client_email": "deploy@example.test",
         "private_key": String::from_utf8(key).unwrap(),
     });
     let server = serve(|request| {
@@ -174,67 +175,13 @@ async fn a_google_service_account_signs_its_own_token() {
     round_trip(&format!("gcpkms://{GOOGLE_KEY}"), &variables).await;
 }
 
-fn azure(request: &Request) -> Option<Json> {
-    let (token, body) = (json!({ "access_token": "good" }), request.json());
-    match request.path.split('?').next()? {
-        "/tenant/oauth2/v2.0/token" => {
-            let is_proved = request.has("client_secret", "s") || request.has("client_assertion", "oidc");
-            (is_proved && request.has("scope", "https://vault.azure.net/.default")).then_some(token)
-        }
-        "/identity" => (request.header("x-identity-header") == "h"
-            && request.has("resource", "https://vault.azure.net"))
-        .then_some(token),
-        "/keys/app/encrypt" | "/keys/app/decrypt"
-            if request.header("authorization") == "Bearer good" && body["alg"] == "RSA-OAEP-256" =>
-        {
-            Some(json!({ "value": flipped(&BASE64_URL_SAFE_NO_PAD, &body["value"])? }))
-        }
-        _ => None,
-    }
-}
-
-#[tokio::test]
-async fn azure_wraps_a_key_with_each_kind_of_credentials() {
-    use std::os::unix::fs::PermissionsExt;
-    let (server, folder) = (serve(azure), tempfile::tempdir().unwrap());
-    let (token_file, az) = (folder.path().join("token"), folder.path().join("az"));
-    std::fs::write(&token_file, "oidc\n").unwrap();
-    std::fs::write(&az, "#!/bin/sh\necho '{\"accessToken\": \"good\"}'\n").unwrap();
-    std::fs::set_permissions(&az, PermissionsExt::from_mode(0o755)).unwrap();
-    let identity = format!("{server}/identity");
-    let common = [
-        ("PLUMB_AZURE_KEY_VAULT_ENDPOINT", &*server),
-        ("AZURE_AUTHORITY_HOST", &server),
-        ("AZURE_POD_IDENTITY_AUTHORITY_HOST", &server),
-        ("IDENTITY_ENDPOINT", &identity),
-        ("AZURE_TENANT_ID", "tenant"),
-        ("AZURE_CLIENT_ID", "c"),
-    ];
-    for credentials in [
-        ("AZURE_CLIENT_SECRET", "s"),
-        ("AZURE_FEDERATED_TOKEN_FILE", token_file.to_str().unwrap()),
-        ("IDENTITY_HEADER", "h"),
-        ("PATH", folder.path().to_str().unwrap()),
-    ] {
-        let stored = round_trip(
-            "azurekeyvault://team.vault.azure.net/keys/app",
-            &[&common[..], &[credentials]].concat(),
-        )
-        .await;
-        // Pulumi encodes it twice.
-        assert_eq!(BASE64_URL_SAFE_NO_PAD.decode(BASE64_STANDARD.decode(stored).unwrap()).unwrap().len(), 32);
-    }
-    assert!(
-        refusal("azurekeyvault://team.vault.example.test/keys/app", &common).await.contains("does not read")
-    );
-}
-
 #[tokio::test]
 async fn a_wrong_url_is_refused_by_name() {
     let server = serve(|_| None);
     for (url, reason) in [
         ("keepass://app", "Plumb knows"),
         ("default", "Plumb knows"),
+        ("azurekeyvault://team.vault.example.test/keys/app", "does not read"),
         ("hashivault://app?colour=red", "\"colour\" is not supported"),
         ("hashivault://app?engine=../sys", "not the name of a key"),
     ] {

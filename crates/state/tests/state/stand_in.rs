@@ -47,7 +47,7 @@ pub fn serve(answer: impl Fn(&Request) -> Option<Json> + Send + 'static) -> Stri
             };
             let _ = write!(
                 stream,
-                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+                "HTTP/1.1 {status} X\r\nconnection: close\r\nmetadata-flavor: Google\r\ncontent-length: {}\r\n\r\n{body}",
                 body.len()
             );
         }

@@ -32,7 +32,7 @@ pub(super) async fn transform(
     };
 
     let client = cloud::client()?;
-    let token = Entra::new(client.clone(), variables, format!("https://{domain}")).token().await?;
+    let token = Entra::new(variables, &format!("https://{domain}")).token().await?;
     let service = variables
         .get("PLUMB_AZURE_KEY_VAULT_ENDPOINT")
         .map_or_else(|| format!("https://{host}"), str::to_owned);

@@ -28,6 +28,6 @@ pub(super) async fn transform(
     }
     location.finish()?;
     let client = cloud::client()?;
-    let token = Google::new(client.clone(), variables).token().await?;
+    let token = Google::new(variables).token().await?;
     decoded(field(&call(client.post(url).bearer_auth(token).json(&body)).await?, received)?)
 }

@@ -13,7 +13,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Bucket, client_options, no_credentials, quick_retries};
 use crate::cloud::azure::Entra;
-use crate::cloud::{self, Attempt, Location, causes};
+use crate::cloud::{Attempt, Location, causes};
 use crate::settings::is_true;
 use crate::store::remote::Remote;
 use crate::{Settings, Variables};
@@ -42,11 +42,7 @@ pub fn open(mut location: Location, settings: &Settings) -> Attempt<impl crate::
         .or(connection(variables, "SharedAccessSignature").map(with_sas));
     let builder = match secret {
         Some((kind, secret)) => builder.with_config(kind, secret),
-        None => builder.with_credentials(Arc::new(Entra::new(
-            cloud::client()?,
-            variables,
-            "https://storage.azure.com".into(),
-        ))),
+        None => builder.with_credentials(Arc::new(Entra::new(variables, "https://storage.azure.com"))),
     };
     let client = Box::new(builder.build().map_err(|error| causes(&error))?);
     let http =
