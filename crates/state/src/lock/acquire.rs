@@ -102,7 +102,9 @@ impl Contender<'_> {
     /// What the holder of `lock` becomes, if it may be replaced.
     async fn judge(&self, lock: &Object) -> Result<Option<Predecessor>> {
         let holder = Holder::parse(&lock.bytes);
-        Ok(match holder.as_ref().map_or(Standing::Held, |holder| holder.standing(&self.holder)) {
+        let is_on_own_disk = self.stack.store().as_folder().is_some_and(|folder| folder.is_on_own_disk());
+        let standing = |holder: &Holder| holder.standing(&self.holder, is_on_own_disk);
+        Ok(match holder.as_ref().map_or(Standing::Held, standing) {
             Standing::Dead => {
                 holder.as_ref().and_then(Holder::id).map(|id| Predecessor::Dead { id: id.to_owned() })
             }

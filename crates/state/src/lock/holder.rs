@@ -68,11 +68,19 @@ impl Holder {
         self.plumb.as_ref().map(|terms| terms.id.as_str())
     }
 
-    pub fn standing(&self, judge: &Holder) -> Standing {
+    /// `is_on_own_disk` says that the lock lies where only this machine writes.
+    pub fn standing(&self, judge: &Holder, is_on_own_disk: bool) -> Standing {
         let (Some(terms), Some(ours)) = (&self.plumb, &judge.plumb) else { return Standing::Held };
-        let is_near =
-            self.hostname == judge.hostname && terms.pid_space.is_some() && terms.pid_space == ours.pid_space;
-        if terms.abandoned || is_near && process::has_ended(self.pid) {
+        let has_ended = match (&terms.pid_space, &ours.pid_space) {
+            _ if self.hostname != judge.hostname => false,
+            (Some(theirs), Some(ours)) if theirs == ours => process::has_ended(self.pid),
+            // On a shared disk, another boot may be another machine of the same name.
+            (Some(theirs), Some(ours)) => {
+                is_on_own_disk && process::is_of_earlier_boot(theirs, ours, self.timestamp)
+            }
+            _ => false,
+        };
+        if terms.abandoned || has_ended {
             return Standing::Dead;
         }
         terms.lease_seconds.map_or(Standing::Held, |seconds| Standing::Leased(Duration::from_secs(seconds)))

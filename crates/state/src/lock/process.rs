@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use jiff::Timestamp;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
@@ -22,6 +23,18 @@ pub(super) fn pid_space() -> Option<String> {
     }
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
     Some(format!("{}/{}", boot.trim(), fs::read_link("/proc/self/ns/pid").ok()?.display()))
+}
+
+/// Whether a process that was in `theirs` at the time `seen` belongs to a boot that ended before ours began.
+/// That holds only if it ran on this machine.
+pub(super) fn is_of_earlier_boot(theirs: &str, ours: &str, seen: Timestamp) -> bool {
+    let booted = || {
+        let facts = fs::read_to_string("/proc/stat").ok()?;
+        facts.lines().find_map(|line| line.strip_prefix("btime ")?.parse::<i64>().ok())
+    };
+    let boots = theirs.split_once('/').zip(ours.split_once('/'));
+    boots.is_some_and(|((theirs, _), (ours, _))| theirs != ours)
+        && booted().is_some_and(|at| seen.as_second() < at)
 }
 
 /// Whether no running process has this pid. If one has, it is taken for the holder, though it may be a later one.

@@ -23,6 +23,9 @@ const GUARD_TIMEOUT: Duration = Duration::from_secs(30);
 const STALE: Duration = Duration::from_secs(24 * 60 * 60);
 /// Pulumi's storage library keeps such a file beside each object.
 const SIDECAR: &str = ".attrs";
+/// Linux's numbers for ext4, XFS, Btrfs, ZFS, F2FS, overlayfs and tmpfs.
+const UNSHARED_FILE_SYSTEMS: [u32; 7] =
+    [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0xf2f5_2010, 0x794c_7630, 0x0102_1994];
 
 pub(crate) struct Folder {
     root: PathBuf,
@@ -47,6 +50,11 @@ impl Folder {
             Err(cause) => Err(invalid(cause.to_string())
                 .remedy(format!("correct the URL, or make the folder {}", root.display()))),
         }
+    }
+
+    /// Whether the file system is of a kind that one machine mounts at a time.
+    pub fn is_on_own_disk(&self) -> bool {
+        rustix::fs::statfs(&self.root).is_ok_and(|disk| UNSHARED_FILE_SYSTEMS.contains(&(disk.f_type as u32)))
     }
 
     /// Writes at `offset` of an existing object, unless the key `fence` exists before or after the write.

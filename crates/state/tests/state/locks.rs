@@ -22,7 +22,7 @@ async fn only_a_holder_that_is_provably_dead_is_replaced() {
     let dead: Json = serde_json::from_slice(&std::fs::read(site.path(LOCK)).unwrap()).unwrap();
     for (pointer, value) in [
         ("/hostname", json!("another-host")),
-        ("/plumb/pidSpace", json!("another boot or container")),
+        ("/plumb/pidSpace", json!("a boot that is not earlier/pid:[1]")),
         ("/plumb/pidSpace", Json::Null),
         ("/plumb", Json::Null),
         ("/pid", json!(std::process::id())),
@@ -41,6 +41,23 @@ async fn only_a_holder_that_is_provably_dead_is_replaced() {
     let outcomes = futures::future::join_all((0..20).map(|_| stack.lock(NOW))).await;
     assert_eq!(outcomes.iter().filter(|outcome| outcome.is_ok()).count(), 1);
     assert_eq!(site.files("journals/app/dev"), [] as [std::path::PathBuf; 0], "a dead writer needs no seal");
+}
+
+#[tokio::test]
+async fn a_holder_from_before_this_boot_is_replaced() {
+    let (site, stack) = Site::new(Kind::File).await;
+    Updater::start(&site, "a", &[]).await.process.kill().await.unwrap();
+    let mut lock: Json = serde_json::from_slice(&std::fs::read(site.path(LOCK)).unwrap()).unwrap();
+    (lock["pid"], lock["timestamp"]) = (json!(1), json!("2001-01-01T00:00:00Z"));
+    let boot = lock["plumb"]["pidSpace"].as_str().unwrap().split_once('/').unwrap().0.to_owned();
+
+    lock["plumb"]["pidSpace"] = json!(format!("{boot}/another container"));
+    site.write(LOCK, lock.to_string());
+    failure(stack.lock(NOW).await, codes::STACK_LOCKED);
+
+    lock["plumb"]["pidSpace"] = json!("an earlier boot/pid:[1]");
+    site.write(LOCK, lock.to_string());
+    stack.lock(NOW).await.unwrap().release().await.unwrap();
 }
 
 #[tokio::test]
