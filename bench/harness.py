@@ -107,6 +107,7 @@ class Project:
             "PULUMI_CONFIG_PASSPHRASE": "correct horse",
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
             "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "CHECKPOINT_DISABLE": "1",
             "NO_COLOR": "1",
             **engine.env,
             **env,
@@ -130,11 +131,14 @@ class Project:
 
 @contextmanager
 def project(
-    engine: Engine, files: Mapping[str, str], env: Mapping[str, str] | None = None
+    engine: Engine,
+    files: Mapping[str, str],
+    env: Mapping[str, str] | None = None,
+    start: str = "stack init dev",
 ) -> Iterator[Project]:
-    """A project with these files and the new stack `dev`. It lies under $TMPDIR, which should be on a real disk."""
+    """A project with these files, in which `start` has been run. It lies under $TMPDIR, which should be on a real disk."""
     with tempfile.TemporaryDirectory(prefix="plumb-bench-") as root:
         made = Project(Path(root), engine, env or {})
         made.write(files)
-        made.run("stack init dev")
+        made.run(start)
         yield made

@@ -11,18 +11,19 @@ import http.client
 import json
 import os
 import ssl
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-ROOT = Path(__file__).resolve().parent.parent
+from harness import tools
+from report import print_table, spread
+from servers import cluster
+
 CONNECTIONS = 32
 
 NODE_PROGRAM = """
@@ -45,20 +46,6 @@ def run(*command: str | Path, cwd: Path | None = None) -> str:
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
     return done.stdout.strip()
-
-
-def tools(name: str) -> Path:
-    return Path(run(sys.executable, ROOT / "scripts/tools.py", name))
-
-
-@contextmanager
-def cluster(folder: Path) -> Iterator[None]:
-    with subprocess.Popen(
-        [ROOT / "playground/cluster.sh", folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as script:
-        kubeconfig = script.stdout.readline().decode().strip() if script.stdout else ""
-        os.environ["KUBECONFIG"] = kubeconfig or sys.exit("the cluster did not start")
-        yield
 
 
 class Contest:
@@ -173,14 +160,12 @@ def main() -> None:
             PULUMI_CONFIG_PASSPHRASE="benchmark",
             KUBECACHEDIR=f"{scratch}/cache",
         )
-        with cluster(scratch / "cluster"):
-            contest = Contest(arguments.plumb.resolve(), arguments.objects, scratch / "cluster")
+        with cluster() as env:
+            os.environ.update(env)
+            contest = Contest(arguments.plumb.resolve(), arguments.objects, Path(env["KUBECONFIG"]).parent)
             times = measure(contest, scratch, arguments.rounds)
-    print(f"| {arguments.objects} ConfigMaps | Median of {arguments.rounds} | Range |\n|---|---|---|")
-    for label, seconds in times.items():
-        print(
-            f"| {label} | {statistics.median(seconds):.2f} s | {min(seconds):.2f} to {max(seconds):.2f} s |"
-        )
+    rows = ([label, spread(seconds)] for label, seconds in times.items())
+    print_table(f"{arguments.objects} ConfigMaps", ["", "wall time, s"], rows)
 
 
 if __name__ == "__main__":

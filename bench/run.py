@@ -14,7 +14,7 @@ from pathlib import Path
 import programs
 from harness import Engine, Sample, project, tools
 from report import Results, figure, print_table, spread
-from s3 import slow_s3
+from servers import slow_s3
 
 CREATE = "up --yes --skip-preview"
 UP = "up --yes"

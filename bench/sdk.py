@@ -7,10 +7,7 @@ bench/sdk.py PLUMB [--runs N] [guestbook] [uploads] [generation]
 import argparse
 import os
 import shutil
-import socket
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +15,7 @@ from pathlib import Path
 
 from harness import CHECKOUT, Engine, Project, Sample, project, tools
 from report import Results
+from servers import cluster, moto
 
 # Each language's source file, the text that its last statement starts with, and a statement to put before that.
 EDITS = {
@@ -26,44 +24,18 @@ EDITS = {
 }
 
 
-@contextmanager
-def cluster() -> Iterator[dict[str, str]]:
-    env = {**os.environ, "PATH": f"{tools('kubernetes') / 'bin'}{os.pathsep}{os.environ['PATH']}"}
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        command = [CHECKOUT / "playground/cluster.sh", Path(folder)]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env) as script:
-            kubeconfig = script.stdout.readline().strip() if script.stdout else ""
-            yield {"KUBECONFIG": kubeconfig or sys.exit("the cluster did not start")}
-
-
 def aws_mirror() -> dict[str, str]:
-    return {"PLUMB_TERRAFORM_MIRROR": str(tools("terraform-aws") / "plugins"), "CHECKPOINT_DISABLE": "1"}
-
-
-@contextmanager
-def moto() -> Iterator[dict[str, str]]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [str(tools("moto") / "bin/moto_server"), "-H", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            yield {
-                **aws_mirror(),
-                "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
-                "AWS_EC2_METADATA_DISABLED": "true",
-                "AWS_REGION": "us-east-1",
-                "AWS_ACCESS_KEY_ID": "dummy",
-                "AWS_SECRET_ACCESS_KEY": "dummy",
-            }
-        finally:
-            server.kill()
+    return {"PLUMB_TERRAFORM_MIRROR": str(tools("terraform-aws") / "plugins")}
 
 
 @contextmanager
 def installed(plumb: Engine, example: str, language: str, env: dict[str, str]) -> Iterator[Project]:
     """One half of an example, built once. Its npm packages come from a tool set."""
     source = CHECKOUT / "examples/rust-and-typescript" / example / language.lower()
-    rust = {name: os.environ.get(name, str(Path.home() / usual)) for name, usual in (("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup"))}
+    rust = {
+        name: os.environ.get(name, str(Path.home() / usual))
+        for name, usual in (("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup"))
+    }
     with project(plumb, {"Pulumi.yaml": (source / "Pulumi.yaml").read_text()}, {**rust, **env}) as app:
         shutil.copytree(source, app.folder, dirs_exist_ok=True)
         shutil.copy(CHECKOUT / "Cargo.lock", app.folder)
@@ -93,7 +65,13 @@ def edit_and_preview(plumb: Engine, example: str, env: dict[str, str], runs: int
 def generation(plumb: Engine, runs: int) -> None:
     results = Results()
     with project(plumb, {"Pulumi.yaml": "name: app\nruntime: yaml\n"}, aws_mirror()) as app:
-        command = [str(plumb.binary), "package", "get-schema", "terraform-provider", "registry.terraform.io/hashicorp/aws"]
+        command = [
+            str(plumb.binary),
+            "package",
+            "get-schema",
+            "terraform-provider",
+            "registry.terraform.io/hashicorp/aws",
+        ]
         app.write({"aws.json": subprocess.check_output(command, cwd=app.folder, env=app.env, text=True)})
         for language in ("rust", "python", "nodejs"):
             for _ in range(runs):
@@ -112,7 +90,7 @@ def main() -> None:
     for example, service in (("guestbook", cluster), ("uploads", moto)):
         if example in arguments.parts:
             with service() as env:
-                edit_and_preview(plumb, example, env, arguments.runs, results)
+                edit_and_preview(plumb, example, env | aws_mirror(), arguments.runs, results)
     if results.samples:
         results.print("`plumb preview` after a one-line edit", ["wall"])
     if "generation" in arguments.parts:

@@ -4,27 +4,25 @@
     scripts/tools.py opentofu terraform terraform-aws moto
     scripts/loopback-only bench/terraform.py target/release/plumb
 
-The tools take turns. Each figure is the median wall time of the rounds, after one that warms the caches.
+The tools take turns. A first round warms the caches, and is not counted.
 The floor is what the provider takes to start, which no host can avoid.
 """
 
 import argparse
 import json
-import os
-import socket
-import statistics
 import subprocess
-import sys
-import tempfile
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+from harness import Engine, Project, Sample, project, tools
+from report import Results
+from servers import moto
+
 NAMESPACE = "registry.terraform.io/hashicorp"
 TRUST = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "lambda.amazonaws.com"}}
 POLICY = json.dumps({"Version": "2012-10-17", "Statement": [TRUST]})
@@ -76,105 +74,39 @@ def aws_stack(own: str) -> list[Resource]:
     ]
 
 
-def tools(name: str) -> Path:
-    return Path(subprocess.check_output([sys.executable, ROOT / "scripts/tools.py", name], text=True).strip())
-
-
-@dataclass
-class Workspace:
-    """A folder in which one tool runs, with a home of its own."""
-
-    program: Path
-    folder: Path
-    env: dict[str, str]
-
-    def run(self, *arguments: str) -> str:
-        done = subprocess.run(
-            [self.program, *arguments],
-            cwd=self.folder,
-            env=self.env,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if done.returncode:
-            sys.exit(f"{self.program.name} {' '.join(arguments)} failed:\n{done.stdout}{done.stderr}")
-        return done.stdout
-
-    def time(self, *arguments: str) -> float:
-        start = time.perf_counter()
-        self.run(*arguments)
-        return time.perf_counter() - start
-
-
-def workspace(program: Path, folder: Path, env: dict[str, str]) -> Workspace:
-    folder.mkdir()
-    with zipfile.ZipFile(folder / "function.zip", "w") as archive:
+def with_function(app: Project) -> Project:
+    with zipfile.ZipFile(app.folder / "function.zip", "w") as archive:
         archive.writestr("main.py", "handle = print")
-    return Workspace(
-        program, folder, {"PATH": os.environ["PATH"], "HOME": str(folder), "CHECKPOINT_DISABLE": "1", **env}
-    )
+    return app
 
 
+@contextmanager
 def plumb_project(
-    plumb: Path, folder: Path, mirror: Path, provider: str, resources: list[Resource], env: dict[str, str]
-) -> Workspace:
-    own = {"PLUMB_TERRAFORM_MIRROR": str(mirror), "PULUMI_CONFIG_PASSPHRASE": "benchmark"}
-    project = workspace(plumb, folder, env | own)
+    plumb: Engine, mirror: Path, provider: str, resources: list[Resource], env: dict[str, str]
+) -> Iterator[Project]:
     program = {
-        "name": "bench",
+        "name": "app",
         "runtime": "yaml",
         "packages": {provider: {"source": "terraform-provider", "parameters": [f"{NAMESPACE}/{provider}"]}},
         "resources": {each.name: {"type": each.token, "properties": each.properties} for each in resources},
     }
-    (folder / "Pulumi.yaml").write_text(json.dumps(program, indent=1))
-    project.run("stack", "init", "dev")
-    return project
+    files = {"Pulumi.yaml": json.dumps(program, indent=1)}
+    with project(plumb, files, env | {"PLUMB_TERRAFORM_MIRROR": str(mirror)}) as app:
+        yield with_function(app)
 
 
+@contextmanager
 def tofu_project(
-    folder: Path, mirror: Path, provider: str, resources: list[Resource], env: dict[str, str]
-) -> Workspace:
-    project = workspace(tools("opentofu") / "bin/tofu", folder, env)
+    mirror: Path, provider: str, resources: list[Resource], env: dict[str, str]
+) -> Iterator[Project]:
     blocks: dict[str, Json] = {}
     for each in resources:
         blocks.setdefault(each.type, {})[each.name] = each.arguments
     required = {"required_providers": {provider: {"source": f"{NAMESPACE}/{provider}"}}}
-    (folder / "main.tf.json").write_text(json.dumps({"terraform": required, "resource": blocks}))
-    project.run("init", f"-plugin-dir={mirror}")
-    return project
-
-
-@contextmanager
-def moto() -> Iterator[dict[str, str]]:
-    """Runs moto on loopback, and gives the environment that points the AWS provider at it."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [str(tools("moto") / "bin/moto_server"), "-H", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            while not is_listening(port):
-                if server.poll() is not None:
-                    sys.exit("moto did not start")
-                time.sleep(0.1)
-            urls = dict.fromkeys(
-                ["AWS_ENDPOINT_URL", "HTTP_PROXY", "HTTPS_PROXY"], f"http://127.0.0.1:{port}"
-            )
-            keys = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "dummy")
-            yield {**urls, **keys, "AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"}
-        finally:
-            server.kill()
-
-
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def compare(title: str, rounds: int, plumb: Callable[[], float], tofu: Callable[[], float]) -> None:
-    times = [(plumb(), tofu()) for _ in range(rounds + 1)][1:]
-    ours, theirs = (statistics.median(column) for column in zip(*times, strict=True))
-    print(f"| {title} | {ours:.2f} s | {theirs:.2f} s | {theirs / ours:.1f}x |", flush=True)
+    files = {"main.tf.json": json.dumps({"terraform": required, "resource": blocks})}
+    tofu = Engine("OpenTofu", tools("opentofu") / "bin/tofu")
+    with project(tofu, files, env, start=f"init -plugin-dir={mirror}") as app:
+        yield with_function(app)
 
 
 def provider_start(mirror: Path, scratch: Path) -> float:
@@ -190,54 +122,47 @@ def provider_start(mirror: Path, scratch: Path) -> float:
     return elapsed
 
 
-def previews(binary: Path, scratch: Path, rounds: int) -> None:
+def previews(engine: Engine, rounds: int, results: Results) -> None:
     mirror = tools("terraform-aws") / "plugins"
-    with moto() as env:
-        plumb = plumb_project(binary, scratch / "plumb-aws", mirror, "aws", aws_stack("plumb"), env)
-        tofu = tofu_project(scratch / "tofu-aws", mirror, "aws", aws_stack("tofu"), env)
-        plumb.run("up", "--yes", "--skip-preview")
-        tofu.run("apply", "-auto-approve")
-        # With these flags, each tool fails unless it finds nothing to do.
-        preview, plan = ("preview", "--expect-no-changes"), ("plan", "-detailed-exitcode")
-        compare(
-            "No-op preview of 5 AWS resources, neither refreshing",
-            rounds,
-            lambda: plumb.time(*preview),
-            lambda: tofu.time(*plan, "-refresh=false"),
-        )
-        compare(
-            "The same, both refreshing",
-            rounds,
-            lambda: plumb.time(*preview, "--refresh"),
-            lambda: tofu.time(*plan),
-        )
-    floor = statistics.median(provider_start(mirror, scratch) for _ in range(rounds))
-    print(f"| Floor: the AWS provider's own start | {floor:.2f} s | {floor:.2f} s | |", flush=True)
+    # With these flags, each tool fails unless it finds nothing to do.
+    preview, plan = "preview --expect-no-changes", "plan -detailed-exitcode"
+    cases = {
+        "no-op preview of 5 AWS resources, not refreshing": (preview, f"{plan} -refresh=false"),
+        "the same, refreshing": (f"{preview} --refresh", plan),
+    }
+    with (
+        moto() as env,
+        plumb_project(engine, mirror, "aws", aws_stack("plumb"), env) as plumb,
+        tofu_project(mirror, "aws", aws_stack("tofu"), env) as tofu,
+    ):
+        plumb.run("up --yes --skip-preview")
+        tofu.run("apply -auto-approve")
+        for number, (case, (ours, theirs)) in enumerate(list(cases.items()) * (rounds + 1)):
+            samples = {"Plumb": plumb.run(ours), "OpenTofu": tofu.run(theirs)}
+            for label, sample in samples.items() if number >= len(cases) else []:
+                results.add(case, label, sample)
+        for _ in range(rounds):
+            results.add(
+                "floor: the AWS provider's start", "Plumb", Sample(provider_start(mirror, plumb.folder), 0, 0)
+            )
 
 
-def applies(binary: Path, scratch: Path, rounds: int, count: int) -> None:
-    mirror = tools("terraform") / "plugins"
+def applies(engine: Engine, rounds: int, count: int, results: Results) -> None:
+    mirror, case = tools("terraform") / "plugins", f"plan and create {count:,} `random_pet`s"
     pets = [
         Resource(f"pet{number}", "random:Pet", {"length": 4}, "random_pet", {"length": 4})
         for number in range(count)
     ]
-
-    def fresh() -> Path:
-        return Path(tempfile.mkdtemp(dir=scratch)) / "project"
-
-    def plumb() -> float:
-        project = plumb_project(binary, fresh(), mirror, "random", pets, {})
-        elapsed = project.time("up", "--yes")
-        assert project.run("stack", "export").count('"type": "random:index/pet:Pet"') == count
-        return elapsed
-
-    def tofu() -> float:
-        project = tofu_project(fresh(), mirror, "random", pets, {})
-        elapsed = project.time("apply", "-auto-approve")
-        assert len(project.run("state", "list").splitlines()) == count
-        return elapsed
-
-    compare(f"Plan and create {count:,} `random_pet`s", rounds, plumb, tofu)
+    for number in range(rounds + 1):
+        with plumb_project(engine, mirror, "random", pets, {}) as plumb:
+            ours = plumb.run("up --yes")
+            plumb.expect("random:index/pet:Pet", count)
+        with tofu_project(mirror, "random", pets, {}) as tofu:
+            theirs = tofu.run("apply -auto-approve")
+            assert len(json.loads((tofu.folder / "terraform.tfstate").read_text())["resources"]) == count
+        if number > 0:
+            results.add(case, "Plumb", ours)
+            results.add(case, "OpenTofu", theirs)
 
 
 def main() -> None:
@@ -248,10 +173,10 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--resources", type=int, default=1000, help="how many the apply creates")
     options = parser.parse_args()
-    print("| | Plumb | OpenTofu | Ratio |\n|---|---|---|---|", flush=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        previews(options.plumb.resolve(), Path(scratch), options.rounds)
-        applies(options.plumb.resolve(), Path(scratch), options.rounds, options.resources)
+    plumb, results = Engine("Plumb", options.plumb.resolve()), Results()
+    previews(plumb, options.rounds, results)
+    applies(plumb, options.rounds, options.resources, results)
+    results.print("Terraform providers", ["wall", "cpu"])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""MinIO on loopback, behind a proxy that makes it as far away as a real S3."""
+"""The servers that benchmarks start on loopback. Each gives the environment that leads to it."""
 
 import itertools
+import os
 import socket
 import subprocess
 import tempfile
@@ -21,18 +22,54 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def wait_until_ready(port: int) -> None:
+def wait_for(url: str) -> None:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for _ in range(600):
-        with suppress(OSError), direct.open(f"http://127.0.0.1:{port}/minio/health/cluster"):
+        with suppress(OSError), direct.open(url):
             return
         time.sleep(0.1)
-    raise SystemExit("MinIO did not start")
+    raise SystemExit(f"nothing answers at {url}")
+
+
+@contextmanager
+def cluster() -> Iterator[dict[str, str]]:
+    """The playground's control plane. Its `ca.crt` lies beside its kubeconfig."""
+    env = {**os.environ, "PATH": f"{tools('kubernetes') / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        command = [CHECKOUT / "playground/cluster.sh", Path(folder)]
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env
+        ) as script:
+            kubeconfig = script.stdout.readline().strip() if script.stdout else ""
+            if not kubeconfig:
+                raise SystemExit("the cluster did not start")
+            yield {"KUBECONFIG": kubeconfig}
+
+
+@contextmanager
+def moto() -> Iterator[dict[str, str]]:
+    """A stand-in for AWS, which is also the proxy for whatever ignores its endpoint."""
+    port = free_port()
+    url, command = (
+        f"http://127.0.0.1:{port}",
+        [str(tools("moto") / "bin/moto_server"), "-H", "127.0.0.1", "-p", str(port)],
+    )
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_for(f"{url}/moto-api/")
+            yield {
+                **dict.fromkeys(["AWS_ENDPOINT_URL", "HTTP_PROXY", "HTTPS_PROXY"], url),
+                **dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "dummy"),
+                "AWS_REGION": "us-east-1",
+                "AWS_EC2_METADATA_DISABLED": "true",
+            }
+        finally:
+            server.kill()
 
 
 @contextmanager
 def slow_s3() -> Iterator[Callable[[], Mapping[str, str]]]:
-    """Gives a function that makes the environment for a new, empty backend."""
+    """MinIO, as far away as a real S3. Gives a function that makes the environment for a new, empty backend."""
     with ExitStack() as stack:
         data, port = (
             Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="plumb-bench-"))),
@@ -56,7 +93,7 @@ def slow_s3() -> Iterator[Callable[[], Mapping[str, str]]]:
         minio = subprocess.Popen(serve, cwd=data, env={**env, "HOME": str(data)}, stdout=subprocess.DEVNULL)
         stack.enter_context(minio)
         stack.callback(minio.kill)
-        wait_until_ready(port)
+        wait_for(f"http://127.0.0.1:{port}/minio/health/cluster")
         # The proxy prints its port, and ends when its input closes.
         delay = f"cargo run --quiet -p plumb-teststores --bin latency-proxy -- {port} {LATENCY_MS}".split()
         proxy = stack.enter_context(
