@@ -126,7 +126,7 @@ impl Language for Compiled {
         let arguments: &[&str] = match self.compiler {
             _ if self.site.runtime.text("binary")?.is_some() => return Ok(()),
             Compiler::Go => &["mod", "tidy"],
-            Compiler::Cargo => &["fetch"],
+            Compiler::Cargo => &["fetch", "--target=host-tuple"],
         };
         tool::install(self.compiler()?.args(arguments), events).await
     }
