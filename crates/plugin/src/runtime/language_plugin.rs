@@ -100,7 +100,10 @@ impl RemoteRun {
         };
         let ending = tokio::select! {
             answer = client.run(self.request) => match answer.map(tonic::Response::into_inner) {
-                Ok(answer) if !answer.error.is_empty() => Err(failed(answer.error.trim().to_owned())),
+                // The Automation API knows a program's failure by these words.
+                Ok(answer) if !answer.error.is_empty() => {
+                    Err(failed(format!("an unhandled error occurred: {}", answer.error.trim())))
+                }
                 Ok(answer) if answer.bail => Err(failed("the program failed".to_owned())),
                 Ok(_) => Ok(()),
                 Err(status) => Err(self.remote.explain(status, codes::PROGRAM_FAILED).await),
@@ -159,7 +162,7 @@ impl LanguagePlugin {
         events: &Events,
         errand: impl FnOnce(Client) -> F,
     ) -> Result<T, Diagnostic> {
-        let server = Server::for_logs(events)?;
+        let server = Server::for_events(events)?;
         let remote = self.start(&server.address, events).await?;
         let answer = match errand(remote.client.clone()).await {
             Ok(answer) => Ok(answer),
