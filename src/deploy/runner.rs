@@ -7,7 +7,7 @@ use plumb_display::Display;
 use plumb_engine::deployment::{Gate, Journal, Options, Surroundings, Verdict};
 use plumb_engine::event::Summary;
 use plumb_engine::monitor::RunInfo;
-use plumb_engine::{Deployment, Program};
+use plumb_engine::{Deployment, Events, Handover, Program};
 use plumb_plan::{Approval, Approver, Origin, Plan};
 use plumb_state::{Update, UpdateResult};
 use serde_json::json;
@@ -28,6 +28,9 @@ pub struct Runner<'a> {
     display: Arc<Display>,
     /// Shared by the preview and the update, so that they generate the same names.
     seed: [u8; 32],
+    events: Events,
+    /// Absent where a person is asked, since credentials and caches can go stale while they think.
+    handover: Option<Handover>,
     hosts: Hosts,
     program: Option<Arc<dyn Program>>,
     surroundings: Arc<dyn Surroundings>,
@@ -49,7 +52,11 @@ impl<'a> Runner<'a> {
         };
         let surroundings = hosts.surroundings(stack.context, stack.project_name()?).await?;
         let seed = job.review.plan.as_ref().map_or_else(rand::random, Plan::seed);
-        Ok(Self { job, stack, config, display: Arc::new(display), seed, hosts, program, surroundings })
+        let events = display.events();
+        config.hide_secrets(&events);
+        let has_no_pause = matches!(job.stages, Stages::PreviewThenApply(consent) if consent.is_given());
+        let (display, handover) = (Arc::new(display), has_no_pause.then(Handover::default));
+        Ok(Self { job, stack, config, display, events, handover, seed, hosts, program, surroundings })
     }
 
     pub async fn run(self) -> Result<Snapshot, Exit> {
@@ -73,8 +80,11 @@ impl<'a> Runner<'a> {
             result = self.judge(&outcome.summary).map(|()| outcome.snapshot.clone());
             Ok(Some(Revision { update: self.record(update, &outcome.summary), snapshot: outcome.snapshot }))
         };
-        self.stack.change(apply).await?;
-        result
+        let changed = self.stack.change(apply).await;
+        if let Some(handover) = &self.handover {
+            handover.close().await;
+        }
+        changed.and(result)
     }
 
     async fn preview_only(&self, snapshot: Snapshot) -> Result<Snapshot, Exit> {
@@ -124,21 +134,20 @@ impl<'a> Runner<'a> {
             preview: journal.is_none(),
             parallel: self.job.flags.parallel(),
         };
-        let events = self.display.events();
-        self.config.hide_secrets(&events);
         let deployment = Deployment {
             operation: self.job.operation,
             options: Options { seed: Some(self.seed), ..self.job.options.clone() },
             snapshot,
             program: self.program.clone(),
             providers: self.hosts.providers.clone(),
+            handover: self.handover.clone(),
             surroundings: self.surroundings.clone(),
             journal,
             gate,
-            policies: self.job.policies.start(&self.hosts, &info, &events).await?,
+            policies: self.job.policies.start(&self.hosts, &info, &self.events).await?,
             interrupt: signals::interrupt(),
             info,
-            events,
+            events: self.events.clone(),
         };
         let outcome = deployment.run().await;
         self.display.flush();

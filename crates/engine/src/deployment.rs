@@ -9,6 +9,7 @@ use plumb_core::{Diagnostic, Properties, Resource, Snapshot, Urn};
 use tokio_util::sync::CancellationToken;
 
 use crate::event::{Events, Summary, Violation};
+use crate::handover::Handover;
 use crate::monitor::{Program, RunInfo};
 use crate::provider::ProviderHost;
 
@@ -107,12 +108,14 @@ pub struct Deployment {
     /// An update needs one. A destroy runs one, if given, for its hooks and its providers' settings.
     pub program: Option<Arc<dyn Program>>,
     pub providers: Arc<dyn ProviderHost>,
+    /// Given to a preview and to the update that follows it without a pause.
+    pub handover: Option<Handover>,
     pub surroundings: Arc<dyn Surroundings>,
     /// Must extend `snapshot`. A preview writes nothing to it.
     pub journal: Option<Arc<dyn Journal>>,
     pub gate: Option<Arc<dyn Gate>>,
     pub policies: Vec<Arc<dyn Policy>>,
-    /// Errors that are sent here fail the run, so each run needs its own.
+    /// Errors that are sent here fail the run, even if they came before it.
     pub events: Events,
     /// Lets the calls in flight finish, records them, and ends the run.
     pub interrupt: CancellationToken,

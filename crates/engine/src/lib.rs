@@ -4,6 +4,7 @@
 
 pub mod deployment;
 pub mod event;
+mod handover;
 mod masking;
 pub mod monitor;
 pub mod provider;
@@ -11,5 +12,6 @@ mod run;
 
 pub use deployment::{Deployment, Operation, Outcome};
 pub use event::{Event, Events};
+pub use handover::Handover;
 pub use monitor::{Monitor, Program};
 pub use provider::{Provider, ProviderError, ProviderHost};

@@ -255,7 +255,7 @@ pub trait Monitor: Send + Sync {
 
     fn add_hook(&self, name: String, hook: NamedHook) -> Result<(), Diagnostic>;
 
-    /// Says that the program has succeeded and registers no more. Deletes start then, while its hooks can
-    /// still be called; this answers when all steps are done.
+    /// Says that the program has succeeded and registers no more. If it has hooks, deletes start then, while
+    /// those can still be called, and this answers when all steps are done. If not, deletes wait for its exit.
     async fn finish(&self);
 }

@@ -264,6 +264,14 @@ pub trait Provider: Send + Sync {
         Err(ProviderError::unsupported(&format!("the component {}", request.type_token)))
     }
 
+    /// Whether the update may go on with this provider as its preview has left it.
+    fn outlasts_preview(&self) -> bool {
+        false
+    }
+
+    /// A provider that has outlasted its preview serves this run from now on.
+    fn join(&self, _monitor: &Arc<dyn Monitor>) {}
+
     /// The first interrupt has come. Calls in flight may stop waiting, where that loses nothing, and must still answer.
     async fn cancel(&self) {}
 

@@ -112,3 +112,32 @@ fn old_typescript() {
     app.set_env("PULUMI_NODEJS_TRANSPILE_ONLY", "true");
     goes_from_up_to_destroy(app);
 }
+
+#[test]
+fn a_program_that_fails_on_its_way_out_deletes_nothing() {
+    let mut app = App::node("node", "index.js");
+    let lab = app.install_lab();
+    let program =
+        |rest: &str| app.write("index.js", &format!("const pulumi = require('@pulumi/pulumi');{rest}"));
+    let thing = "new pulumi.CustomResource('lab:index:Thing', 'a', { name: 'a' })";
+    program(thing);
+    app.up();
+    // The SDK says that the program is done, and only then notices the promise that was never kept.
+    program(&format!(
+        "pulumi.output(new Promise(() => {{}})).apply(() => {thing}); process.on('exit', () => {{ process.exitCode = 1 }})"
+    ));
+    app.fails(&["up", "--yes", "--skip-preview"]);
+    assert_eq!(lab.calls(), ["create a"]);
+}
+
+#[test]
+fn an_update_goes_on_with_the_plugin_of_its_preview() {
+    let mut app = App::python("python");
+    let lab = app.install_lab();
+    app.lab_program("thing('a', name='a', value='old')");
+    app.up();
+    app.lab_program("thing('a', name='a', value='new')");
+    app.ok(&["up", "--yes"]);
+    assert_eq!(lab.calls(), ["create a", "update a"]);
+    assert_eq!(app.read("../cloud/pids").lines().count(), 2);
+}

@@ -26,7 +26,8 @@ fn a_stringified_output_is_one_error_with_its_line_and_the_same_data_in_json() {
     assert_eq!((run.text().matches("error[").count(), run.text().contains("hunter2")), (1, false), "{run}");
 
     let digest: serde_json::Value = serde_json::from_str(&app.fails(&["preview", "--json"]).stdout).unwrap();
-    let told = &digest["diagnostics"][0];
+    // The SDK logs a warning of its own first.
+    let told = digest["diagnostics"].as_array().unwrap().last().unwrap();
     assert_eq!(
         (told["code"].as_str(), told["path"].as_str()),
         (Some("stringified-output"), Some("endpoint"))

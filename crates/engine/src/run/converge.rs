@@ -151,7 +151,7 @@ impl Run {
             Ok((Arc::new(Builtin::Components), None))
         } else if wanted.urn.is_provider() {
             let package = Box::new(package_of_provider(wanted));
-            let plugin = self.launch(&package).await?;
+            let plugin = self.provider_named(&wanted.urn, &package).await?;
             Ok((Arc::new(Builtin::Settings { of: plugin.clone(), package }), Some(plugin)))
         } else {
             Ok((self.provider_of(wanted).await?, None))

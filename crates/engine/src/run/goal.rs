@@ -193,7 +193,8 @@ impl Run {
             }
         }
         for transform in chain.iter().chain(&of_stack) {
-            transform.apply(registration).await?;
+            // A run that halts stops the program, and with it the transforms in flight. That is no second failure.
+            self.halt.run_until_cancelled(transform.apply(registration)).await.ok_or(Stop::Told)??;
         }
         Ok(chain)
     }

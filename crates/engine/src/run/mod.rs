@@ -13,6 +13,7 @@ mod delete;
 mod goal;
 mod hooks;
 mod import;
+mod inherit;
 mod inspect;
 mod invoke;
 mod outputs;
@@ -123,6 +124,8 @@ struct Run {
     ended: CancellationToken,
     failed: AtomicBool,
     journal_failed: AtomicBool,
+    /// A call that changes an object has been started.
+    has_acted: AtomicBool,
     /// The errors that belong to a step. Any others come from the program, and so rule out deletes.
     step_errors: AtomicUsize,
 }
@@ -179,7 +182,7 @@ impl Run {
             locks: prior.iter().map(|_| Default::default()).collect(),
             pending,
             book: Mutex::new(book),
-            providers: Providers::new(deployment.providers, &snapshot),
+            providers: Providers::new(deployment.providers, &snapshot, deployment.handover),
             prior,
             extensions: Mutex::default(),
             program: deployment.program,
@@ -198,6 +201,7 @@ impl Run {
             ended: CancellationToken::new(),
             failed: AtomicBool::new(false),
             journal_failed: AtomicBool::new(false),
+            has_acted: AtomicBool::new(false),
             step_errors: AtomicUsize::new(0),
         }))
     }
@@ -223,6 +227,7 @@ impl Run {
             () = relay => {}
             () = self.drive() => {}
         }
+        self.hand_over_providers();
         self.providers.close().await;
         // A program's callbacks hold the monitor, which is this run.
         *self.extensions.lock() = hooks::Extensions::default();
@@ -230,6 +235,7 @@ impl Run {
     }
 
     async fn drive(&self) {
+        self.inherit_providers();
         self.warm_up_providers();
         self.note_interrupted_changes();
         let refreshes = self.operation == Operation::Refresh || self.options.refresh;

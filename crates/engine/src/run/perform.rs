@@ -1,6 +1,7 @@
 //! One provider call that changes an object: its intent in the journal first, then the call and its retries.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -86,6 +87,7 @@ impl Run {
     }
 
     async fn begin(&self, intent: &Intent) -> Done<OperationId> {
+        self.has_acted.store(true, SeqCst);
         let operation = self.book.lock().ledger.new_operation();
         let begin = Change::Begin { operation, kind: intent.kind, resource: intent.resource.clone() };
         let superseded = intent.supersedes.map(|operation| Change::End { operation });

@@ -15,9 +15,11 @@ use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
 
 use super::builtin::{Builtin, diff_settings};
+use super::inherit::Inheritance;
 use super::perform::stored;
 use super::settings::{PROVIDER_SETTINGS, settings_name};
 use super::{Done, Run, Stop, internal};
+use crate::handover::{Configured, Handover};
 use crate::monitor::Monitor;
 use crate::provider::{ConfigureRequest, Provider, ProviderError, ProviderHost};
 
@@ -34,7 +36,9 @@ pub(super) struct Providers {
     instances: Mutex<BTreeMap<ProviderRef, Arc<Instance>>>,
     /// Started, or starting, and not yet taken by an instance.
     idle: Mutex<HashMap<Package, Vec<Launch>>>,
-    started: Mutex<Vec<Arc<dyn Provider>>>,
+    /// All that this run must close.
+    pub started: Mutex<Vec<Arc<dyn Provider>>>,
+    pub inheritance: Inheritance,
     pub defaults: Answers<(String, String), ProviderRef>,
     moves: Answers<(ProviderRef, ProviderRef), bool>,
 }
@@ -44,8 +48,10 @@ pub(super) struct Instance {
     /// The program has not registered it, so its settings are as old as the last update.
     from_state: bool,
     source: Option<SourcePosition>,
+    /// What checks and compares its settings.
     started: OnceCell<Result<Arc<dyn Provider>, Diagnostic>>,
-    configured: OnceCell<()>,
+    /// What serves its resources, unless there is a fault.
+    configured: OnceCell<Option<Configured>>,
     /// Why it cannot be used.
     fault: OnceLock<Diagnostic>,
     blocked: Mutex<HashSet<Urn>>,
@@ -125,7 +131,7 @@ impl Instance {
 }
 
 impl Providers {
-    pub fn new(host: Arc<dyn ProviderHost>, snapshot: &Snapshot) -> Self {
+    pub fn new(host: Arc<dyn ProviderHost>, snapshot: &Snapshot, handover: Option<Handover>) -> Self {
         let providers =
             snapshot.resources.iter().filter_map(|entry| Some((entry.as_provider_ref()?, entry.clone())));
         Self {
@@ -134,6 +140,7 @@ impl Providers {
             instances: Mutex::default(),
             idle: Mutex::default(),
             started: Mutex::default(),
+            inheritance: Inheritance::new(handover),
             defaults: Mutex::default(),
             moves: Mutex::default(),
         }
@@ -141,6 +148,10 @@ impl Providers {
 
     pub fn any_blocked(&self) -> bool {
         self.instances.lock().values().any(|instance| instance.fault.get().is_some())
+    }
+
+    pub fn configured(&self) -> Vec<Configured> {
+        self.instances.lock().values().filter_map(|instance| instance.configured.get()?.clone()).collect()
     }
 
     pub async fn cancel(&self) {
@@ -156,6 +167,7 @@ impl Providers {
         join_all(started.iter().map(|provider| provider.close())).await;
         // Providers hold the monitor, which holds these.
         self.instances.lock().clear();
+        self.inheritance.clear();
     }
 }
 
@@ -172,7 +184,10 @@ impl Run {
             .in_state
             .iter()
             .filter(|(reference, entry)| entry.status == Status::Live && used.contains(reference));
-        for package in wanted.take(MOST_WARMED_UP).map(|(_, entry)| package_of_provider(entry)) {
+        let packages = wanted.map(|(reference, entry)| (&reference.urn, package_of_provider(entry)));
+        let missing =
+            packages.filter(|(urn, package)| self.providers.inheritance.named(urn, package).is_none());
+        for (_, package) in missing.take(MOST_WARMED_UP) {
             let launch = self.spawn_launch(&package);
             self.providers.idle.lock().entry(package).or_default().push(launch);
         }
@@ -195,6 +210,18 @@ impl Run {
     pub(super) async fn launch(&self, package: &Package) -> Result<Arc<dyn Provider>, Diagnostic> {
         let warm = self.providers.idle.lock().get_mut(package).and_then(Vec::pop);
         warm.unwrap_or_else(|| self.spawn_launch(package)).await.unwrap_or_else(|panic| Err(internal(&panic)))
+    }
+
+    /// A provider of `package` that can check and compare the settings of `urn`.
+    pub(super) async fn provider_named(
+        &self,
+        urn: &Urn,
+        package: &Package,
+    ) -> Result<Arc<dyn Provider>, Diagnostic> {
+        match self.providers.inheritance.named(urn, package) {
+            Some(inherited) => Ok(inherited.provider),
+            None => self.launch(package).await,
+        }
     }
 
     /// Hands back a provider that has not been configured.
@@ -245,20 +272,19 @@ impl Run {
     }
 
     async fn started(&self, instance: &Instance) -> Result<Arc<dyn Provider>, Diagnostic> {
-        let launch = async || self.launch(&package_of_provider(&instance.resource)).await;
+        let resource = &instance.resource;
+        let launch = async || self.provider_named(&resource.urn, &package_of_provider(resource)).await;
         instance.started.get_or_init(launch).await.clone()
     }
 
     /// The provider, configured. One that nothing uses is never configured, and so cannot fail a run.
     pub(super) async fn ready(&self, instance: &Instance, user: &Urn) -> Done<Arc<dyn Provider>> {
         let configure = async || {
-            if let Err(fault) = self.configure(instance).await {
-                instance.fault.get_or_init(|| fault);
-            }
+            self.configure(instance).await.map_err(|fault| instance.fault.get_or_init(|| fault)).ok()
         };
-        instance.configured.get_or_init(|| Box::pin(configure())).await;
+        let configured = instance.configured.get_or_init(|| Box::pin(configure())).await;
         instance.block(user)?;
-        Ok(self.started(instance).await?)
+        configured.as_ref().map(|configured| configured.provider.clone()).ok_or(Stop::Blocked)
     }
 
     /// [`Self::ready`] for the provider of `resource`.
@@ -266,8 +292,8 @@ impl Run {
         self.ready(&*self.instance_of(resource)?, &resource.urn).await
     }
 
-    async fn configure(&self, instance: &Instance) -> Result<(), Diagnostic> {
-        let provider = self.started(instance).await?;
+    async fn configure(&self, instance: &Instance) -> Result<Configured, Diagnostic> {
+        let mut provider = self.started(instance).await?;
         let resource = &instance.resource;
         let mut settings = settings_of(&resource.inputs);
         if let Some(fresh) = self.settings.fresh_settings(&resource.urn).filter(|_| instance.from_state) {
@@ -283,9 +309,17 @@ impl Run {
                 );
             }
         }
-        let reference = &ProviderRef { urn: resource.urn.clone(), id: resource.id_str().into() };
-        let configured = provider.configure(ConfigureRequest { reference, settings: &settings }).await;
-        configured.map_err(|error| instance.settings_fault(&error.diagnostic))
+        let reference = ProviderRef { urn: resource.urn.clone(), id: resource.id_str().into() };
+        let package = package_of_provider(resource);
+        if let Some(inherited) = self.providers.inheritance.holding(&provider) {
+            if self.still_fits(&inherited, &reference, &settings) {
+                return Ok(inherited);
+            }
+            provider = self.launch(&package).await?;
+        }
+        let request = ConfigureRequest { reference: &reference, settings: &settings };
+        provider.configure(request).await.map_err(|error| instance.settings_fault(&error.diagnostic))?;
+        Ok(Configured { provider, package, reference, settings })
     }
 
     /// Whether objects that were made through `from` are out of the reach of `to`.

@@ -89,6 +89,9 @@ impl Monitor for Run {
     }
 
     async fn schema(&self, package: &Package) -> Result<Option<Arc<dyn Schema>>, Failure> {
+        if let Some(provider) = self.providers.inheritance.any_of(package) {
+            return Ok(provider.schema().await);
+        }
         let provider = self.launch(package).await?;
         let schema = provider.schema().await;
         self.shelve(package, provider);
@@ -118,7 +121,10 @@ impl Monitor for Run {
     }
 
     async fn finish(&self) {
-        self.registered.cancel();
-        self.ended.cancelled().await;
+        // A program can still fail on its way out, so deletes wait for its exit unless they may need its hooks.
+        if !self.extensions.lock().hooks.is_empty() {
+            self.registered.cancel();
+            self.ended.cancelled().await;
+        }
     }
 }

@@ -45,6 +45,7 @@ pub struct World {
     pub frozen: bool,
     /// The only token that is accepted, if any is asked for.
     pub token: Option<&'static str>,
+    pub launches: usize,
     pub in_flight: usize,
     pub most_in_flight: usize,
 }
@@ -55,6 +56,7 @@ pub struct Cloud(pub Arc<Mutex<World>>);
 #[async_trait]
 impl ProviderHost for Cloud {
     async fn launch(&self, _: &Package, monitor: &Arc<dyn Monitor>) -> Result<Arc<dyn Provider>, Diagnostic> {
+        self.0.lock().launches += 1;
         Ok(Arc::new(Lab { world: self.0.clone(), monitor: monitor.clone(), settings: OnceLock::new() }))
     }
 }
@@ -228,6 +230,10 @@ impl Provider for Lab {
             Arc::new(SchemaIndex::build(&schema.to_string()).unwrap())
         };
         Some(SCHEMA.get_or_init(build).clone())
+    }
+
+    fn outlasts_preview(&self) -> bool {
+        true
     }
 
     async fn diff_config(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {

@@ -4,6 +4,7 @@
 mod cloud;
 mod extensions;
 mod guards;
+mod handover;
 mod histories;
 mod lifecycle;
 mod program;

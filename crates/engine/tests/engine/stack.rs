@@ -11,7 +11,7 @@ use plumb_core::step::{Op, Step};
 use plumb_core::{Code, Diagnostic, Properties, Resource, Role, Snapshot, Status, Value};
 use plumb_engine::deployment::{Gate, Journal, Options, Surroundings, Verdict};
 use plumb_engine::monitor::{ConfigValue, RunInfo};
-use plumb_engine::{Deployment, Event, Events, Operation, Program};
+use plumb_engine::{Deployment, Event, Events, Handover, Operation, Program};
 use tokio_util::sync::CancellationToken;
 
 use crate::cloud::{Cloud, Fault};
@@ -36,6 +36,7 @@ pub struct Next {
     pub gate: Option<Arc<dyn Gate>>,
     /// The journal's store fails from this sync on.
     pub failing_sync: Option<usize>,
+    pub handover: Option<Handover>,
 }
 
 #[derive(Default)]
@@ -151,7 +152,7 @@ impl Stack {
     }
 
     pub fn run(&mut self, operation: Operation, program: Option<Arc<dyn Program>>, preview: bool) -> Report {
-        let Next { mut options, parallel, crash, interrupt_after, gate, failing_sync } =
+        let Next { mut options, parallel, crash, interrupt_after, gate, failing_sync, handover } =
             std::mem::take(&mut self.next);
         self.runs += 1;
         options.seed = Some([self.runs; 32]);
@@ -174,6 +175,7 @@ impl Stack {
             snapshot: self.snapshot.clone(),
             program,
             providers: Arc::new(self.cloud.clone()),
+            handover,
             surroundings: Arc::new(Elsewhere),
             journal: Some(recorder.clone()),
             gate,

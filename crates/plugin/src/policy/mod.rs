@@ -96,7 +96,7 @@ impl PolicyPack {
         let manifest =
             crate::project::Manifest::read(&folder.join("PulumiPolicy.yaml"), codes::POLICY_PACK_FAILED)?;
         let project = Project { root: folder.to_owned(), runtime: manifest.runtime, ..Project::default() };
-        let (server, name) = (Server::for_logs(events)?, folder.display().to_string());
+        let (server, name) = (Server::for_events(events)?, folder.display().to_string());
         let (label, engine) = (format!("the policy pack in {name}"), server.address.clone());
         let launch = PluginLaunch {
             label,

@@ -17,7 +17,7 @@ use super::connection::{Abilities, Connection};
 use super::schema::CacheEntry;
 use crate::child::Child;
 use crate::runtime::{Location, PluginLaunch, Role, Site};
-use crate::server::{Peer, Server};
+use crate::server::{Log, Peer, Server};
 use crate::{Host, PluginKind, Project, codes, wire};
 
 /// A provider that has been greeted and told its package.
@@ -41,14 +41,14 @@ impl ProviderHost for Host {
         package: &Package,
         monitor: &Arc<dyn Monitor>,
     ) -> Result<Arc<dyn Provider>, Diagnostic> {
-        let server = Server::start(Peer::Plugin, monitor, &self.site().root)?;
+        let server = Server::for_log(Log::for_run(Peer::Plugin, monitor.info(), monitor.events()))?;
         let variables = self.provider_variables(package, monitor.info());
         let started = self
             .start_provider(package, stored_parameters(package), server, variables, monitor.events())
             .await?;
         let environment = &self.site().environment;
         let cache = started.identity.as_ref().and_then(|file| CacheEntry::new(environment, package, file));
-        Ok(Arc::new(PluginProvider::new(package, started, cache, monitor)))
+        Ok(Arc::new(PluginProvider::new(package, started, cache, monitor, &self.site().root)))
     }
 }
 
@@ -68,7 +68,8 @@ impl Host {
     ) -> Result<String, Diagnostic> {
         let given = (!parameters.is_empty())
             .then(|| Parameters::Args(pb::ParameterArgs { args: parameters.to_vec() }));
-        let (parameters, server) = (given.or_else(|| stored_parameters(package)), Server::for_logs(events)?);
+        let (parameters, server) =
+            (given.or_else(|| stored_parameters(package)), Server::for_events(events)?);
         let started = self.start_provider(package, parameters, server, Vec::new(), events).await?;
         let schema = started.connection.schema(started.schema_request).await;
         started.connection.close().await;

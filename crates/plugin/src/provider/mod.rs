@@ -8,10 +8,12 @@ mod launch;
 mod restore;
 mod schema;
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use plumb_core::diff::Diff;
 use plumb_core::schema::{Schema, SchemaIndex};
 use plumb_core::value::{contains_unknown, inherit_secrecy};
@@ -33,11 +35,15 @@ use self::launch::Started;
 pub use self::launch::dynamic_runtime;
 use self::restore::restore;
 use self::schema::CacheEntry;
+use crate::server::Server;
 use crate::wire::value::{Encoder, decode_properties};
 
 struct PluginProvider {
     connection: Connection,
-    monitor: Arc<dyn Monitor>,
+    monitor: Mutex<Arc<dyn Monitor>>,
+    /// Where the plugin registers resources, once it has been asked for a component or a method.
+    monitor_server: OnceCell<Server>,
+    project_root: PathBuf,
     ids_name_objects: bool,
     greeting: Option<Abilities>,
     /// `None` inside if the settings are unknown in this preview. The plugin is then not configured, nor called.
@@ -53,10 +59,13 @@ impl PluginProvider {
         started: Started,
         cache: Option<CacheEntry>,
         monitor: &Arc<dyn Monitor>,
+        project_root: &Path,
     ) -> Self {
         Self {
             connection: started.connection,
-            monitor: monitor.clone(),
+            monitor: Mutex::new(monitor.clone()),
+            monitor_server: OnceCell::new(),
+            project_root: project_root.to_owned(),
             // Their ids are placeholders, or hashes of what was made up.
             ids_name_objects: !matches!(package.name(), "random" | "tls"),
             greeting: started.abilities,
@@ -65,6 +74,16 @@ impl PluginProvider {
             cache,
             schema: OnceCell::new_with(dynamic_runtime(&package.plugin).map(|_| None)),
         }
+    }
+
+    fn monitor(&self) -> Arc<dyn Monitor> {
+        self.monitor.lock().clone()
+    }
+
+    async fn monitor_address(&self) -> Result<&str, Diagnostic> {
+        let log = self.connection.server.log.clone();
+        let serve = async || Server::for_monitor(log, self.monitor(), &self.project_root);
+        Ok(&self.monitor_server.get_or_try_init(serve).await?.address)
     }
 
     fn abilities(&self) -> Option<Abilities> {
@@ -174,7 +193,7 @@ fn object(
 impl Provider for PluginProvider {
     async fn schema(&self) -> Option<Arc<dyn Schema>> {
         let index = async || {
-            let index = self.index_schema().await.map_err(|warning| self.monitor.events().report(warning));
+            let index = self.index_schema().await.map_err(|warning| self.monitor().events().report(warning));
             Some(Arc::new(index.ok()??) as Arc<dyn Schema>)
         };
         self.schema.get_or_init(index).await.clone()
@@ -332,7 +351,7 @@ impl Provider for PluginProvider {
 
     async fn invoke(&self, token: &str, arguments: &Properties) -> ProviderResult<Option<Properties>> {
         let Some(Abilities { encoder, .. }) = self.abilities() else { return Ok(None) };
-        let preview = self.monitor.info().preview;
+        let preview = self.monitor().info().preview;
         let wire = pb::InvokeRequest { tok: token.to_owned(), args: encoder.properties(arguments), preview };
         let answer = self.connection.answer(self.connection.client().invoke(wire).await).await?;
         errors::refuse_arguments(answer.failures)?;
@@ -345,8 +364,8 @@ impl Provider for PluginProvider {
 
     async fn call(&self, token: &str, arguments: Traced) -> ProviderResult<Traced> {
         let Some(Abilities { outputs, .. }) = self.abilities() else { return Ok(Traced::default()) };
-        let (encoder, address) = (Encoder { outputs, ..Encoder::MARKED }, &self.connection.server.address);
-        let wire = components::call_request(token, &arguments, encoder, self.monitor.info(), address);
+        let (encoder, address) = (Encoder { outputs, ..Encoder::MARKED }, self.monitor_address().await?);
+        let wire = components::call_request(token, &arguments, encoder, self.monitor().info(), address);
         let answer = self.connection.answer(self.connection.client().call(wire).await).await?;
         errors::refuse_arguments(answer.failures)?;
         Ok(components::decode_traced(answer.r#return, answer.return_dependencies)?)
@@ -356,7 +375,7 @@ impl Provider for PluginProvider {
         let Some(Abilities { encoder, outputs, .. }) = self.abilities() else {
             let component = Registration::new(Kind::Component, request.type_token, request.name);
             let registered =
-                self.monitor.register(Registration { parent: request.parent, ..component }).await;
+                self.monitor().register(Registration { parent: request.parent, ..component }).await;
             let urn =
                 registered.map_err(|_| ProviderError::refused("the component could not be registered"))?.urn;
             return Ok(Constructed { urn, outputs: Traced::default() });
@@ -366,11 +385,11 @@ impl Provider for PluginProvider {
                 "the provider cannot keep secrets, so it may not build components",
             ));
         }
-        let address = &self.connection.server.address;
+        let address = self.monitor_address().await?;
         let wire = components::construct_request(
             request,
             Encoder { outputs, ..encoder },
-            self.monitor.info(),
+            self.monitor().info(),
             address,
         );
         let answer = self.connection.answer(self.connection.client().construct(wire).await).await?;
@@ -378,7 +397,17 @@ impl Provider for PluginProvider {
         Ok(Constructed { urn: answer.urn.parse()?, outputs })
     }
 
+    /// One that has run components holds a program's state, which was that of a preview.
+    fn outlasts_preview(&self) -> bool {
+        !self.monitor_server.initialized()
+    }
+
+    fn join(&self, monitor: &Arc<dyn Monitor>) {
+        *self.monitor.lock() = monitor.clone();
+    }
+
     async fn close(&self) {
         self.connection.close().await;
+        self.monitor_server.get().inspect(|server| server.refuse_requests());
     }
 }

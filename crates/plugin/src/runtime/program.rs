@@ -70,7 +70,8 @@ impl HostedProgram {
 #[async_trait]
 impl Program for HostedProgram {
     async fn run(&self, monitor: Arc<dyn Monitor>, stop: CancellationToken) -> Result<(), Failure> {
-        let server = Server::start(Peer::Program, &monitor, &self.site.root)?;
+        let log = Arc::new(Log::for_run(Peer::Program, monitor.info(), monitor.events()));
+        let server = Server::for_monitor(log, monitor.clone(), &self.site.root)?;
         let run = Run { info: monitor.info(), events: monitor.events(), address: &server.address };
         let launch =
             stop.run_until_cancelled(self.language.program(&run)).await.ok_or(Failure::Reported)??;

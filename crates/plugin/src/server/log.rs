@@ -23,7 +23,7 @@ const FAILED_RESULT: &str = "] failed to register";
 const LONGEST_STATUS: usize = 7 << 10;
 
 pub struct Log {
-    peer: Peer,
+    pub peer: Peer,
     events: Events,
     stack: Option<Urn>,
     /// What the peer is told of the root resource. A program must hear of none until it has registered it.

@@ -40,16 +40,20 @@ pub struct Server {
 
 impl Server {
     /// Serves the monitor, logging and health. `root` is the project's folder.
-    pub fn start(peer: Peer, monitor: &Arc<dyn Monitor>, root: &Path) -> Result<Self, Diagnostic> {
+    pub fn for_monitor(log: Arc<Log>, monitor: Arc<dyn Monitor>, root: &Path) -> Result<Self, Diagnostic> {
         let stop = CancellationToken::new();
-        let log = Arc::new(Log::for_run(peer, monitor.info(), monitor.events()));
-        let service = MonitorService::new(peer, monitor.clone(), log.clone(), root, stop.clone());
+        let service = MonitorService::new(monitor, log.clone(), root, stop.clone());
         Self::serve(log, Some(service), stop)
     }
 
-    /// Serves only logging and health, for a plugin that registers nothing.
-    pub fn for_logs(events: &Events) -> Result<Self, Diagnostic> {
-        Self::serve(Arc::new(Log::new(Peer::Plugin, events)), None, CancellationToken::new())
+    /// Serves only logging and health.
+    pub fn for_log(log: Log) -> Result<Self, Diagnostic> {
+        Self::serve(Arc::new(log), None, CancellationToken::new())
+    }
+
+    /// [`Self::for_log`] for a plugin that belongs to no stack.
+    pub fn for_events(events: &Events) -> Result<Self, Diagnostic> {
+        Self::for_log(Log::new(Peer::Plugin, events))
     }
 
     fn serve(

@@ -37,7 +37,6 @@ const FEATURES: [(&str, Feature); 13] = [
 type Answer<T> = Result<Response<T>, Status>;
 
 pub struct MonitorService {
-    peer: Peer,
     monitor: Arc<dyn Monitor>,
     log: Arc<Log>,
     reader: Reader,
@@ -45,14 +44,8 @@ pub struct MonitorService {
 }
 
 impl MonitorService {
-    pub fn new(
-        peer: Peer,
-        monitor: Arc<dyn Monitor>,
-        log: Arc<Log>,
-        root: &Path,
-        stop: CancellationToken,
-    ) -> Self {
-        Self { peer, monitor, log, reader: Reader::new(root), stop }
+    pub fn new(monitor: Arc<dyn Monitor>, log: Arc<Log>, root: &Path, stop: CancellationToken) -> Self {
+        Self { monitor, log, reader: Reader::new(root), stop }
     }
 
     /// Awaits a request whose failure the peer may catch.
@@ -255,8 +248,7 @@ impl ResourceMonitor for MonitorService {
     }
 
     async fn signal_and_wait_for_shutdown(&self, _: Request<pb::Empty>) -> Answer<pb::Empty> {
-        if self.peer == Peer::Program {
-            self.log.program_succeeded();
+        if self.log.peer == Peer::Program {
             self.stop.run_until_cancelled(self.monitor.finish()).await;
         }
         Ok(pb::Empty {}.into())

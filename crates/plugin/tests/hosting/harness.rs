@@ -223,6 +223,7 @@ impl App {
             snapshot: self.snapshot.clone(),
             program: (operation == Operation::Update).then_some(program),
             providers: Arc::new(host),
+            handover: None,
             surroundings: world.clone(),
             journal: (!preview).then_some(world),
             gate: None,

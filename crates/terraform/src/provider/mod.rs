@@ -210,6 +210,10 @@ impl Provider for TerraformProvider {
         self.calls(kind, None).await?.read_data_source(arguments).await.map(Some)
     }
 
+    fn outlasts_preview(&self) -> bool {
+        true
+    }
+
     /// A stop reaches every call, and a create that is cut off may never learn its id. So it is sent only while
     /// nothing is being changed.
     async fn cancel(&self) {
