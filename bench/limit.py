@@ -1,8 +1,9 @@
 """What the program and the provider need with no engine between them.
 
-    limit.py LAUNCHER PROVIDER
+    limit.py PROVIDER
 
-Run in a Python project's folder, with the SDK installed. The program runs against a monitor that only answers.
+Run in a Python project's folder, with the SDK installed. Plumb's launcher runs the program against a monitor
+that only answers.
 Then the provider gets the calls that an engine cannot avoid for those resources, already serialized.
 Prints the wall and CPU seconds of each part as JSON.
 """
@@ -18,9 +19,10 @@ from pathlib import Path
 from typing import Any
 
 import grpc  # type: ignore[import-untyped]
-from harness import cpu_seconds, measure
+from harness import CHECKOUT, cpu_seconds, measure
 from pulumi.runtime.proto import provider_pb2, resource_pb2
 
+LAUNCHER = CHECKOUT / "crates/plugin/src/runtime/launch.py"
 PARALLEL = 32
 FEATURES = {"secrets", "resourceReferences", "outputValues", "aliasSpecs", "deletedWith"}
 
@@ -63,13 +65,14 @@ def answering(registered: list[resource_pb2.RegisterResourceRequest]) -> list[An
 
 
 async def run_program(
-    launcher: str, registered: list[resource_pb2.RegisterResourceRequest]
+    registered: list[resource_pb2.RegisterResourceRequest]
 ) -> tuple[float, float]:
     server = grpc.aio.server(handlers=answering(registered))
     address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
     await server.start()
-    options = f"--monitor {address} --engine {address} --project app --stack dev --parallel {PARALLEL} --dry_run false"
-    command = [sys.executable, "-u", launcher, *options.split(), "--pwd", os.getcwd(), "."]
+    names = {"monitor": address, "engine": address, "project": "app", "stack": "dev", "entry": "."}
+    settings = {**names, "parallel": PARALLEL, "dry_run": False, "debug": False}
+    command = [sys.executable, "-u", "-c", LAUNCHER.read_text(), json.dumps(settings)]
     sample = await asyncio.to_thread(measure, command, Path.cwd(), os.environ)
     await server.stop(None)
     return sample.wall, sample.cpu
@@ -114,9 +117,9 @@ async def run_provider(provider: str, resources: Iterable[dict[str, Any]]) -> tu
         await process.wait()
 
 
-async def main(launcher: str, provider: str) -> None:
+async def main(provider: str) -> None:
     registered: list[resource_pb2.RegisterResourceRequest] = []
-    parts = {"program": await run_program(launcher, registered)}
+    parts = {"program": await run_program(registered)}
     calls = [calls_for(request) for request in registered if request.custom]
     for kind in calls[0]:
         parts[kind] = await run_provider(provider, (by_kind[kind] for by_kind in calls))

@@ -86,11 +86,7 @@ def limit(plan: Plan) -> None:
     parts: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for _ in range(plan.repeats):
         with project(plan.plumb, programs.python_stack(plan.resources, "a")) as app:
-            script, launcher = (
-                Path(__file__).resolve().with_name("limit.py"),
-                "bin/pulumi-language-python-exec",
-            )
-            command = [tools("python") / "bin/python", script, tools("pulumi") / launcher, app.provider]
+            command = [tools("python") / "bin/python", Path(__file__).resolve().with_name("limit.py"), app.provider]
             for part, times in json.loads(
                 subprocess.check_output(command, cwd=app.folder, env=app.env)
             ).items():

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use plumb_core::{Diagnostic, Snapshot};
 use plumb_display::Display;
 use plumb_engine::deployment::{Gate, Journal, Options, Surroundings, Verdict};
@@ -65,10 +66,14 @@ impl<'a> Runner<'a> {
             return self.preview_only(self.stack.stored.read().await?.snapshot(Some(keyring)).await?).await;
         }
         // Before any change, so that no result is ever lost for want of a key.
-        let key = self.stack.key().await?;
+        let key = self.stack.key().shared();
+        // It is derived while the state loads, unless a question or a long wait could come between.
+        if self.stack.context.interactive || self.stack.context.globals.lock_timeout.is_some() {
+            key.clone().await?;
+        }
         let mut result = Err(Exit::Status(exit::FAILED));
         let apply = async |session: &mut plumb_state::Session| {
-            let snapshot = session.load(keyring).await?;
+            let (key, snapshot) = futures::try_join!(key.clone(), session.load(keyring))?;
             snapshot.verify()?;
             let gate = match self.job.stages {
                 Stages::PreviewThenApply(consent) => Some(self.approve(&snapshot, consent).await?),
@@ -80,7 +85,7 @@ impl<'a> Runner<'a> {
             result = self.judge(&outcome.summary).map(|()| outcome.snapshot.clone());
             Ok(Some(Revision { update: self.record(update, &outcome.summary), snapshot: outcome.snapshot }))
         };
-        let changed = self.stack.change(apply).await;
+        let (_, changed) = futures::join!(key.clone(), self.stack.change(apply));
         if let Some(handover) = &self.handover {
             handover.close().await;
         }
@@ -133,6 +138,7 @@ impl<'a> Runner<'a> {
             config: self.config.values.clone(),
             preview: journal.is_none(),
             parallel: self.job.flags.parallel(),
+            debug: self.job.flags.output.debug,
         };
         let deployment = Deployment {
             operation: self.job.operation,

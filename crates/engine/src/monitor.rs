@@ -59,6 +59,8 @@ pub struct RunInfo {
     pub preview: bool,
     /// How many provider calls may change objects at once.
     pub parallel: usize,
+    /// Somebody reads debug messages.
+    pub debug: bool,
 }
 
 /// Which plugin a request wants, if it has no provider of its own.

@@ -141,3 +141,28 @@ fn an_update_goes_on_with_the_plugin_of_its_preview() {
     assert_eq!(lab.calls(), ["create a", "update a"]);
     assert_eq!(app.read("../cloud/pids").lines().count(), 2);
 }
+
+#[test]
+fn debug_messages_are_shown_on_request() {
+    let (python, node) = (App::python("python"), App::node("node", "index.js"));
+    python.write("__main__.py", "import pulumi; pulumi.log.debug('a detail')");
+    node.write("index.js", "require('@pulumi/pulumi').log.debug('a detail').then(() => {})");
+    for app in [python, node] {
+        assert!(!app.ok(&["preview"]).text().contains("a detail"));
+        app.ok(&["preview", "--debug"]).says("a detail");
+    }
+}
+
+#[test]
+fn a_python_output_that_fails_late_ends_the_run_though_another_never_resolves() {
+    let mut app = App::python("python");
+    app.install_lab();
+    app.lab_program(
+        r#"
+        import asyncio
+        never = pulumi.Output.from_input(asyncio.Future())
+        thing("a").urn.apply(lambda _: pulumi.Output.from_input(asyncio.sleep(0.1)).apply(lambda _: 1 / 0) and None)
+        "#,
+    );
+    app.fails(&["preview"]).says("ZeroDivisionError");
+}

@@ -40,6 +40,7 @@ impl Fixture {
             config: config.iter().map(|(key, text)| (key.to_string(), value(text))).collect(),
             preview: false,
             parallel: 1,
+            debug: false,
         };
         let sink = events.clone();
         let monitor: Arc<dyn Monitor> =

@@ -57,6 +57,7 @@ pub struct Settings {
 /// Shows the runs of one command. It writes from a thread of its own, so a slow reader never holds up a step.
 pub struct Display {
     messages: mpsc::Sender<Message>,
+    writer: std::thread::Thread,
     context: Context,
 }
 
@@ -67,8 +68,8 @@ impl Display {
         let session = Session::new(settings, context.clone());
         let thread = std::thread::Builder::new().name("display".into()).stack_size(STACK_SIZE);
         #[expect(clippy::expect_used, reason = "no run should start that nobody can watch")]
-        thread.spawn(move || session.run(&inbox)).expect("the system gives no more threads");
-        Self { messages, context }
+        let writer = thread.spawn(move || session.run(&inbox)).expect("the system gives no more threads");
+        Self { messages, writer: writer.thread().clone(), context }
     }
 
     /// A stream for one run.
@@ -83,6 +84,7 @@ impl Display {
     fn ask<T>(&self, message: impl FnOnce(mpsc::Sender<T>) -> Message) -> Option<T> {
         let (reply, answer) = mpsc::channel();
         self.messages.send(message(reply)).ok()?;
+        self.writer.unpark();
         answer.recv().ok()
     }
 

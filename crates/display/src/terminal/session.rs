@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::Write;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{Receiver, Sender, TryRecvError};
 use std::time::{Duration, Instant, SystemTime};
 
 use plumb_engine::event::Stream;
@@ -19,6 +19,8 @@ use crate::transcript::Transcript;
 
 /// The time between frames of the live view.
 const TICK: Duration = Duration::from_millis(100);
+/// How long events may gather. To wake for each one would cost more than to show it.
+const GATHERING: Duration = Duration::from_millis(20);
 
 pub enum Message {
     Event(Event, Instant),
@@ -80,7 +82,15 @@ impl Session {
     pub fn run(mut self, inbox: &Receiver<Message>) {
         let (mut pauses, mut held) = (0_usize, VecDeque::new());
         loop {
-            match inbox.recv_timeout(TICK) {
+            let message = inbox.try_recv().or_else(|_| {
+                if pauses == 0 && (!self.screen.is_live || self.last_frame.elapsed() >= TICK) {
+                    self.write(true);
+                }
+                // Whoever waits for an answer ends this early.
+                std::thread::park_timeout(GATHERING);
+                inbox.try_recv()
+            });
+            match message {
                 Ok(Message::Event(event, at)) => held.push_back((event, at)),
                 Ok(Message::Stream(events)) => self.transcript.report.context.streams.push(events),
                 Ok(Message::Pause(done)) => {
@@ -96,12 +106,12 @@ impl Session {
                     let _ = done.send(());
                     return;
                 }
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return,
+                Err(TryRecvError::Empty) => {}
+                Err(TryRecvError::Disconnected) => return,
             }
             if pauses == 0 {
                 held.drain(..).for_each(|(event, at)| self.observe(&event, at));
-                if !self.screen.is_live || self.last_frame.elapsed() >= TICK {
+                if self.last_frame.elapsed() >= TICK {
                     self.write(true);
                 }
             }

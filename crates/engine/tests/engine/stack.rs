@@ -170,6 +170,7 @@ impl Stack {
                 config,
                 preview,
                 parallel: parallel.unwrap_or(8),
+                debug: false,
             },
             options,
             snapshot: self.snapshot.clone(),

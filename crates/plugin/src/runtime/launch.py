@@ -25,6 +25,7 @@ import runpy
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from types import FrameType, TracebackType
+from typing import Any
 
 ERROR_WAS_LOGGED = 32
 SDK_IS_MISSING = 86
@@ -36,8 +37,11 @@ if importlib.util.find_spec("pulumi") is None:
 gc.disable()
 import pulumi
 import pulumi.runtime.resource
+import pulumi.runtime.stack
 
 gc.freeze()
+# A program's outputs live long too. With Python's usual 700, a third of a large one's time goes to collections.
+gc.set_threshold(50_000)
 gc.enable()
 
 # How the paths of the files start through which a program is run. `pulumi_aws` is not one of them.
@@ -92,6 +96,29 @@ def improve_stack_traces() -> None:
         setattr(pulumi.runtime.resource, name, frames_from_the_caller)
 
 
+class AsyncioThatWaitsInBulk:
+    """Stands in for `asyncio` where the SDK awaits a program's outputs at its end.
+
+    The SDK waits on all that are left each time that one is done, which takes quadratic time.
+    """
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(asyncio, name)
+
+    async def wait(self, tasks: Any, **options: Any) -> object:
+        if options == {"return_when": asyncio.FIRST_COMPLETED}:
+            # The limit lets it look at the outputs that are made meanwhile.
+            options = {"return_when": asyncio.FIRST_EXCEPTION, "timeout": 1 + len(tasks) / 10_000}
+        return await asyncio.wait(tasks, **options)
+
+
+def save_time(debug: bool) -> None:
+    vars(pulumi.runtime.stack)["asyncio"] = AsyncioThatWaitsInBulk()
+    # The SDK sends four debug messages for each resource, and waits for the answer to each.
+    if not debug:
+        vars(pulumi.log)["debug"] = lambda *_, **__: None
+
+
 def main() -> int:
     settings = json.loads(sys.argv[1])
     entry = settings.pop("entry")
@@ -105,6 +132,7 @@ def main() -> int:
     )
 
     improve_stack_traces()
+    save_time(settings["debug"])
 
     # Each request in flight holds a thread.
     loop = asyncio.new_event_loop()

@@ -112,6 +112,7 @@ impl Language for Node {
                 .filter(|(_, value)| !value.is_empty())
                 .map(|(name, value)| format!("--{name}={value}")),
         );
+        command.envs((!info.debug).then_some(("PLUMB_NODEJS_NO_DEBUG", "true")));
         command.args(info.preview.then_some("--dry-run")).arg(&site.entry);
         run.pass_config(&mut command, |key| key.replacen(':', ":config:", 1));
         Ok(command.into())

@@ -177,6 +177,7 @@ impl Language for Python {
             "stack": info.stack,
             "parallel": wire::parallel(info),
             "dry_run": info.preview,
+            "debug": info.debug,
             "root_directory": site.root.to_string_lossy(),
         });
         let mut command = self.python(run.events).await?;

@@ -185,8 +185,15 @@ impl App {
 
     pub async fn run(&mut self, operation: Operation, preview: bool) -> Run {
         let (organization, project, stack) = ("organization".into(), "app".into(), "dev".into());
-        let info =
-            RunInfo { organization, project, stack, config: self.config.clone(), preview, parallel: 8 };
+        let info = RunInfo {
+            organization,
+            project,
+            stack,
+            config: self.config.clone(),
+            preview,
+            parallel: 8,
+            debug: false,
+        };
         let (host, interrupt, seen) =
             (self.host(), CancellationToken::new(), Arc::new(Mutex::new(Vec::new())));
         let (sink, cue, stop) = (seen.clone(), self.interrupt_at, interrupt.clone());

@@ -82,6 +82,7 @@ impl Setup {
             config: self.config.into_iter().map(|(key, text)| (key.to_owned(), value(text))).collect(),
             preview: self.preview,
             parallel: 8,
+            debug: false,
         };
         let record = Arc::<Mutex<Record>>::default();
         let sink = record.clone();
