@@ -3,6 +3,7 @@
 //! Each module's `__init__.py` and `outputs.py` import a member's file when the member is first used.
 //! Annotations go through the package's root, so that files never import one another.
 
+mod bulk;
 mod members;
 mod syntax;
 mod types;
@@ -62,7 +63,9 @@ pub fn generate(package: &Package) -> Sdk {
         .zip(&names.resources)
         .for_each(|(resource, name)| generator.resource(&annotations, resource, name));
     package.functions.iter().for_each(|function| generator.function(&annotations, function));
-    (0..package.types.len()).for_each(|index| generator.named(&annotations, index));
+    for (index, is_bulky) in bulk::too_bulky(package).into_iter().enumerate() {
+        generator.named(&annotations, index, is_bulky);
+    }
     generator.config();
     generator.indexes();
     generator.metadata(&names);
@@ -121,7 +124,7 @@ impl Generator<'_> {
                 "{NOTICE}# mypy: disable-error-code=\"override, no-any-return\"\nfrom __future__ import annotations\n\n\
                  import builtins as _builtins\nimport enum as _enum\nimport typing as _t\n\nimport pulumi\n\n\
                  import {root} as _root\nfrom {root} import _utilities\n\nif _t.TYPE_CHECKING:\n    \
-                 import typing_extensions as _te\nelse:\n    _te = _t\n"
+                 import typing_extensions as _te\nelse:\n    _te = _t\nMYPY = False\n"
             )
         };
         self.files.open(self.path(&item.module, name), header)

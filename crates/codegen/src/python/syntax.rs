@@ -8,7 +8,7 @@ use crate::names::{Scope, snake};
 const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except exec \
     finally for from global if import in is lambda nonlocal not or pass print raise return try while with yield";
 /// What every generated file imports.
-const IMPORTS: &str = "_builtins _enum _root _t _te _utilities pulumi";
+const IMPORTS: &str = "MYPY _builtins _enum _root _t _te _utilities pulumi";
 
 pub const RESERVED_MODULES: &[&str] = &[KEYWORDS, IMPORTS, "config outputs"];
 pub const RESERVED_ITEMS: &[&str] = RESERVED_MODULES;

@@ -172,6 +172,14 @@ impl Annotations<'_> {
     }
 }
 
+/// mypy takes `MYPY` for true, while Python and other checkers see the exact class.
+fn loose_for_mypy(name: &str, exact: &str) -> String {
+    let exact = exact.trim().replace('\n', "\n    ");
+    format!(
+        "\n\nif not MYPY:\n    {exact}\nelif _t.TYPE_CHECKING:\n    {name}: _te.TypeAlias = _t.Mapping[_builtins.str, _t.Any]\n"
+    )
+}
+
 pub fn getter((name, property): &Field<'_>, of: &str) -> String {
     let (key, doc) = (quote(&property.key), docstring(&property.doc, "        "));
     format!(
@@ -208,7 +216,7 @@ fn shared_file(kind: &str, item: &Item) -> String {
 }
 
 impl Generator<'_> {
-    pub(super) fn named(&mut self, annotations: &Annotations<'_>, index: usize) {
+    pub(super) fn named(&mut self, annotations: &Annotations<'_>, index: usize, is_bulky: bool) {
         let (named, stem) = (&self.package.types[index], &annotations.names.types[index]);
         let (item, properties) = (&named.item, named.properties());
         if let Shape::Enum(of, variants) = &named.shape {
@@ -223,7 +231,8 @@ impl Generator<'_> {
             let (file, fields) =
                 (shared_file("inputs", item), FieldNames::reserving(RESERVED_FIELDS).of(properties));
             let (class, dict) = (format!("{stem}Args"), format!("{stem}ArgsDict"));
-            self.add(item, &file, &dict, &annotations.input_dict(&dict, &fields));
+            let exact = annotations.input_dict(&dict, &fields);
+            self.add(item, &file, &dict, &if is_bulky { loose_for_mypy(&dict, &exact) } else { exact });
             self.add(item, &file, &class, &annotations.input_class(&class, &item.doc, &fields));
         }
         if named.is_output {

@@ -59,6 +59,27 @@ fn mypy_passes_the_package_and_finds_a_programs_mistakes() {
 }
 
 #[test]
+fn mypy_passes_types_that_would_spell_out_to_billions_of_objects() {
+    let refer = |level: usize| json!({ "$ref": format!("#/types/deep:index:Level{level}") });
+    let level = |level: usize| {
+        let next = if level < 16 { refer(level + 1) } else { json!({ "type": "string" }) };
+        let properties = json!({ "all": next, "any": next, "none": next, "one": next });
+        (format!("deep:index:Level{level}"), json!({ "type": "object", "properties": properties }))
+    };
+    let resources = json!({ "deep:index:Rule": { "inputProperties": { "when": refer(0) } } });
+    let types = Value::Object((0..=16).map(level).collect());
+    let sdk = sdk(&json!({ "name": "deep", "types": types, "resources": resources }).to_string());
+    let mistake =
+        "import pulumi_deep as deep\ndeep.Level0Args(all={'any': {}})\ndeep.Level15Args(all={'any': 1})\n";
+    fs::write(sdk.path().join("mistake.py"), mistake).unwrap();
+    let mut mypy = Command::new(tools("lint").join("bin/mypy"));
+    let (_, said) = attempt(mypy.args(["--strict", "--cache-dir=/dev/null", "."]).current_dir(sdk.path()));
+    assert!(said.starts_with("mistake.py:3: error") && said.contains("Found 1 error"), "{said}");
+    let keys = "import pulumi_deep as d; print(*(getattr(d, f'Level{n}ArgsDict').__annotations__ and 1 for n in range(17)))";
+    assert_eq!(succeed(python("python", sdk.path()).args(["-c", keys])).matches('1').count(), 17);
+}
+
+#[test]
 fn only_the_files_that_a_program_uses_are_loaded() {
     let sdk = sdk(&large_schema());
     let program = "import sys, pulumi_large\npulumi_large.S3Bucket\nprint(*sorted(name for name in sys.modules if 'large.' in name))";
