@@ -5,28 +5,17 @@
 
 use crate::model::{Package, Type};
 
-/// How many types all dicts together may spell out. It costs mypy some seconds.
-const BUDGET: usize = 30_000_000;
-/// The most that one dict may then spell out, tried in turn.
-const LIMITS: [usize; 4] = [BUDGET, 1_000_000, 30_000, 1_000];
+/// The most types that one dict may spell out.
+const LIMIT: usize = 30_000;
 
 /// For each of the package's types, whether mypy is to take its dict for any mapping.
 pub fn too_bulky(package: &Package) -> Vec<bool> {
-    let mut bulky = Vec::new();
-    for limit in LIMITS {
-        let mut scale = Scale { package, limit, sizes: vec![None; package.types.len()] };
-        let sizes: Vec<_> = (0..package.types.len()).map(|index| scale.named(index)).collect();
-        bulky = sizes.iter().map(|&size| size > limit).collect();
-        if sizes.iter().filter(|&&size| size <= limit).sum::<usize>() <= BUDGET {
-            break;
-        }
-    }
-    bulky
+    let mut scale = Scale { package, sizes: vec![None; package.types.len()] };
+    (0..package.types.len()).map(|index| scale.named(index) > LIMIT).collect()
 }
 
 struct Scale<'a> {
     package: &'a Package,
-    limit: usize,
     sizes: Vec<Option<usize>>,
 }
 
@@ -45,7 +34,7 @@ impl Scale<'_> {
 
     fn input(&mut self, of: &Type) -> usize {
         let inner = match of {
-            Type::Named(index) => Some(self.named(*index)).filter(|&size| size <= self.limit).unwrap_or(1),
+            Type::Named(index) => Some(self.named(*index)).filter(|&size| size <= LIMIT).unwrap_or(1),
             Type::List(item) | Type::Map(item) => self.input(item),
             Type::Union(members) => {
                 members.iter().map(|member| self.input(member)).fold(0, usize::saturating_add)
