@@ -64,9 +64,7 @@ def answering(registered: list[resource_pb2.RegisterResourceRequest]) -> list[An
     ]
 
 
-async def run_program(
-    registered: list[resource_pb2.RegisterResourceRequest]
-) -> tuple[float, float]:
+async def run_program(registered: list[resource_pb2.RegisterResourceRequest]) -> tuple[float, float]:
     server = grpc.aio.server(handlers=answering(registered))
     address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
     await server.start()

@@ -32,10 +32,11 @@ class Plan:
     shapes: list[str]
     repeats: int
 
-    def engines(self) -> list[Engine]:
+    def turns(self) -> list[Engine]:
+        """Engines take turns, so that a slow spell of the machine falls on all. One that takes minutes has one."""
         durable = self.pulumis if "durable" in self.modes else []
         unsafe = [pulumi.without_checkpoints() for pulumi in self.pulumis if "off" in self.modes]
-        return [self.plumb, *durable, *unsafe]
+        return [self.plumb, *durable, *unsafe, *[self.plumb, *unsafe] * (self.repeats - 1)]
 
 
 def life(engine: Engine, count: int, env: Mapping[str, str] | None = None) -> Iterator[tuple[str, Sample]]:
@@ -54,8 +55,7 @@ def life(engine: Engine, count: int, env: Mapping[str, str] | None = None) -> It
 
 def compare(plan: Plan, title: str, backend: Callable[[Engine], Mapping[str, str]]) -> None:
     results = Results()
-    # Engines take turns, so that a slow spell of the machine falls on all of them.
-    for engine in plan.engines() * plan.repeats:
+    for engine in plan.turns():
         for phase, sample in life(engine, plan.resources, backend(engine)):
             results.add(phase, engine.label, sample)
     results.print(f"{plan.resources:,} resources, Python, {title}")
@@ -86,7 +86,11 @@ def limit(plan: Plan) -> None:
     parts: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for _ in range(plan.repeats):
         with project(plan.plumb, programs.python_stack(plan.resources, "a")) as app:
-            command = [tools("python") / "bin/python", Path(__file__).resolve().with_name("limit.py"), app.provider]
+            command = [
+                tools("python") / "bin/python",
+                Path(__file__).resolve().with_name("limit.py"),
+                app.provider,
+            ]
             for part, times in json.loads(
                 subprocess.check_output(command, cwd=app.folder, env=app.env)
             ).items():
