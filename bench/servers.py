@@ -95,7 +95,7 @@ def slow_s3() -> Iterator[Callable[[], Mapping[str, str]]]:
         stack.callback(minio.kill)
         wait_for(f"http://127.0.0.1:{port}/minio/health/cluster")
         # The proxy prints its port, and ends when its input closes.
-        delay = f"cargo run --quiet -p plumb-teststores --bin latency-proxy -- {port} {LATENCY_MS}".split()
+        delay = f"cargo run --quiet -p plumb-teststores --example latency-proxy -- {port} {LATENCY_MS}".split()
         proxy = stack.enter_context(
             subprocess.Popen(delay, cwd=CHECKOUT, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         )

@@ -5,6 +5,7 @@ mod backends;
 mod cli;
 mod guarantees;
 mod harness;
+mod installing;
 mod kubernetes;
 mod review;
 mod sdk;

@@ -83,6 +83,7 @@ impl Compiled {
         let (mut cargo, runtime) = (self.compiler()?, &self.site.runtime);
         cargo.args(["build", "--quiet", "--message-format=json-render-diagnostics"]);
         cargo.args(runtime.text("bin")?.map(|name| format!("--bin={name}")));
+        cargo.args(runtime.text("example")?.map(|name| format!("--example={name}")));
         cargo.args(runtime.flag("release")?.unwrap_or_default().then_some("--release"));
         let executable = |line| {
             Some(PathBuf::from(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?))

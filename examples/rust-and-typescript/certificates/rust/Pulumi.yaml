@@ -1,6 +1,6 @@
 name: certificates
 description: A certificate authority, and a certificate for each host
-runtime: rust
+runtime: { name: rust, options: { example: certificates } }
 packages:
   tls:
     source: terraform-provider

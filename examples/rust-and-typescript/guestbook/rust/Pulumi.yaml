@@ -1,5 +1,5 @@
 name: guestbook
 description: A web tier and its Redis, on Kubernetes
-runtime: rust
+runtime: { name: rust, options: { example: guestbook } }
 packages:
   kubernetes: kubernetes

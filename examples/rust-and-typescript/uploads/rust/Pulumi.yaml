@@ -1,6 +1,6 @@
 name: uploads
 description: A bucket, and a role that may write to it
-runtime: rust
+runtime: { name: rust, options: { example: uploads } }
 packages:
   aws:
     source: terraform-provider
