@@ -64,7 +64,7 @@ impl Lock {
     pub async fn release(self) -> Result<()> {
         // Waits for a renewal in flight, and allows no other.
         let held = self.tenure.held.lock().await.take();
-        if held.is_some() && self.tenure.current_version().await?.is_some() {
+        if held.is_some() && self.tenure.is_ours().await? {
             // Not tried again: if only the reply was lost, the lock may by then be somebody else's.
             self.tenure.stack.store().delete(&self.tenure.key).await?;
         }
@@ -81,7 +81,12 @@ impl Lock {
 impl Tenure {
     /// Asks the store whether the lock is still ours.
     pub async fn confirm(&self) -> Result<()> {
-        self.current_version().await?.map(drop).ok_or_else(lost)
+        if self.is_ours().await? { Ok(()) } else { Err(lost()) }
+    }
+
+    async fn is_ours(&self) -> Result<bool> {
+        let found = self.stack.store().patiently(self.stack.settings().patience, || self.current_version());
+        Ok(found.await?.is_some())
     }
 
     /// The same where that is cheap. A remote store is not asked: the renewer has done so lately.

@@ -185,9 +185,7 @@ impl Session {
 
     /// Gives the checkpoint as it was stored.
     async fn save(&self, snapshot: Snapshot) -> Result<Bytes> {
-        let confirm =
-            self.stack.store().patiently(self.stack.settings().patience, || self.lock.tenure.confirm());
-        let (text, ()) = futures::try_join!(self.encode(snapshot), confirm)?;
+        let (text, ()) = futures::try_join!(self.encode(snapshot), self.lock.tenure.confirm())?;
         let written = self.stack.put_checkpoint(text, Some(&self.checkpoint)).await?;
         written.map(|(_, bytes)| bytes).ok_or_else(|| {
             lock::lost().note("the checkpoint is no longer the one that this run started from")

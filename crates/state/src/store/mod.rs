@@ -23,7 +23,7 @@ use crate::{Result, Settings, codes, redact_url};
 /// How many requests one operation has in flight.
 const CONCURRENCY: usize = 32;
 
-/// How long a delete is tried again.
+/// How long a request that is safe to repeat is tried again.
 const HICCUP: Duration = Duration::from_secs(3);
 
 /// Tells the writes to one key apart. Only the store that gave it can read it.

@@ -15,7 +15,7 @@ use tokio_postgres::{Client, Row};
 
 use self::connection::Connector;
 use super::remote::Remote;
-use super::{Condition, Listed, Object, Store, Version};
+use super::{Condition, HICCUP, Listed, Object, Store, Version};
 use crate::cloud::{Attempt, Location, causes};
 use crate::{Result, Settings};
 
@@ -97,6 +97,13 @@ impl Postgres {
         answer
     }
 
+    /// A connection may have been cut while it lay idle, and a read is safe to ask again.
+    async fn select(&self, verb: &str, key: &str, size: u64, statement: &str) -> Result<Vec<Row>> {
+        let full_key = self.remote.key(key);
+        let texts = [full_key.as_str()];
+        (self as &dyn Store).patiently(HICCUP, || self.query(verb, key, size, statement, &texts)).await
+    }
+
     fn column<'a, T: tokio_postgres::types::FromSql<'a>>(
         &self,
         key: &str,
@@ -126,7 +133,7 @@ impl Store for Postgres {
         let statement =
             format!("SELECT data->>'data', xmin::text, updated_at FROM {} WHERE key = $1", self.table);
         let size = if key.starts_with(crate::name::LOCKS) { 0 } else { LARGEST_READ };
-        let rows = self.query("read", key, size, &statement, &[&self.remote.key(key)]).await?;
+        let rows = self.select("read", key, size, &statement).await?;
         let Some(row) = rows.first() else { return Ok(None) };
         let bytes = BASE64_STANDARD.decode(self.column::<&str>(key, row, 0)?);
         Ok(Some(Object {
@@ -169,7 +176,7 @@ impl Store for Postgres {
              FROM {} WHERE key ~>=~ ($1 || '/') AND key ~<~ ($1 || '0')",
             self.table
         );
-        let rows = self.query("list", folder, 0, &statement, &[&self.remote.key(folder)]).await?;
+        let rows = self.select("list", folder, 0, &statement).await?;
         let entry = |row| {
             let (name, is_empty) = (self.column(folder, row, 0)?, self.column(folder, row, 1)?);
             Ok(Listed { name, is_empty, modified: self.modified(folder, row, 2)? })

@@ -31,6 +31,24 @@ pub async fn lost_replies_lose_nothing(kind: Kind) {
     assert!(!stack.is_locked().await.unwrap());
 }
 
+pub async fn a_lost_read_is_asked_again(kind: Kind) {
+    let (site, stack) = Site::new(kind).await;
+    let lose = |key| Fault::LoseReply(if kind == Kind::Postgres { "SELECT" } else { "GET" }, key);
+    site.proxy().set(lose("stacks"));
+    let session = stack.lock(NOW).await.unwrap();
+    assert!(site.proxy().is_sound());
+    // The lock is read once the journal's header is written, and again before it is released.
+    site.proxy().set(lose("locks"));
+    let mut run = Run::within(session).await;
+    run.create("a").await.unwrap();
+    assert!(site.proxy().is_sound());
+    run.finish().await.unwrap();
+    let session = stack.lock(NOW).await.unwrap();
+    site.proxy().set(lose("locks"));
+    session.release().await.unwrap();
+    assert!(site.proxy().is_sound() && !stack.is_locked().await.unwrap());
+}
+
 pub async fn an_outage_stops_the_run_and_keeps_its_results(kind: Kind) {
     let (site, stack) = Site::new(kind).await;
     let mut run =

@@ -30,7 +30,8 @@ macro_rules! suite {
         mod $module {
             suite!($kind);
             cases!($kind: lost_replies_lose_nothing, an_outage_stops_the_run_and_keeps_its_results,
-                a_short_outage_is_outlasted, a_paused_holder_expires_and_can_write_nothing,
+                a_lost_read_is_asked_again, a_short_outage_is_outlasted,
+                a_paused_holder_expires_and_can_write_nothing,
                 a_live_holder_outlasts_its_lease, bytes_per_step_do_not_grow_with_the_stack);
         }
     };
