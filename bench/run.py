@@ -164,7 +164,22 @@ def startup(plan: Plan) -> None:
     results.print("Ten resources", ["wall", "cpu"])
 
 
-CASES = {case.__name__: case for case in (table, limit, growth, startup, s3)}
+GUARDS = "pendingCreates sharedIds unknownFields twoOwners unkeptInputs stringifiedOutputs".split()
+# The difference is small beside the noise of one sample.
+GUARD_SAMPLES_PER_REPEAT = 5
+
+
+def guards(plan: Plan) -> None:
+    results = Results()
+    with project(plan.plumb, programs.python_stack(plan.resources, "a")) as app:
+        app.run(CREATE)
+        for level in ["off", "on"] * plan.repeats * GUARD_SAMPLES_PER_REPEAT:
+            app.run("config set-all " + " ".join(f"--plaintext plumb:{guard}={level}" for guard in GUARDS))
+            results.add("no-op up", f"guards {level}", app.run(f"{UP} --expect-no-changes"))
+    results.print(f"{plan.resources:,} resources, Python", ["wall", "cpu"])
+
+
+CASES = {case.__name__: case for case in (table, limit, growth, startup, s3, guards)}
 
 
 def main() -> None:
@@ -182,7 +197,7 @@ def main() -> None:
         default=["durable", "off"],
         help="Pulumi's checkpoints",
     )
-    add("--resources", type=int, default=1000, help="the stack's size for table, limit and s3")
+    add("--resources", type=int, default=1000, help="the stack's size for table, limit, s3 and guards")
     add("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000], help="the sizes for growth")
     add(
         "--shapes",
