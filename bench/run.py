@@ -164,7 +164,7 @@ def startup(plan: Plan) -> None:
     results.print("Ten resources", ["wall", "cpu"])
 
 
-GUARDS = "pendingCreates sharedIds unknownFields twoOwners unkeptInputs stringifiedOutputs".split()
+GUARDS = ["pendingCreates", "sharedIds", "unknownFields", "twoOwners", "unkeptInputs", "stringifiedOutputs"]
 # The difference is small beside the noise of one sample.
 GUARD_SAMPLES_PER_REPEAT = 5
 
