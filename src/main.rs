@@ -15,9 +15,12 @@ mod terminal;
 mod wiring;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 /// Values nest 200 deep, and their codecs recurse. Only the pages that are touched take memory.
 const STACK_SIZE: usize = 64 << 20;
+/// A prompt that was interrupted has a thread waiting for input, which never ends.
+const THREAD_PATIENCE: Duration = Duration::from_millis(250);
 
 fn main() -> std::io::Result<ExitCode> {
     // An error here only says that a provider is installed already.
@@ -27,8 +30,8 @@ fn main() -> std::io::Result<ExitCode> {
         tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_SIZE).enable_all().build()?;
     let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
         let status = runtime.block_on(arguments::run());
-        // A prompt that was interrupted still has a thread waiting for input.
-        runtime.shutdown_background();
+        // Threads that end are joined: to detach one just as it ends can crash glibc, which frees a stack this large at once.
+        runtime.shutdown_timeout(THREAD_PATIENCE);
         status
     })?;
     Ok(thread.join().unwrap_or(ExitCode::from(exit::INTERNAL_ERROR)))
