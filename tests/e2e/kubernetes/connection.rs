@@ -36,6 +36,38 @@ fn throttling_and_lost_answers_are_retried_but_a_refusal_is_not() {
 }
 
 #[test]
+fn a_name_that_comes_free_just_after_a_conflict_is_taken() {
+    let mut kube = Kube::new();
+    let relay = Relay::before(&mut kube);
+    relay.plan().faults = [("PATCH", "/heir", Fault::Status(409))].into();
+    kube.declare(json!({ "heir": config_map("heir", json!({})) })).up();
+    assert_eq!(relay.count(&["PATCH", "/heir"]), 2);
+    assert_eq!(kube.resource("heir")["outputs"]["metadata"]["uid"], kube.uid("configmap/heir"));
+}
+
+#[test]
+fn an_upsert_waits_for_an_object_that_is_being_deleted() {
+    let mut kube = Kube::new();
+    let finalize = |kube: &Kube, finalizers: Json| {
+        let patch = json!({ "metadata": { "finalizers": finalizers } });
+        kube.kubectl(&["patch", "configmap/heir", "-p", &patch.to_string()]);
+    };
+    kube.kubectl(&["create", "configmap", "heir"]);
+    finalize(&kube, json!(["lab.test/hold"]));
+    kube.kubectl(&["delete", "configmap/heir", "--wait=false"]);
+    let leaving = kube.uid("configmap/heir");
+    let relay = Relay::before(&mut kube);
+    kube.set("upsertExistingObjects", "true");
+    kube.declare(json!({ "heir": config_map("heir", json!({})) }));
+    let up = kube.start(&["up", "--yes", "--skip-preview"]);
+    wait_until("it has looked twice", || relay.count(&["GET", "/heir"]) > 1);
+    finalize(&kube, Json::Null);
+    up.wait().succeeded();
+    assert_ne!(kube.uid("configmap/heir"), leaving);
+    assert_eq!(kube.resource("heir")["outputs"]["metadata"]["uid"], kube.uid("configmap/heir"));
+}
+
+#[test]
 fn many_waits_share_one_watch_which_survives_a_lost_connection() {
     let mut kube = Kube::new();
     let relay = Relay::before(&mut kube);

@@ -83,6 +83,10 @@ impl From<ApiError> for Refusal {
     }
 }
 
+fn is_leaving(live: &Json) -> bool {
+    !live["metadata"]["deletionTimestamp"].is_null()
+}
+
 impl Objects<'_> {
     pub(super) async fn prepare<'c>(
         &self,
@@ -148,31 +152,39 @@ impl Objects<'_> {
         if self.of.is_patch && write.cluster.get(&write.resource, &id).await?.is_none() {
             return Err(Refusal::NothingToPatch(id));
         }
-        if self.of.is_patch || settings.upsert && by_apply {
+        if self.of.is_patch {
             return Ok(self.send_apply(write).await?);
         }
-        match self.send(write, &if by_apply { write.apply_if_absent() } else { write.post() }).await {
-            Err(error) if error.is(409) && !id.name.is_empty() => {
-                // It is ours if an earlier attempt arrived and only its answer was lost.
-                let live = write
-                    .cluster
-                    .get(&write.resource, &id)
-                    .await
-                    .map_err(|also| also.after(error.in_doubt))?;
-                match live {
-                    Some(live) if !live["metadata"]["deletionTimestamp"].is_null() => {
-                        Err(Refusal::Leaving(id))
-                    }
-                    Some(live)
-                        if annotations::get(&live, OWNER) == annotations::get(&write.object, OWNER) =>
-                    {
-                        Ok(live)
-                    }
-                    Some(_) => Err(Refusal::Exists(id)),
-                    None => Err(error.into()),
-                }
+        if settings.upsert && by_apply {
+            if write.cluster.get(&write.resource, &id).await?.as_ref().is_some_and(is_leaving) {
+                return Err(Refusal::Leaving(id));
             }
-            other => Ok(other?),
+            return Ok(self.send_apply(write).await?);
+        }
+        let call = if by_apply { write.apply_if_absent() } else { write.post() };
+        match self.claim_name(write, &call, &id).await {
+            // What held the name went between the refusal and the look at it.
+            Err(Refusal::Server(error)) if error.is(409) && !id.name.is_empty() => {
+                self.claim_name(write, &call, &id).await
+            }
+            other => other,
+        }
+    }
+
+    /// Sends a create, and if the name is taken, finds out by what.
+    async fn claim_name(&self, write: &Write<'_>, call: &Call, id: &Id) -> Result<Json, Refusal> {
+        let error = match self.send(write, call).await {
+            Err(error) if error.is(409) && !id.name.is_empty() => error,
+            other => return Ok(other?),
+        };
+        match write.cluster.get(&write.resource, id).await.map_err(|also| also.after(error.in_doubt))? {
+            Some(live) if is_leaving(&live) => Err(Refusal::Leaving(id.clone())),
+            // It is ours if an earlier attempt arrived and only its answer was lost.
+            Some(live) if annotations::get(&live, OWNER) == annotations::get(&write.object, OWNER) => {
+                Ok(live)
+            }
+            Some(_) => Err(Refusal::Exists(id.clone())),
+            None => Err(error.into()),
         }
     }
 
