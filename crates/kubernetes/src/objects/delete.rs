@@ -14,7 +14,7 @@ use crate::codes;
 use crate::rules::annotations::Options;
 use crate::rules::names::Id;
 use crate::rules::state::{self, FIELD_MANAGER};
-use crate::rules::{items, pods, text};
+use crate::rules::{is_leaving, items, pods, text};
 
 /// Nothing is made from these, so there are no dependents for the garbage collector to go through first.
 const LEAVES: [&str; 7] =
@@ -52,8 +52,7 @@ impl Objects<'_> {
             return Ok(());
         }
         // Some kinds answer with the object although it is gone.
-        if remains["metadata"]["deletionTimestamp"].is_null() && cluster.get(&resource, &id).await?.is_none()
-        {
+        if !is_leaving(&remains) && cluster.get(&resource, &id).await?.is_none() {
             return Ok(());
         }
         self.wait_until_gone(Tracker::new(

@@ -17,7 +17,7 @@ use crate::codes;
 use crate::rules::annotations::{self, OWNER, Options};
 use crate::rules::names::Id;
 use crate::rules::state::{self, FIELD_MANAGER, MARKER};
-use crate::rules::{managers, remove, text};
+use crate::rules::{is_leaving, managers, remove, text};
 
 /// How long a write waits for a namespace or definition that the program makes without saying so in `dependsOn`.
 const NEIGHBOUR_PATIENCE: Duration = Duration::from_secs(20);
@@ -83,10 +83,6 @@ impl From<ApiError> for Refusal {
     }
 }
 
-fn is_leaving(live: &Json) -> bool {
-    !live["metadata"]["deletionTimestamp"].is_null()
-}
-
 impl Objects<'_> {
     pub(super) async fn prepare<'c>(
         &self,
@@ -149,10 +145,10 @@ impl Objects<'_> {
     pub(super) async fn send_create(&self, write: &Write<'_>) -> Result<Json, Refusal> {
         let (settings, id) = (&self.session.settings, Id::of(&write.object));
         let by_apply = settings.server_side_apply && write.resource.patchable && !id.name.is_empty();
-        if self.of.is_patch && write.cluster.get(&write.resource, &id).await?.is_none() {
-            return Err(Refusal::NothingToPatch(id));
-        }
         if self.of.is_patch {
+            if write.cluster.get(&write.resource, &id).await?.is_none() {
+                return Err(Refusal::NothingToPatch(id));
+            }
             return Ok(self.send_apply(write).await?);
         }
         if settings.upsert && by_apply {

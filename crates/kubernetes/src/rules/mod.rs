@@ -17,6 +17,11 @@ pub mod wait_for;
 
 use serde_json::Value as Json;
 
+/// Whether its delete has begun.
+pub fn is_leaving(live: &Json) -> bool {
+    !live["metadata"]["deletionTimestamp"].is_null()
+}
+
 /// The string at a place in an object, or "".
 pub fn text(json: &Json) -> &str {
     json.as_str().unwrap_or_default()

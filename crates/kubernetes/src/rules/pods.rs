@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::names::Kind;
 use super::readiness::{because, explanation};
-use super::{fields, is_zero, items, text};
+use super::{fields, is_leaving, is_zero, items, text};
 
 #[derive(Debug, PartialEq)]
 pub struct Trouble {
@@ -52,7 +52,7 @@ pub fn selects(workload: &Json, pod: &Json) -> bool {
 }
 
 pub fn troubles(pod: &Json) -> Vec<Trouble> {
-    if !pod["metadata"]["deletionTimestamp"].is_null() {
+    if is_leaving(pod) {
         return Vec::new();
     }
     if let Some(why) = because(pod, "PodScheduled", "False") {
