@@ -20,6 +20,19 @@ pub trait Cipher: Send + Sync {
     fn decrypt(&self, ciphertext: &str) -> Result<String, Diagnostic>;
 }
 
+/// Pulumi encrypts only the outermost secret. The `ciphertext` of one inside it is the plain text.
+struct Nested;
+
+impl Cipher for Nested {
+    fn encrypt(&self, plaintext: &str) -> Result<String, Diagnostic> {
+        Ok(plaintext.to_owned())
+    }
+
+    fn decrypt(&self, ciphertext: &str) -> Result<String, Diagnostic> {
+        Ok(ciphertext.to_owned())
+    }
+}
+
 /// How secrets are written.
 #[derive(Clone, Copy)]
 pub enum Secrets<'a> {
@@ -121,14 +134,14 @@ fn serialize_secret<S: Serializer>(
     secrets: Secrets,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    // Secrets inside a secret are covered by the outer encryption.
-    let plaintext = || serde_json::to_string(&Encoded(inner, Secrets::Marked)).map_err(S::Error::custom);
+    let plaintext = |nested| serde_json::to_string(&Encoded(inner, nested)).map_err(S::Error::custom);
     let (key, text) = match secrets {
         Secrets::Masked => return serializer.serialize_str(MASK),
         Secrets::Revealed => return Encoded(inner, secrets).serialize(serializer),
-        Secrets::Marked => ("plaintext", plaintext()?),
+        Secrets::Marked => ("plaintext", plaintext(secrets)?),
         Secrets::Encrypted(cipher) => {
-            ("ciphertext", cipher.encrypt(&plaintext()?).map_err(S::Error::custom)?)
+            let plaintext = plaintext(Secrets::Encrypted(&Nested))?;
+            ("ciphertext", cipher.encrypt(&plaintext).map_err(S::Error::custom)?)
         }
     };
     signed(serializer, SECRET_SIGNATURE, &[(key, Some(&text))])?.end()
@@ -269,6 +282,6 @@ impl Decoder<'_> {
         // The parser's own message could quote the secret.
         let json = parse_bounded(text.as_bytes(), 2 * MAX_DEPTH)
             .map_err(|_| invalid("a secret does not hold JSON"))?;
-        self.value(json, depth).map(Value::secret)
+        Decoder { cipher: Some(&Nested) }.value(json, depth).map(Value::secret)
     }
 }
