@@ -77,6 +77,9 @@ crate::declare_codes! {
     STRINGIFIED_OUTPUT = "stringified-output";
     /// A value is still unknown in an update, because the resource that it comes from was not created.
     UNKNOWN_VALUE = "unknown-value";
+    /// A value comes from a secret output of another stack, whose key is not at hand. Its plain outputs can be used
+    /// without the key.
+    UNREADABLE_SECRET = "unreadable-secret";
     /// A provider could not be configured. None of its resources was touched.
     PROVIDER_SETTINGS = "provider-settings";
     /// A provider that the program did not register in this run is started with the settings in the state, and

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::{Properties, PropertyPath, Value};
 
+/// The output in which a provider says, as `{name: {old, new}}`, which objects inside a resource change.
+pub const PARTS: &str = "__parts";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChangeKind {
     Add,

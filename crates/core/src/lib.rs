@@ -8,6 +8,7 @@ pub mod codes;
 pub mod decide;
 pub mod diagnostic;
 pub mod diff;
+pub mod evidence;
 pub mod graph;
 pub mod guard;
 pub mod ignore;

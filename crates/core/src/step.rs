@@ -71,11 +71,22 @@ pub struct Step {
     pub replacement: Option<Replacement>,
     /// A previewed delete that may not happen: the program met unknown values and may register it yet.
     pub uncertain: bool,
+    /// A delete that only drops the entry: its object lives on.
+    pub retained: bool,
 }
 
 impl Step {
     pub fn new(op: Op, urn: Urn, old: Option<Arc<Resource>>, new: Option<Arc<Resource>>) -> Self {
-        Self { op, urn, old, new, diff: Diff::default(), replacement: None, uncertain: false }
+        Self {
+            op,
+            urn,
+            old,
+            new,
+            diff: Diff::default(),
+            replacement: None,
+            uncertain: false,
+            retained: false,
+        }
     }
 
     /// The operation under which a finished step counts in a summary, if it does.

@@ -80,7 +80,11 @@ pub struct Options {
     pub excludes: Vec<String>,
     pub exclude_dependents: bool,
     pub replace: Vec<String>,
+    /// Resources whose create takes over the object that has their name, if there is one.
+    pub adopt: Vec<String>,
     pub continue_on_error: bool,
+    /// Delete and replace protected resources too.
+    pub ignore_protect: bool,
     /// In a destroy: leave protected resources, and what they need.
     pub exclude_protected: bool,
     /// Delete nothing that the program leaves out, and leave the stack's outputs alone.

@@ -162,6 +162,13 @@ impl Events {
         }
     }
 
+    /// Whether `text` holds a known secret.
+    pub fn holds_secret(&self, text: &str) -> bool {
+        let mut masked = text.to_owned();
+        self.mask(&mut masked);
+        masked != text
+    }
+
     /// Replaces the known secrets in `text`.
     pub fn mask(&self, text: &mut String) {
         self.0.secrets.lock().mask(text);

@@ -24,6 +24,11 @@ pub trait Program: Send + Sync {
     async fn required_package(&self, _name: &str) -> Option<Package> {
         None
     }
+
+    /// The project's `runtime`, such as `nodejs` or `yaml`. `None` for a program that may be in any language.
+    fn runtime(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// Why a program, or one of its requests, failed.
@@ -250,6 +255,21 @@ pub trait Monitor: Send + Sync {
     /// A provider says that its create or update of `urn` now only waits. That no longer counts against
     /// `--parallel`, or enough of them could keep out the very resource that they wait for.
     fn only_waits(&self, _urn: &Urn) {}
+
+    /// The entries that the run started from.
+    fn old_state(&self) -> Vec<Arc<Resource>> {
+        Vec::new()
+    }
+
+    /// The old entries directly under a component that has been registered, whatever it was called then.
+    fn stored_children(&self, _parent: &Urn) -> Vec<Arc<Resource>> {
+        Vec::new()
+    }
+
+    /// Whether `--adopt` names this resource or one of its ancestors: its create may take over an existing object.
+    fn adopts(&self, _urn: &Urn) -> bool {
+        false
+    }
 
     fn add_transform(&self, transform: Arc<dyn Transform>);
 

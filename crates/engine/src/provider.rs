@@ -38,8 +38,10 @@ pub struct ProviderError {
 /// What a failed call did to the object.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    /// The provider answered with a refusal.
+    /// The provider knows that the call changed nothing.
     None,
+    /// The provider passed on an error without saying what the call left behind. The engine looks for itself.
+    Unstated,
     /// There was no answer, or only a time-out: the call may have taken effect.
     Unknown,
     /// The object exists, in this state, but is not ready.
@@ -176,6 +178,17 @@ pub enum Search {
     CannotTell,
 }
 
+/// What tells an object from all others, as far as its provider knows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Identity {
+    /// Entries stand for one object exactly if their keys are equal, whatever their types and providers.
+    Key(String),
+    /// No other entry can stand for it: it lives only in the state, or its delete is the program's own code.
+    Unshared,
+    /// The engine compares what it can read of the objects.
+    Unknown,
+}
+
 #[derive(Clone, Debug)]
 pub struct ConstructRequest {
     pub type_token: String,
@@ -242,6 +255,39 @@ pub trait Provider: Send + Sync {
     /// Looks for what an interrupted create with these checked inputs left behind.
     async fn search(&self, _urn: &Urn, _inputs: &Properties) -> ProviderResult<Search> {
         Ok(Search::CannotTell)
+    }
+
+    /// What tells this object from others that have its id.
+    fn identity(&self, _urn: &Urn, _object: Stored<'_>) -> Identity {
+        Identity::Unknown
+    }
+
+    /// Whether "not found" from a read is proof by itself: reads do not lag, and fail unless they reach the very
+    /// account or cluster in which the object was made.
+    fn reads_are_conclusive(&self) -> bool {
+        false
+    }
+
+    /// Asked before an object is deleted to make room for its replacement, whose checked inputs the request has.
+    /// An error says that the replacement would be refused, so nothing is deleted.
+    async fn rehearse(&self, _request: DiffRequest<'_>) -> ProviderResult<()> {
+        Ok(())
+    }
+
+    /// The `stored` inputs as the program spells them in `declared`, where the check folds one input into another.
+    /// `ignoreChanges` takes its old values from these.
+    fn as_declared(&self, _urn: &Urn, _stored: &Properties, _declared: &Properties) -> Option<Properties> {
+        None
+    }
+
+    /// Whether another resource has taken this object over in this run, so that its entry goes without a delete.
+    fn is_taken_over(&self, _urn: &Urn, _old: Stored<'_>) -> bool {
+        false
+    }
+
+    /// Whether the id by which this type is imported is a secret, which is then neither shown nor stored.
+    fn import_id_is_secret(&self, _type_token: &str) -> bool {
+        false
     }
 
     /// Whether two entries of one type and id stand for one object. They do not where ids are placeholders or hashes.

@@ -7,6 +7,7 @@ pub mod pairs;
 pub mod recovery;
 pub mod stringified;
 pub mod unkept;
+pub mod unreadable;
 
 use serde::Deserialize;
 

@@ -137,7 +137,7 @@ impl Run {
                 (None, Effect::Unknown | Effect::Partial(_)) => {
                     return Err(self.step_failed(&step, outcome_unknown(error)));
                 }
-                (None, Effect::None | Effect::Unsupported) => {
+                (None, Effect::None | Effect::Unstated | Effect::Unsupported) => {
                     let committed = self.commit(end, []).await;
                     return Err(self
                         .step_failed(&step, committed.err().unwrap_or_else(|| refusal(&new, error).into())));
@@ -227,7 +227,7 @@ impl Run {
         after.notes.unverified = true;
         match &error.effect {
             _ if self.info.preview => None,
-            Effect::None | Effect::Unsupported => None,
+            Effect::None | Effect::Unstated | Effect::Unsupported => None,
             Effect::Unknown => Some(after),
             Effect::Partial(partial) => {
                 let mut partial = (**partial).clone();

@@ -102,6 +102,10 @@ impl Monitor for Run {
         self.held_slots.lock().remove(urn);
     }
 
+    fn old_state(&self) -> Vec<Arc<plumb_core::Resource>> {
+        Run::old_state(self).to_vec()
+    }
+
     fn add_transform(&self, transform: Arc<dyn Transform>) {
         self.extensions.lock().transforms.push(transform);
     }
