@@ -18,8 +18,7 @@ pub fn rename(snapshot: &Snapshot, urn: &Urn, name: &str) -> Result<Snapshot, Di
     if name.is_empty() {
         return refuse("a resource's name cannot be empty", "give the new name after the resource");
     }
-    let pending = snapshot.pending.iter().map(|operation| &operation.resource);
-    if snapshot.resources.iter().chain(pending).any(|resource| resource.urn == renamed) {
+    if renamed != *urn && all_urns(snapshot).any(|own| *own == renamed) {
         return refuse(&format!("a resource of this type is named `{name}` already"), "choose another name");
     }
     Ok(relabel_all(snapshot, &|own| if own == urn { renamed.clone() } else { own.clone() }))
@@ -27,7 +26,7 @@ pub fn rename(snapshot: &Snapshot, urn: &Urn, name: &str) -> Result<Snapshot, Di
 
 /// The state as it would be had the stack always had this name and project.
 pub fn rename_stack(snapshot: &Snapshot, stack: &str, project: Option<&str>) -> Snapshot {
-    let Some(own) = snapshot.resources.first().map(|resource| &resource.urn) else { return snapshot.clone() };
+    let Some(own) = all_urns(snapshot).next() else { return snapshot.clone() };
     let project = project.unwrap_or(own.project());
     relabel_all(snapshot, &|urn| match urn {
         // Values can refer to other stacks' resources, which keep their names.
@@ -37,7 +36,12 @@ pub fn rename_stack(snapshot: &Snapshot, stack: &str, project: Option<&str>) -> 
     })
 }
 
-fn relabel_all(snapshot: &Snapshot, label: &impl Fn(&Urn) -> Urn) -> Snapshot {
+fn all_urns(snapshot: &Snapshot) -> impl Iterator<Item = &Urn> {
+    let pending = snapshot.pending.iter().map(|operation| &operation.resource);
+    snapshot.resources.iter().chain(pending).map(|resource| &resource.urn)
+}
+
+pub(crate) fn relabel_all(snapshot: &Snapshot, label: &impl Fn(&Urn) -> Urn) -> Snapshot {
     let mut snapshot = snapshot.clone();
     let pending = snapshot.pending.iter_mut().map(|operation| &mut operation.resource);
     for resource in snapshot.resources.iter_mut().chain(pending) {

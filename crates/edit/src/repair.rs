@@ -25,7 +25,8 @@ pub fn repair(snapshot: &Snapshot) -> Result<Snapshot, Diagnostic> {
         }
         twins.push(original);
         let mut resource = original.clone();
-        if original.role == Role::Component && original.id.is_some() {
+        // With a provider, the id may be all that is left of an object.
+        if original.role == Role::Component && original.id.is_some() && original.provider.is_none() {
             Arc::make_mut(&mut resource).id = None;
         }
         let lost = original.provider.as_ref().filter(|provider| !providers.contains(provider));

@@ -1,6 +1,8 @@
 //! State edits, on a small stack: a provider, a group with a network in it, and a server on that network.
 #![allow(clippy::unwrap_used)]
 
+mod losses;
+
 use std::sync::Arc;
 
 use plumb_core::diff::ChangeKind;
@@ -85,7 +87,7 @@ fn a_rename_is_followed_by_edges_providers_and_values() {
     assert_eq!(names(&renamed), ["app-dev", "west", "group", "net", "server"]);
     let Value::Reference(reference) = renamed.resources[4].inputs["on"].unwrapped() else { panic!() };
     assert_eq!(reference.urn.name(), "net");
-    assert!(rename(&renamed, &urn(&renamed, "net"), "net").is_err());
+    assert_eq!(rename(&renamed, &urn(&renamed, "net"), "net").unwrap(), renamed);
 }
 
 #[test]
