@@ -72,13 +72,15 @@ fn remainder(source: &Snapshot, choice: &Choice<'_>) -> Result<(Snapshot, Vec<(U
         let old = resource.urn.clone();
         let lineage = resource.parent.iter().flat_map(|parent| choice.lineage(parent));
         let parent = lineage.into_iter().find(|urn| !choice.leaves(urn)).cloned();
-        let has_lost_parent = parent != resource.parent;
+        // A replaced entry may have had another parent than the one that gives the URN.
+        let gives_urn = resource.parent.as_ref() == choice.lineage(&old).get(1).copied();
+        let has_lost_parent = gives_urn && parent != resource.parent;
         if resource.edges().any(|urn| choice.leaves(urn)) {
             let resource = Arc::make_mut(resource);
             resource.retarget(|urn| (!choice.leaves(urn)).then(|| urn.clone()));
             resource.parent.clone_from(&parent);
         }
-        let renamed_parent = parent.as_ref().and_then(|parent| new_urns.get(parent));
+        let renamed_parent = parent.as_ref().filter(|_| gives_urn).and_then(|parent| new_urns.get(parent));
         // A provider has no object to lose, and its name may be another provider's too.
         if old.is_provider() || new_urns.contains_key(&old) || !has_lost_parent && renamed_parent.is_none() {
             continue;
