@@ -1,0 +1,9 @@
+//! What Plumb takes from the machine that it runs on: variables, folders, text files and HTTP.
+
+#![warn(missing_docs)]
+
+mod environment;
+pub mod http;
+pub mod text;
+
+pub use environment::Environment;
