@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use plumb_base::Environment;
 use plumb_core::Diagnostic;
 use plumb_project::{Home, Project, files};
 use plumb_state::{Backend, Keyring, Settings, StackName, redact_url};
@@ -17,6 +18,7 @@ pub struct Context {
     pub globals: Globals,
     /// Absolute. `--cwd` has been applied.
     pub cwd: PathBuf,
+    pub environment: Environment,
     pub home: Home,
     /// Somebody is there to answer.
     pub interactive: bool,
@@ -26,26 +28,37 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(globals: Globals) -> Result<Self, Diagnostic> {
-        if let Some(folder) = &globals.cwd {
-            std::env::set_current_dir(folder).map_err(|error| files::failure("enter", folder, &error))?;
-        }
-        let cwd = std::env::current_dir().map_err(|error| files::failure("enter", Path::new("."), &error))?;
-        let home =
-            env::pulumi_home().ok_or_else(|| exit::usage("you have no home folder", "set PULUMI_HOME"))?;
-        let home = Home::new(cwd.join(home), env::credentials_folder());
+    pub fn new(globals: Globals, environment: Environment) -> Result<Self, Diagnostic> {
+        let cwd = environment.folder().to_owned();
+        let home = environment
+            .pulumi_home()
+            .ok_or_else(|| exit::usage("you have no home folder", "set PULUMI_HOME"))?;
+        let home = Home::new(home, environment.path(env::CREDENTIALS_PATH));
         let at_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-        let interactive = at_terminal && !globals.non_interactive && !env::is_unattended();
-        let keyring = keys::keyring(home.clone(), interactive);
+        let is_unattended = environment.is_on("CI") || environment.get("TERM") == Some("dumb");
+        let interactive = at_terminal && !globals.non_interactive && !is_unattended;
+        let keyring = keys::keyring(environment.clone(), home.clone(), interactive);
         Ok(Self {
             globals,
             cwd,
+            environment,
             home,
             interactive,
             keyring,
             project: OnceLock::new(),
             backend: OnceCell::new(),
         })
+    }
+
+    /// The same command, as if started in another folder.
+    pub fn in_folder(&self, folder: &Path) -> Result<Self, Diagnostic> {
+        let folder = folder.canonicalize().map_err(|error| files::failure("enter", folder, &error))?;
+        Self::new(self.globals.clone(), self.environment.in_folder(folder))
+    }
+
+    /// Whether the terminal can show a view that moves.
+    pub fn is_live(&self) -> bool {
+        self.interactive && self.environment.get("TERM").is_some()
     }
 
     /// Shows an error, a warning or a notice that belongs to no run.
@@ -76,8 +89,8 @@ impl Context {
 
     /// The backend that the environment or the project asks for, which a login does not override.
     pub fn demanded_backend_url(&self) -> Result<Option<String>, Diagnostic> {
-        match env::text(env::BACKEND_URL) {
-            Some(url) => Ok(Some(url)),
+        match self.environment.get(env::BACKEND_URL) {
+            Some(url) => Ok(Some(url.to_owned())),
             None => Ok(self.find_project()?.and_then(|project| project.backend_url.clone())),
         }
     }
@@ -89,7 +102,7 @@ impl Context {
         match self.home.backend()? {
             Some(url) => Ok(url),
             // Starting from an empty local state would deploy a second copy of everything.
-            None if env::text(env::ACCESS_TOKEN).is_some() => {
+            None if self.environment.get(env::ACCESS_TOKEN).is_some() => {
                 Err(in_pulumi_cloud(&format!("{} is set and no other backend is chosen", env::ACCESS_TOKEN)))
             }
             None => Ok(self.local_backend_url()),
@@ -99,7 +112,7 @@ impl Context {
     /// The backend that keeps state in the Pulumi home. For the usual home, it is `pulumi login --local`'s.
     pub fn local_backend_url(&self) -> String {
         match self.local_backend_folder() {
-            folder if env::user_home().as_deref() == Some(folder) => "file://~".to_owned(),
+            folder if self.environment.home().as_deref() == Some(folder) => "file://~".to_owned(),
             folder => format!("file://{}", folder.display()),
         }
     }
@@ -122,7 +135,11 @@ impl Context {
             let folder = self.local_backend_folder();
             std::fs::create_dir_all(folder).map_err(|error| files::failure("make", folder, &error))?;
         }
-        Backend::open(url, Settings::new(env::all(), self.home.folder().join("plumb/rescue"))?).await
+        Backend::open(
+            url,
+            Settings::new(env::all(&self.environment), self.home.folder().join("plumb/rescue"))?,
+        )
+        .await
     }
 
     /// The stack that `--stack` names, or else the selected one. It need not exist.

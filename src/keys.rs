@@ -1,7 +1,9 @@
 //! Where passphrases come from, and how a stack gets its key.
 
+use std::ffi::OsStr;
 use std::sync::Arc;
 
+use plumb_base::{Environment, text};
 use plumb_core::Diagnostic;
 use plumb_core::value::json::Cipher;
 use plumb_project::files::{self, Readers};
@@ -14,10 +16,10 @@ use crate::{codes, env, exit, terminal};
 const PROMPTS: u32 = 3;
 
 /// Tries the passphrase of the environment, and then the one that Plumb made. With neither, it asks.
-pub fn keyring(home: Home, interactive: bool) -> Keyring {
-    Keyring::new(env::all(), move |PassphraseRequest { salt, attempt }| {
+pub fn keyring(environment: Environment, home: Home, interactive: bool) -> Keyring {
+    Keyring::new(env::all(&environment), move |PassphraseRequest { salt, attempt }| {
         let generated = files::read(&home.passphrase_file(salt))?.map(|text| text.trim().to_owned());
-        let known: Vec<String> = given_passphrase()?.into_iter().chain(generated).collect();
+        let known: Vec<String> = given_passphrase(&environment)?.into_iter().chain(generated).collect();
         match attempt {
             _ if !known.is_empty() => Ok(known.into_iter().nth(attempt as usize)),
             _ if !interactive => {
@@ -31,15 +33,16 @@ pub fn keyring(home: Home, interactive: bool) -> Keyring {
     })
 }
 
-fn given_passphrase() -> Result<Option<String>, Diagnostic> {
-    match (env::passphrase(), env::passphrase_file()) {
-        (None, Some(path)) => match std::fs::read_to_string(&path) {
-            Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').trim().to_owned())),
+/// As in Pulumi, the empty passphrase is one, unless a file is named too.
+fn given_passphrase(environment: &Environment) -> Result<Option<String>, Diagnostic> {
+    match (environment.raw(env::PASSPHRASE).and_then(OsStr::to_str), environment.path(env::PASSPHRASE_FILE)) {
+        (None | Some(""), Some(path)) => match text::read(&path) {
+            Ok(text) => Ok(Some(text.trim().to_owned())),
             Err(error) => {
                 Err(files::failure("read", &path, &error).note(format!("{} names it", env::PASSPHRASE_FILE)))
             }
         },
-        (passphrase, _) => Ok(passphrase),
+        (passphrase, _) => Ok(passphrase.map(str::to_owned)),
     }
 }
 
@@ -58,7 +61,7 @@ pub async fn new_key(context: &Context, provider: Option<&str>) -> Result<Arc<Ke
         }
         return context.keyring.new_cloud_key(url).await;
     }
-    if let Some(passphrase) = given_passphrase()? {
+    if let Some(passphrase) = given_passphrase(&context.environment)? {
         return context.keyring.new_passphrase_key(passphrase).await;
     }
     let passphrase = hex::encode(rand::random::<[u8; 32]>());

@@ -23,9 +23,7 @@ const STACK_SIZE: usize = 64 << 20;
 const THREAD_PATIENCE: Duration = Duration::from_millis(250);
 
 fn main() -> std::io::Result<ExitCode> {
-    // An error here only says that a provider is installed already.
-    #[allow(deprecated, reason = "the alternative needs a C toolchain")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    plumb_base::http::install_tls();
     let runtime =
         tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_SIZE).enable_all().build()?;
     let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {

@@ -2,14 +2,16 @@
 
 mod pulumi;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anstream::ColorChoice;
 use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use plumb_base::Environment;
 use plumb_core::Diagnostic;
 use plumb_display::print_diagnostic;
+use plumb_project::files;
 
 pub use self::pulumi::Ignored;
 use crate::commands::Command;
@@ -77,13 +79,13 @@ pub struct Consent {
 }
 
 impl Consent {
-    pub fn is_given(self) -> bool {
-        self.yes || env::skip_confirmations()
+    pub fn is_given(self, context: &Context) -> bool {
+        self.yes || context.environment.is_on(env::SKIP_CONFIRMATIONS)
     }
 
     /// Fails if consent is missing and cannot be asked for.
     pub fn check_possible(self, context: &Context) -> Result<(), Diagnostic> {
-        if self.is_given() || context.interactive {
+        if self.is_given(context) || context.interactive {
             return Ok(());
         }
         Err(Diagnostic::error(
@@ -96,7 +98,7 @@ impl Consent {
     pub async fn obtain(self, context: &Context, question: &str) -> Result<(), Diagnostic> {
         self.check_possible(context)?;
         let is_yes = |answer: String| matches!(answer.to_lowercase().as_str(), "y" | "yes");
-        if self.is_given() || is_yes(terminal::ask(&format!("{question} [y/N]")).await?) {
+        if self.is_given(context) || is_yes(terminal::ask(&format!("{question} [y/N]")).await?) {
             return Ok(());
         }
         Err(terminal::declined())
@@ -119,7 +121,11 @@ fn parse_duration(text: &str) -> Result<Duration, String> {
 
 /// Runs the command that this process was given.
 pub async fn run() -> ExitCode {
-    let mut tree = pulumi::read_option_variables(Arguments::command());
+    let environment = match Environment::of_process() {
+        Ok(environment) => environment,
+        Err(error) => return fail(&files::failure("enter", Path::new("."), &error)),
+    };
+    let mut tree = pulumi::read_option_variables(Arguments::command(), &environment);
     let words = pulumi::without_flag_values(&tree, std::env::args_os());
     let parsed =
         tree.try_get_matches_from_mut(words).and_then(|matches| Arguments::from_arg_matches(&matches));
@@ -132,7 +138,9 @@ pub async fn run() -> ExitCode {
         Color::Always => ColorChoice::Always.write_global(),
         Color::Never => ColorChoice::Never.write_global(),
     }
-    let context = match Context::new(globals) {
+    let context = match enter(environment, globals.cwd.as_deref())
+        .and_then(|environment| Context::new(globals, environment))
+    {
         Ok(context) => context,
         Err(error) => return fail(&error),
     };
@@ -144,6 +152,14 @@ pub async fn run() -> ExitCode {
             exit::status_of(&error).into()
         }
     }
+}
+
+/// Applies `--cwd` to the process too, since the paths of the other flags start there.
+#[expect(clippy::disallowed_methods, reason = "the command line owns its process")]
+fn enter(environment: Environment, folder: Option<&Path>) -> Result<Environment, Diagnostic> {
+    let Some(folder) = folder else { return Ok(environment) };
+    let entered = std::env::set_current_dir(folder).and_then(|()| std::env::current_dir());
+    Ok(environment.in_folder(entered.map_err(|error| files::failure("enter", folder, &error))?))
 }
 
 /// Help and `--version` come this way too.

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use clap::builder::BoolishValueParser;
 use clap::error::{ContextKind, ContextValue};
 use clap::{ArgAction, Args, Command};
+use plumb_base::Environment;
 use plumb_core::Diagnostic;
 
 use crate::{env, exit};
@@ -55,10 +56,10 @@ pub fn known_to_pulumi(error: &clap::Error) -> Option<Diagnostic> {
 }
 
 /// Lets each flag take its value from its `PULUMI_OPTION_` variable, where that is set.
-pub fn read_option_variables(command: Command) -> Command {
-    command.mut_subcommands(read_option_variables).mut_args(|flag| {
+pub fn read_option_variables(command: Command, environment: &Environment) -> Command {
+    command.mut_subcommands(|command| read_option_variables(command, environment)).mut_args(|flag| {
         let name = |long: &str| format!("{}{}", env::OPTION_PREFIX, long.replace('-', "_").to_uppercase());
-        let Some(name) = flag.get_long().map(name).filter(|name| env::text(name).is_some()) else {
+        let Some(name) = flag.get_long().map(name).filter(|name| environment.get(name).is_some()) else {
             return flag;
         };
         let flag = flag.env(&*name.leak()).hide_env(true);

@@ -3,7 +3,7 @@ use std::process::Stdio;
 
 use clap::Args;
 use plumb_core::Diagnostic;
-use plumb_plugin::{Environment, PluginFolder};
+use plumb_plugin::PluginFolder;
 use serde::Serialize;
 
 use crate::context::Context;
@@ -54,17 +54,19 @@ impl About {
             ..Findings::default()
         };
         for (program, argument) in RUNTIMES {
-            found.runtimes.extend(version_of(program, argument).await.map(|version| (program, version)));
+            found
+                .runtimes
+                .extend(version_of(context, program, argument).await.map(|version| (program, version)));
         }
-        let problems = [found.look_at_plugins().err(), found.look_at_project(context).await.err()];
+        let problems = [found.look_at_plugins(context).err(), found.look_at_project(context).await.err()];
         found.errors = problems.into_iter().flatten().map(|error| error.message.clone()).collect();
         if self.json { Ok(terminal::print_json(&found)?) } else { Ok(found.print()?) }
     }
 }
 
 impl Findings {
-    fn look_at_plugins(&mut self) -> Result<(), Diagnostic> {
-        let plugins = PluginFolder::new(&Environment::current()).list()?;
+    fn look_at_plugins(&mut self, context: &Context) -> Result<(), Diagnostic> {
+        let plugins = PluginFolder::new(&context.environment).list()?;
         self.plugins =
             plugins.iter().map(|own| format!("{} {} {}", own.kind, own.name, own.version)).collect();
         Ok(())
@@ -98,8 +100,8 @@ impl Findings {
     }
 }
 
-async fn version_of(program: &str, argument: &str) -> Option<String> {
+async fn version_of(context: &Context, program: &str, argument: &str) -> Option<String> {
     let output =
-        tokio::process::Command::new(program).arg(argument).stdin(Stdio::null()).output().await.ok()?;
+        context.environment.command(program).arg(argument).stdin(Stdio::null()).output().await.ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

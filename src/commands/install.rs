@@ -59,5 +59,5 @@ impl Install {
 
 /// Shows downloads and the output of package managers.
 pub fn progress(context: &Context) -> Display {
-    Display::start(Settings { live: context.interactive, ..Settings::default() })
+    Display::start(Settings { live: context.is_live(), ..Settings::default() })
 }

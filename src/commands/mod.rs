@@ -74,7 +74,7 @@ impl Command {
             Self::Explain(command) => command.run(),
             Self::About(command) => command.run(context).await,
             Self::Completions(command) => command.run(),
-            Self::Version(command) => command.run(),
+            Self::Version(command) => command.run(context),
         }
     }
 }

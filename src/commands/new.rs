@@ -74,9 +74,7 @@ impl New {
         let next = if self.generate_only {
             "run `plumb install`, `plumb stack init dev` and `plumb up`"
         } else {
-            let mut globals = context.globals.clone();
-            globals.cwd = Some(folder);
-            let context = Context::new(globals)?;
+            let context = context.in_folder(&folder)?;
             self.make_stack(&context).await?;
             if install(&context).await { "run `plumb up`" } else { "run `plumb install`, then `plumb up`" }
         };

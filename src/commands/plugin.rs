@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use plumb_core::package::parse_version;
 use plumb_core::{Diagnostic, Package};
-use plumb_plugin::{Environment, InstalledPlugin, PluginFolder, PluginKind};
+use plumb_plugin::{InstalledPlugin, PluginFolder, PluginKind};
 use semver::Version;
 use serde_json::json;
 
@@ -34,7 +34,7 @@ enum Action {
 
 impl PluginCommand {
     pub async fn run(self, context: &Context) -> Outcome {
-        let folder = PluginFolder::new(&Environment::current());
+        let folder = PluginFolder::new(&context.environment);
         match self.action {
             Action::Ls(command) => command.run(&folder),
             Action::Install(command) => command.run(context, &folder).await,

@@ -2,6 +2,7 @@ use std::path::Path;
 
 use clap::Args;
 
+use crate::context::Context;
 use crate::exit::Outcome;
 use crate::{env, terminal};
 
@@ -11,10 +12,10 @@ use crate::{env, terminal};
 pub struct Version {}
 
 impl Version {
-    pub fn run(self) -> Outcome {
+    pub fn run(self, context: &Context) -> Outcome {
         let is_linked =
             std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with("pulumi"));
-        let stands_in = is_linked || env::is_automation_api();
+        let stands_in = is_linked || context.environment.is_on(env::AUTOMATION_API);
         let version = if stands_in { plumb_plugin::PULUMI_VERSION } else { env!("CARGO_PKG_VERSION") };
         Ok(terminal::print(&format!("v{version}"))?)
     }

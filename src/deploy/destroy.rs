@@ -52,10 +52,10 @@ impl Destroy {
         let options = Options {
             refresh: self.refresh.is_on(stack.find_project()?),
             exclude_protected: self.exclude_protected,
-            continue_on_error: self.continue_on_error || env::continue_on_error(),
+            continue_on_error: self.continue_on_error || context.environment.is_on(env::CONTINUE_ON_ERROR),
             ..self.targets.into_options()
         };
-        let program = self.flags.program_if(self.run_program);
+        let program = self.flags.program_if(self.run_program, context);
         let stages = Stages::of(self.preview_only, self.skip_preview, self.consent);
         Job {
             options,

@@ -6,6 +6,7 @@ use plumb_project::Project;
 
 use super::ProgramSource;
 use crate::arguments::Ignored;
+use crate::context::Context;
 use crate::env;
 use crate::wiring::automation::AutomationFlags;
 use crate::wiring::policy::PolicyFlags;
@@ -50,8 +51,12 @@ impl RunFlags {
     }
 
     /// For the commands that run the program only on request.
-    pub fn program_if(&self, run_program: bool) -> ProgramSource {
-        if run_program || env::run_program() { ProgramSource::Project } else { ProgramSource::None }
+    pub fn program_if(&self, run_program: bool, context: &Context) -> ProgramSource {
+        if run_program || context.environment.is_on(env::RUN_PROGRAM) {
+            ProgramSource::Project
+        } else {
+            ProgramSource::None
+        }
     }
 }
 

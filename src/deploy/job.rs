@@ -97,7 +97,7 @@ impl Job {
         let runtime = project.and_then(|project| project.runtime.as_ref());
         Ok(Settings {
             format: match output.json {
-                true if env::streaming_json_preview() => Format::JsonEvents,
+                true if stack.context.environment.is_on(env::STREAMING_JSON_PREVIEW) => Format::JsonEvents,
                 true => Format::Json,
                 false => Format::Text,
             },
@@ -111,7 +111,7 @@ impl Job {
                 runtime: runtime.map(|runtime| runtime.name.clone()).unwrap_or_default(),
             },
             project_dir: project.map(|project| project.root().to_owned()),
-            live: stack.context.interactive,
+            live: stack.context.is_live(),
             all_on_stdout: self.flags.automation.wants_diagnostics_on_stdout(),
             config: config.masked(),
             ..Settings::default()

@@ -37,7 +37,8 @@ pub struct Refresh {
 
 impl Refresh {
     pub async fn run(self, context: &Context) -> Outcome {
-        let (options, program) = (self.targets.into_options(), self.flags.program_if(self.run_program));
+        let (options, program) =
+            (self.targets.into_options(), self.flags.program_if(self.run_program, context));
         let stages = Stages::of(self.preview_only, self.skip_preview, self.consent);
         let job = Job::new(Operation::Refresh, stages, self.flags);
         let job = Job {

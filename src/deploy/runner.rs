@@ -55,7 +55,8 @@ impl<'a> Runner<'a> {
         let seed = job.review.plan.as_ref().map_or_else(rand::random, Plan::seed);
         let events = display.events();
         config.hide_secrets(&events);
-        let has_no_pause = matches!(job.stages, Stages::PreviewThenApply(consent) if consent.is_given());
+        let has_no_pause =
+            matches!(job.stages, Stages::PreviewThenApply(consent) if consent.is_given(stack.context));
         let (display, handover) = (Arc::new(display), has_no_pause.then(Handover::default));
         Ok(Self { job, stack, config, display, events, handover, seed, hosts, program, surroundings })
     }
@@ -113,7 +114,7 @@ impl<'a> Runner<'a> {
         if let Some((plan, origin)) = saved {
             plan.check_changes(&review::plan_of(&report, origin, self.seed))?;
         }
-        if !consent.is_given() {
+        if !consent.is_given(self.stack.context) {
             prompt::confirm_preview(&self.display).await?;
         }
         let user = || Arc::new(prompt::User(self.display.clone())) as Arc<dyn Approver>;

@@ -38,7 +38,8 @@ impl Up {
     pub async fn run(self, context: &Context) -> Outcome {
         let (stack, expect_no_changes) = (context.stack().await?, self.update.expect_no_changes);
         let (mut options, policies) = self.update.into_parts(stack.project()?);
-        options.continue_on_error = self.continue_on_error || env::continue_on_error();
+        options.continue_on_error =
+            self.continue_on_error || context.environment.is_on(env::CONTINUE_ON_ERROR);
         let plan = self.plan.as_deref().map(review::read_plan).transpose()?;
         // A plan is checked against a preview.
         let stages = Stages::of(false, self.skip_preview && plan.is_none(), self.consent);

@@ -9,12 +9,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use plumb_base::Environment;
 use plumb_builtin::Router;
 use plumb_core::package::parse_version;
 use plumb_core::{Diagnostic, Package, Properties};
 use plumb_engine::Program;
 use plumb_engine::deployment::Surroundings;
-use plumb_plugin::{Environment, LocalPlugin, PluginKind};
+use plumb_plugin::{LocalPlugin, PluginKind};
 use plumb_project::{PackageSpec, Project};
 use plumb_state::{Backend, Keyring};
 use plumb_yaml::YamlProgram;
@@ -30,7 +31,7 @@ pub struct Hosts {
     pub terraform: Arc<plumb_terraform::Host>,
     /// Every provider, built in or not.
     pub providers: Arc<Router>,
-    program_folder: PathBuf,
+    beside_program: Environment,
 }
 
 impl Hosts {
@@ -49,12 +50,15 @@ impl Hosts {
             runtime: runtime.unwrap_or_default(),
             plugins: project.map(local_plugins).unwrap_or_default(),
         };
-        let plugins = plumb_plugin::Host::new(description, Environment::current());
-        let terraform = Arc::new(plumb_terraform::Host::new(root, context.home.folder()));
-        let providers = Router::new(Arc::new(plugins.clone()), program_folder.clone())
-            .with("kubernetes", Arc::new(plumb_kubernetes::Host::new(&program_folder)))
+        let plugins = plumb_plugin::Host::new(description, context.environment.clone());
+        let beside_program = context.environment.in_folder(&program_folder);
+        let terraform = Arc::new(plumb_terraform::Host::new(
+            context.environment.in_folder(root).with("PULUMI_HOME", context.home.folder()),
+        ));
+        let providers = Router::new(Arc::new(plugins.clone()), beside_program.clone())
+            .with("kubernetes", Arc::new(plumb_kubernetes::Host::new(beside_program.clone())))
             .with(plumb_terraform::PLUGIN, terraform.clone());
-        Self { plugins, terraform, providers: Arc::new(providers), program_folder }
+        Self { plugins, terraform, providers: Arc::new(providers), beside_program }
     }
 
     /// [`Self::new`] for a run of the engine, which the project may hold to a range of Pulumi's versions.
@@ -78,7 +82,7 @@ impl Hosts {
             return Ok(self.plugins.program());
         }
         let packages = self.declared_packages(project).await?;
-        let program = YamlProgram::new(project.root().to_owned(), self.program_folder.clone(), packages);
+        let program = YamlProgram::new(project.root().to_owned(), self.beside_program.clone(), packages);
         Ok(Arc::new(match runtime.options.get("compiler").and_then(|command| command.as_str()) {
             Some(command) => program.with_compiler(command),
             None => program,

@@ -36,9 +36,8 @@ impl PolicyFlags {
         }
         let mut packs: Vec<Arc<dyn Policy>> = Vec::new();
         for (index, folder) in self.policy_pack.iter().enumerate() {
-            let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.clone());
             let config = self.policy_pack_config.get(index).map(PathBuf::as_path);
-            packs.push(Arc::new(hosts.plugins.policy_pack(&folder, config, info, events).await?));
+            packs.push(Arc::new(hosts.plugins.policy_pack(folder, config, info, events).await?));
         }
         Ok(packs)
     }

@@ -1,10 +1,10 @@
 //! Which host serves a package.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::monitor::RunInfo;
 use plumb_engine::{Monitor, Provider, ProviderHost};
@@ -26,11 +26,11 @@ pub struct Router {
 }
 
 impl Router {
-    /// A router with `random` and `command` built in. Commands run in `program_folder`.
-    pub fn new(plugins: Arc<dyn ProviderHost>, program_folder: PathBuf) -> Self {
+    /// A router with `random` and `command` built in. Commands run in `environment`, whose folder is the program's.
+    pub fn new(plugins: Arc<dyn ProviderHost>, environment: Environment) -> Self {
         Self { plugins, built_in: BTreeMap::new() }
             .with("random", Arc::new(RandomHost))
-            .with("command", Arc::new(CommandHost { program_folder }))
+            .with("command", Arc::new(CommandHost { environment }))
     }
 
     /// Lets `host` stand in for the Pulumi plugin of that name.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use plumb_core::guard::fields::nearest_spelling;
 use plumb_core::{Diagnostic, Urn};
 
 use crate::codes;
@@ -15,8 +16,8 @@ pub fn resolve<'a>(candidates: impl IntoIterator<Item = &'a Urn>, text: &str) ->
         [urn] => Ok((*urn).clone()),
         [] => {
             let wanted = text.parse::<Urn>().map_or(text.to_owned(), |urn| urn.name().to_owned());
-            let distance = |urn: &Urn| strsim::damerau_levenshtein(urn.name(), &wanted);
-            let nearest = candidates.iter().filter(|urn| distance(urn) <= 2).min_by_key(|urn| distance(urn));
+            let meant = nearest_spelling(&wanted, candidates.iter().map(|urn| urn.name()));
+            let nearest = candidates.iter().find(|urn| Some(urn.name()) == meant);
             let error = Diagnostic::error(codes::NO_SUCH_RESOURCE, format!("there is no resource `{text}`"));
             Err(error.remedy(match nearest {
                 Some(urn) => format!("the nearest is {urn}"),

@@ -15,33 +15,33 @@ mod schema;
 mod session;
 mod settings;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::{Monitor, Provider, ProviderHost};
 
 /// Starts providers of the package `kubernetes`.
 pub struct Host {
-    program_dir: PathBuf,
+    environment: Environment,
 }
 
 impl Host {
-    /// Relative paths to charts, manifests and kubeconfigs start from `program_dir`.
-    pub fn new(program_dir: impl Into<PathBuf>) -> Self {
-        Self { program_dir: program_dir.into() }
+    /// Relative paths to charts, manifests and kubeconfigs start from the folder of `environment`.
+    pub fn new(environment: Environment) -> Self {
+        Self { environment }
     }
 
     /// The schema of the cluster that the environment's kubeconfig names, in Pulumi's JSON format.
     pub async fn schema_json(&self) -> Result<String, Diagnostic> {
-        provider::ambient_schema(&self.program_dir).await.map_err(|error| error.diagnostic)
+        provider::ambient_schema(&self.environment).await.map_err(|error| error.diagnostic)
     }
 }
 
 #[async_trait]
 impl ProviderHost for Host {
     async fn launch(&self, _: &Package, monitor: &Arc<dyn Monitor>) -> Result<Arc<dyn Provider>, Diagnostic> {
-        Ok(Arc::new(provider::Kubernetes::new(self.program_dir.clone(), monitor)))
+        Ok(Arc::new(provider::Kubernetes::new(self.environment.clone(), monitor)))
     }
 }

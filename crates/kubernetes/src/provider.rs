@@ -1,9 +1,9 @@
 //! The [`Provider`] itself: its own settings, and which part serves which type.
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
 use async_trait::async_trait;
+use plumb_base::Environment;
 use plumb_core::diff::Diff;
 use plumb_core::package::settings_of;
 use plumb_core::schema::Schema;
@@ -37,7 +37,7 @@ pub trait Lifecycle: Send + Sync {
 }
 
 pub struct Kubernetes {
-    program_dir: PathBuf,
+    environment: Environment,
     /// The engine holds its providers.
     monitor: Weak<dyn Monitor>,
     events: Events,
@@ -46,9 +46,9 @@ pub struct Kubernetes {
 }
 
 impl Kubernetes {
-    pub fn new(program_dir: PathBuf, monitor: &Arc<dyn Monitor>) -> Self {
+    pub fn new(environment: Environment, monitor: &Arc<dyn Monitor>) -> Self {
         let (events, monitor) = (monitor.events().clone(), Arc::downgrade(monitor));
-        Self { program_dir, monitor, events, stop: CancellationToken::new(), session: OnceLock::new() }
+        Self { environment, monitor, events, stop: CancellationToken::new(), session: OnceLock::new() }
     }
 
     fn session(&self) -> ProviderResult<&Session> {
@@ -67,22 +67,24 @@ impl Kubernetes {
     async fn lead_apart(&self, both: [&Properties; 2]) -> bool {
         // The ambient kubeconfig may have changed too, so it says nothing of where the old settings led.
         let access = |given| {
-            let settings =
-                Settings::from_environment(given).ok().filter(|settings| settings.kubeconfig.is_some())?;
-            Some((Access::find(&settings, &self.program_dir).ok()??.server(), settings))
+            let settings = Settings::from_environment(given, &self.environment)
+                .ok()
+                .filter(|settings| settings.kubeconfig.is_some())?;
+            Some((Access::find(&settings, &self.environment).ok()??.server(), settings))
         };
         let [Some((old_server, old)), Some((new_server, new))] = both.map(access) else { return false };
         if old_server == new_server {
             return false;
         }
-        let uid = async |settings| session::connect(settings, &self.program_dir).await.ok()??.identity.uid;
+        let uid = async |settings| session::connect(settings, &self.environment).await.ok()??.identity.uid;
         let (old, new) = futures::join!(uid(&old), uid(&new));
         old.is_none() || old != new
     }
 }
 
-pub async fn ambient_schema(program_dir: &std::path::Path) -> ProviderResult<String> {
-    let cluster = session::connect(&Settings::from_environment(&Properties::new())?, program_dir).await?;
+pub async fn ambient_schema(environment: &Environment) -> ProviderResult<String> {
+    let cluster =
+        session::connect(&Settings::from_environment(&Properties::new(), environment)?, environment).await?;
     schema::of_cluster(&cluster.ok_or_else(kubeconfig::none_found)?).await
 }
 
@@ -96,11 +98,11 @@ impl Provider for Kubernetes {
         if let Some(session) = self.session.get() {
             return schema::of_cluster(session.destination()?).await;
         }
-        ambient_schema(&self.program_dir).await
+        ambient_schema(&self.environment).await
     }
 
     async fn check_config(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
-        let failures = match Settings::from_environment(request.inputs) {
+        let failures = match Settings::from_environment(request.inputs, &self.environment) {
             Err(failure) => vec![failure],
             Ok(settings) if settings.strict && request.urn.is_default_provider() => {
                 vec![
@@ -135,7 +137,7 @@ impl Provider for Kubernetes {
 
     async fn configure(&self, request: ConfigureRequest<'_>) -> ProviderResult<()> {
         let session =
-            Session::open(request, self.program_dir.clone(), self.events.clone(), self.stop.clone()).await?;
+            Session::open(request, self.environment.clone(), self.events.clone(), self.stop.clone()).await?;
         self.session
             .set(session)
             .map_err(|_| ProviderError::refused("the Kubernetes provider is configured already"))

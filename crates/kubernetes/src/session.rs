@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use plumb_base::Environment;
 use plumb_core::value::contains_unknown;
 use plumb_core::{Diagnostic, Properties, ProviderRef, Urn};
 use plumb_engine::provider::{ConfigureRequest, ProviderResult};
@@ -45,7 +46,8 @@ pub struct Session {
     pub reference: ProviderRef,
     pub settings: Settings,
     pub target: Target,
-    pub program_dir: PathBuf,
+    /// In the program's folder.
+    pub environment: Environment,
     pub events: Events,
     /// Fires on Ctrl-C.
     pub stop: CancellationToken,
@@ -68,11 +70,11 @@ pub enum Reach<'a> {
 impl Session {
     pub async fn open(
         request: ConfigureRequest<'_>,
-        program_dir: PathBuf,
+        environment: Environment,
         events: Events,
         stop: CancellationToken,
     ) -> Result<Self, Diagnostic> {
-        let settings = Settings::from_environment(request.settings)?;
+        let settings = Settings::from_environment(request.settings, &environment)?;
         let mut decisive = request.settings.clone();
         decisive.retain(|key, _| {
             CLUSTER_KEYS.contains(&key.as_str())
@@ -81,9 +83,9 @@ impl Session {
         let target = if contains_unknown(&decisive) {
             Target::Unknown
         } else if let Some(folder) = &settings.render_to {
-            Target::Folder(program_dir.join(folder))
+            Target::Folder(environment.absolute(folder))
         } else {
-            match connect(&settings, &program_dir).await {
+            match connect(&settings, &environment).await {
                 Ok(Some(cluster)) => Target::Cluster(Box::new(cluster)),
                 Ok(None) => Target::Unreachable(kubeconfig::none_found()),
                 Err(why) if settings.delete_unreachable || settings.skip_unreachable => {
@@ -102,7 +104,7 @@ impl Session {
             reference,
             settings,
             target,
-            program_dir,
+            environment,
             events,
             stop,
             helm: Helm::default(),
@@ -203,10 +205,7 @@ impl Session {
 }
 
 /// `None` if there is no kubeconfig.
-pub async fn connect(
-    settings: &Settings,
-    program_dir: &std::path::Path,
-) -> Result<Option<Cluster>, Diagnostic> {
-    let Some(access) = Access::find(settings, program_dir)? else { return Ok(None) };
+pub async fn connect(settings: &Settings, environment: &Environment) -> Result<Option<Cluster>, Diagnostic> {
+    let Some(access) = Access::find(settings, environment)? else { return Ok(None) };
     Cluster::connect(access, settings.limits).await.map(Some)
 }

@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use plumb_base::Environment;
 use plumb_core::{Diagnostic, Properties, PropertyPath, Value};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
@@ -55,8 +56,8 @@ const HELM_SETTINGS: [(&str, &str, &str); 5] = [
 ];
 
 impl Settings {
-    pub fn from_environment(given: &Properties) -> Result<Self, Diagnostic> {
-        Self::read(given, &|name| std::env::var(name).ok())
+    pub fn from_environment(given: &Properties, environment: &Environment) -> Result<Self, Diagnostic> {
+        Self::read(given, &|name| environment.get(name).map(str::to_owned))
     }
 
     /// An unknown setting counts as absent.

@@ -107,7 +107,7 @@ impl Plan {
             )
             .remedy(MAKE_ANOTHER)
         };
-        let (text, depth) = (text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), 2 * MAX_DEPTH);
+        let (text, depth) = (plumb_base::text::bytes_without_bom(text), 2 * MAX_DEPTH);
         match parse_bounded(text, depth).map_err(|error| invalid(&error))? {
             Header { plumb_plan: Some(VERSION), .. } => {}
             Header { plumb_plan: Some(other), .. } => {

@@ -3,13 +3,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use plumb_base::Environment;
 use sha2::{Digest, Sha256};
-
-use crate::Environment;
 
 /// The file in `section` for whatever `identity` describes.
 pub fn path(environment: &Environment, section: &str, identity: impl AsRef<[u8]>) -> PathBuf {
-    environment.pulumi_home().join("plumb").join(section).join(hex::encode(&Sha256::digest(identity)[..16]))
+    pulumi_home(environment).join("plumb").join(section).join(hex::encode(&Sha256::digest(identity)[..16]))
 }
 
 /// Other runs see the whole of the text, or no file.
@@ -21,4 +20,9 @@ pub fn store(file: &Path, text: &str) -> std::io::Result<()> {
     draft.as_file().sync_data()?;
     draft.persist(file)?;
     Ok(())
+}
+
+/// A user with no home keeps plugins and caches in the working folder.
+pub fn pulumi_home(environment: &Environment) -> PathBuf {
+    environment.pulumi_home().unwrap_or_else(|| environment.absolute(".pulumi"))
 }

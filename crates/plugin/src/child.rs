@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use plumb_base::Environment;
 use plumb_core::Diagnostic;
 use plumb_engine::event::Stream;
 use plumb_engine::{Event, Events};
@@ -19,7 +20,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tonic::Status;
 use tonic::transport::Channel;
 
-use crate::{Environment, codes, wire};
+use crate::{codes, wire};
 
 const START_TIMEOUT_VARIABLE: &str = "PLUMB_PLUGIN_START_TIMEOUT";
 const START_TIMEOUT_SECONDS: u64 = 60;

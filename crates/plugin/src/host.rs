@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package, Properties};
 use plumb_engine::{Events, Program};
 
 use crate::runtime::{HostedProgram, Inline, Language, Site};
-use crate::{Environment, PluginFolder, Project, Runtime, assets};
+use crate::{PluginFolder, Project, Runtime, assets};
 
 /// Starts a project's program, providers and policy packs. Clones share it.
 ///
@@ -55,7 +56,7 @@ impl Host {
 
     /// Fills in the hash of each asset and archive that has none. Paths are relative to the program's folder.
     pub async fn hash_assets(&self, properties: &mut Properties) -> Result<(), Diagnostic> {
-        assets::hash_all(properties, &self.site.folder).await
+        assets::hash_all(properties, &self.site.environment.in_folder(&self.site.folder)).await
     }
 
     pub fn plugins(&self) -> &PluginFolder {

@@ -1,16 +1,10 @@
 //! Fetches plugins, and the assets that a program names by URL.
 
-use std::error::Error;
-use std::time::Duration;
-
-use backon::{ExponentialBuilder, Retryable};
-use reqwest::{Client, RequestBuilder, Response};
+use backon::Retryable;
+use plumb_base::http;
+use reqwest::{RequestBuilder, Response};
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
-
-const CONNECT_TIME: Duration = Duration::from_secs(30);
-/// How long a server may send nothing.
-const SILENCE: Duration = Duration::from_secs(120);
 
 /// A download, in a file that has no name.
 pub struct Fetched {
@@ -23,43 +17,19 @@ enum Fault {
     Disk(std::io::Error),
 }
 
-pub fn client() -> Result<Client, String> {
-    let agent = concat!("plumb/", env!("CARGO_PKG_VERSION"));
-    Client::builder()
-        .user_agent(agent)
-        .connect_timeout(CONNECT_TIME)
-        .read_timeout(SILENCE)
-        .build()
-        .map_err(describe)
-}
-
-/// The cause, and the URL without the parts that may hold credentials.
-fn describe(error: reqwest::Error) -> String {
-    let place = error.url().map(|url| format!("{}{}: ", url.origin().ascii_serialization(), url.path()));
-    let error = error.without_url();
-    let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
-    let cause = error.status().map(|status| status.to_string()).or(root.map(ToString::to_string));
-    place.unwrap_or_default() + &cause.unwrap_or_default()
-}
-
 /// Tries again after a broken connection or a server's error. `progress` is told the bytes so far, and in all.
 pub async fn fetch(
     request: impl Fn() -> RequestBuilder,
     progress: impl Fn(u64, Option<u64>),
 ) -> Result<Fetched, String> {
     let attempt = || async {
-        let response = request().send().await.and_then(Response::error_for_status).map_err(Fault::Network)?;
+        let response =
+            http::send(request()).await.and_then(Response::error_for_status).map_err(Fault::Network)?;
         save(response, &progress).await
     };
-    let may_pass = |fault: &Fault| match fault {
-        Fault::Network(error) => {
-            error.status().map_or(!error.is_builder(), |status| status.is_server_error())
-        }
-        Fault::Disk(_) => false,
-    };
-    let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(3);
-    attempt.retry(pauses).when(may_pass).await.map_err(|fault| match fault {
-        Fault::Network(error) => describe(error),
+    let may_pass = |fault: &Fault| matches!(fault, Fault::Network(error) if http::may_pass(error));
+    attempt.retry(http::pauses()).when(may_pass).await.map_err(|fault| match fault {
+        Fault::Network(error) => http::describe(error),
         Fault::Disk(error) => format!("cannot write a temporary file: {error}"),
     })
 }

@@ -6,7 +6,6 @@ mod assets;
 mod cache;
 mod child;
 pub mod codes;
-mod environment;
 mod event_stream;
 mod folder;
 mod host;
@@ -19,7 +18,6 @@ mod server;
 mod version;
 mod wire;
 
-pub use environment::Environment;
 pub use event_stream::EventStream;
 pub use folder::{InstalledPlugin, PluginFolder, PluginKind};
 pub use host::Host;

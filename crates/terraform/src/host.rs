@@ -1,10 +1,9 @@
 //! Turns declarations into packages, and packages into providers.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::{Events, Monitor, Provider, ProviderHost};
 
@@ -17,38 +16,10 @@ pub struct Host {
     installer: Installer,
 }
 
-/// The folders and variables that a host works with.
-pub(crate) struct Surroundings {
-    pub project_dir: PathBuf,
-    /// Shared by all projects.
-    pub cache_dir: PathBuf,
-    /// Set on top of this process's environment.
-    pub variables: BTreeMap<String, String>,
-}
-
-impl Surroundings {
-    pub fn variable(&self, name: &str) -> Option<String> {
-        self.variables
-            .get(name)
-            .cloned()
-            .or_else(|| std::env::var(name).ok())
-            .filter(|value| !value.is_empty())
-    }
-}
-
 impl Host {
-    /// Providers run in `project_dir`. Downloads and schema indexes are kept under `pulumi_home`.
-    pub fn new(project_dir: impl Into<PathBuf>, pulumi_home: impl Into<PathBuf>) -> Self {
-        let (project_dir, cache_dir) = (project_dir.into(), pulumi_home.into().join("plumb/terraform"));
-        Self {
-            installer: Installer::new(Surroundings { project_dir, cache_dir, variables: BTreeMap::new() }),
-        }
-    }
-
-    /// Sets an environment variable for this host and its providers only.
-    pub fn with_variable(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.installer.surroundings.variables.insert(name.into(), value.into());
-        self
+    /// Providers run in `environment`, whose folder is the project's. Downloads and schema indexes are kept in its Pulumi home.
+    pub fn new(environment: Environment) -> Self {
+        Self { installer: Installer::new(environment) }
     }
 
     /// The package that the entry `name` of `packages:` declares with these `parameters`.
@@ -67,14 +38,12 @@ impl Host {
         events: &Events,
     ) -> Result<Arc<dyn Provider>, Diagnostic> {
         let declaration = Declaration::of_package(package)?;
-        let surroundings = &self.installer.surroundings;
         let binary = Binary {
             path: self.installer.binary(&declaration, events).await?,
             name: declaration.provider_type().to_owned(),
-            working_dir: surroundings.project_dir.clone(),
-            variables: surroundings.variables.clone(),
+            environment: self.installer.environment.clone(),
         };
-        let indexes = surroundings.cache_dir.join("schemas");
+        let indexes = self.installer.cache_dir.join("schemas");
         let wanted = |type_name: &str| declaration.wants(type_name);
         Ok(Arc::new(TerraformProvider::open(package, binary, &indexes, wanted, events).await?))
     }

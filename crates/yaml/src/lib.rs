@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use plumb_base::Environment;
 use plumb_core::Package;
 use plumb_engine::monitor::Failure;
 use plumb_engine::{Monitor, Program};
@@ -28,14 +29,14 @@ pub struct YamlProgram {
 }
 
 impl YamlProgram {
-    /// Both folders are absolute. `packages` holds those that the project declares, by the name in their tokens.
+    /// The folder of `environment` is the program's. `packages` holds those that the project declares, by the name in their tokens.
     pub fn new(
         project_folder: PathBuf,
-        program_folder: PathBuf,
+        environment: Environment,
         packages: BTreeMap<String, Package>,
     ) -> Self {
         Self {
-            source: Source { project_folder, program_folder, packages, compiler: None },
+            source: Source { project_folder, environment, packages, compiler: None },
             loaded: OnceCell::new(),
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use plumb_base::Environment;
 use plumb_core::package::{Parameterization, parse_version};
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::monitor::RunInfo;
@@ -21,7 +22,8 @@ pub(crate) const MAX_FILE_SIZE: usize = 64 << 20;
 
 pub(crate) struct Source {
     pub project_folder: PathBuf,
-    pub program_folder: PathBuf,
+    /// In the program's folder.
+    pub environment: Environment,
     pub packages: BTreeMap<String, Package>,
     pub compiler: Option<String>,
 }
@@ -59,7 +61,7 @@ impl Source {
     }
 
     fn find(&self) -> Result<PathBuf, Diagnostic> {
-        let main = &self.program_folder;
+        let main = self.environment.folder();
         FILE_NAMES.iter().map(|name| main.join(name)).find(|path| path.is_file()).ok_or_else(|| {
             unreadable(format!("there is no Main.yaml in {}", main.display()))
                 .remedy("create it, or set `main` in Pulumi.yaml to the folder that has it")
@@ -74,8 +76,8 @@ impl Source {
         let words = shlex::split(compiler).unwrap_or_default();
         let (program, arguments) = words.split_first().ok_or_else(|| failed("it is not a command".into()))?;
         let config = run.config.iter().map(|(key, value)| (key.clone(), value.text.clone().into()));
-        let mut command = tokio::process::Command::new(program);
-        command.args(arguments).current_dir(&self.program_folder).envs([
+        let mut command = self.environment.command(program);
+        command.args(arguments).envs([
             ("PULUMI_STACK", run.stack.clone()),
             ("PULUMI_PROJECT", run.project.clone()),
             ("PULUMI_ORGANIZATION", run.organization.clone()),
@@ -95,7 +97,7 @@ impl Source {
 
     /// The packages that `pulumi package add` has described under `sdks/`.
     async fn added_packages(&self) -> Result<BTreeMap<String, Package>, Diagnostic> {
-        let folder = glob::Pattern::escape(&self.program_folder.to_string_lossy());
+        let folder = glob::Pattern::escape(&self.environment.folder().to_string_lossy());
         let mut packages = BTreeMap::new();
         for path in glob::glob(&format!("{folder}/sdks/**/*.yaml")).into_iter().flatten().flatten() {
             let tree = tree::parse(&read_text(&path).await?)

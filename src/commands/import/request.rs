@@ -50,7 +50,7 @@ pub struct Item {
 impl Request {
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
         let bytes = terminal::read_input(Some(path))?;
-        serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|error| {
+        serde_json::from_slice(plumb_base::text::bytes_without_bom(&bytes)).map_err(|error| {
             let line = error.line().max(1) as u32;
             let file = std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).display().to_string();
             invalid(format!("{} is not a list of resources to import: {error}", path.display()))

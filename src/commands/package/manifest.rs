@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use plumb_base::Environment;
 use plumb_codegen::{Language, RUNTIME_CRATE, SDKS_FOLDER};
 use plumb_core::Diagnostic;
 use plumb_project::Project;
@@ -9,7 +10,12 @@ use plumb_project::files::{self, Readers};
 
 const REQUIREMENTS: &str = "requirements.txt";
 
-pub async fn add_dependency(project: &Project, language: Language, package: &str) -> Result<(), Diagnostic> {
+pub async fn add_dependency(
+    environment: &Environment,
+    project: &Project,
+    language: Language,
+    package: &str,
+) -> Result<(), Diagnostic> {
     let manifests: &[&str] = match language {
         Language::Rust => &["Cargo.toml"],
         Language::Nodejs => &["package.json"],
@@ -23,10 +29,11 @@ pub async fn add_dependency(project: &Project, language: Language, package: &str
     let depth = folder.components().count() - project.root().components().count();
     let sdks = if depth == 0 { format!("./{SDKS_FOLDER}") } else { "../".repeat(depth) + SDKS_FOLDER };
     let sdk = format!("{sdks}/{package}");
+    let there = &environment.in_folder(folder);
     match language {
         Language::Rust => {
-            run(folder, "cargo", &["add", "--quiet", "--path", &format!("{sdks}/{RUNTIME_CRATE}")]).await?;
-            run(folder, "cargo", &["add", "--quiet", "--path", &sdk]).await
+            run(there, "cargo", &["add", "--quiet", "--path", &format!("{sdks}/{RUNTIME_CRATE}")]).await?;
+            run(there, "cargo", &["add", "--quiet", "--path", &sdk]).await
         }
         Language::Nodejs => {
             let entry = format!(
@@ -34,10 +41,10 @@ pub async fn add_dependency(project: &Project, language: Language, package: &str
                 language.dependency(package),
                 sdk.trim_start_matches("./")
             );
-            run(folder, "npm", &["pkg", "set", &entry]).await
+            run(there, "npm", &["pkg", "set", &entry]).await
         }
         Language::Python => match python_toolchain(project, folder) {
-            Some(tool) => run(folder, tool, &["add", &sdk]).await,
+            Some(tool) => run(there, tool, &["add", &sdk]).await,
             None => add_requirement(&folder.join(REQUIREMENTS), &sdk),
         },
     }
@@ -60,9 +67,8 @@ fn add_requirement(file: &Path, path: &str) -> Result<(), Diagnostic> {
     files::write(file, format!("{text}{path}{ending}").as_bytes(), Readers::Anyone)
 }
 
-async fn run(folder: &Path, tool: &str, arguments: &[&str]) -> Result<(), Diagnostic> {
-    let problem = match tokio::process::Command::new(tool).args(arguments).current_dir(folder).output().await
-    {
+async fn run(environment: &Environment, tool: &str, arguments: &[&str]) -> Result<(), Diagnostic> {
+    let problem = match environment.command(tool).args(arguments).output().await {
         Ok(output) if output.status.success() => return Ok(()),
         Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
         Err(error) => error.to_string(),
@@ -73,5 +79,5 @@ async fn run(folder: &Path, tool: &str, arguments: &[&str]) -> Result<(), Diagno
         format!("the SDK is generated, but `{command}` failed"),
     )
     .note(problem)
-    .remedy(format!("run it in {} once that is mended", folder.display())))
+    .remedy(format!("run it in {} once that is mended", environment.folder().display())))
 }

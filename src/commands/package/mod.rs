@@ -129,7 +129,7 @@ async fn add(context: &Context, source: &Source, install: bool) -> Outcome {
         return Ok(terminal::print(&format!("Added {name}. Its resources' types start with `{name}:`."))?);
     };
     write_runtime_crate(project)?;
-    manifest::add_dependency(project, language, name).await?;
+    manifest::add_dependency(&context.environment, project, language, name).await?;
     if install {
         let display = progress(context);
         Hosts::new(context, Some(project)).plugins.install_dependencies(&display.events()).await?;

@@ -7,7 +7,7 @@ use plumb_codegen::Identity;
 use plumb_core::package::parse_version;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::Events;
-use plumb_plugin::{Environment, LocalPlugin, PluginKind};
+use plumb_plugin::{LocalPlugin, PluginKind};
 use plumb_project::{PackageSpec, Project, files};
 use serde_json::{Value as Json, json};
 
@@ -140,7 +140,7 @@ pub async fn schema(
     if is_built_in(spec) {
         return match plumb_builtin::schema_json(&spec.source) {
             Some(schema) => Ok(schema),
-            None => plumb_kubernetes::Host::new(root).schema_json().await,
+            None => plumb_kubernetes::Host::new(context.environment.in_folder(root)).schema_json().await,
         };
     }
     if spec.is_local() {
@@ -153,7 +153,7 @@ pub async fn schema(
         };
         let site =
             plumb_plugin::Project { root: root.to_owned(), plugins: vec![plugin], ..Default::default() };
-        let host = plumb_plugin::Host::new(site, Environment::current());
+        let host = plumb_plugin::Host::new(site, context.environment.clone());
         return host.schema_json(&Package::named(name), &spec.parameters, events).await;
     }
     hosts.plugins.schema_json(&named_plugin(spec)?, &spec.parameters, events).await
@@ -181,13 +181,12 @@ fn plugin_in(folder: &Path) -> Option<String> {
 }
 
 fn read_schema_file(path: &Path) -> Result<String, Diagnostic> {
-    let text = std::fs::read_to_string(path).map_err(|error| files::failure("read", path, &error))?;
-    let text = text.trim_start_matches('\u{feff}');
+    let text = plumb_base::text::read(path).map_err(|error| files::failure("read", path, &error))?;
     if path.extension().is_some_and(|extension| extension == "json") {
-        return Ok(text.to_owned());
+        return Ok(text);
     }
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    let schema: Json = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+    let schema: Json = serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
         Diagnostic::error(codes::INVALID_INPUT_FILE, format!("{} is not YAML: {error}", path.display()))
             .remedy("mend the file")
     })?;

@@ -1,10 +1,11 @@
 //! Runs one command, and turns what it printed and left behind into outputs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use plumb_base::Environment;
 use plumb_core::value::{Archive, ArchiveSource};
 use plumb_core::{Diagnostic, Properties, Urn, Value};
 use plumb_engine::provider::{Effect, ProviderResult};
@@ -33,7 +34,7 @@ pub(super) struct Execution<'a> {
     pub previous: &'a Properties,
     pub timeout: Option<Duration>,
     pub urn: Option<&'a Urn>,
-    pub program_folder: &'a Path,
+    pub environment: &'a Environment,
     pub events: &'a Events,
     /// Shared by a run's commands, so that what one starts in the background serves the later ones.
     pub group: &'a Mutex<Option<Group>>,
@@ -109,7 +110,7 @@ impl Execution<'_> {
     }
 
     fn folder(&self) -> PathBuf {
-        self.program_folder.join(self.inputs.text("dir").unwrap_or_default()).components().collect()
+        self.environment.absolute(self.inputs.text("dir").unwrap_or_default())
     }
 
     fn interpreter(&self) -> Vec<&str> {
@@ -123,7 +124,7 @@ impl Execution<'_> {
 
     fn command(&self) -> Command {
         let interpreter = self.interpreter();
-        let mut command = Command::new(interpreter[0]);
+        let mut command = self.environment.command(interpreter[0]);
         command.args(&interpreter[1..]).args(self.inputs.text(self.which)).current_dir(self.folder());
         let variables = self.inputs.get("environment").and_then(Value::as_object).into_iter().flatten();
         command.envs(variables.filter_map(|(name, value)| Some((name, value.as_str()?))));

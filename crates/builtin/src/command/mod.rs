@@ -6,11 +6,11 @@ mod execute;
 mod files;
 mod specs;
 
-use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use plumb_base::Environment;
 use plumb_core::diff::Diff;
 use plumb_core::schema::Schema;
 use plumb_core::value::contains_unknown;
@@ -31,14 +31,14 @@ const LOGGING: [&str; 4] = ["stdoutAndStderr", "stdout", "stderr", "none"];
 static NO_OUTPUTS: Properties = Properties::new();
 
 pub(crate) struct CommandHost {
-    pub program_folder: PathBuf,
+    pub environment: Environment,
 }
 
 #[async_trait]
 impl ProviderHost for CommandHost {
     async fn launch(&self, _: &Package, monitor: &Arc<dyn Monitor>) -> Result<Arc<dyn Provider>, Diagnostic> {
         Ok(Arc::new(Commands {
-            program_folder: self.program_folder.clone(),
+            environment: self.environment.clone(),
             events: monitor.events().clone(),
             group: Mutex::default(),
         }))
@@ -46,7 +46,7 @@ impl ProviderHost for CommandHost {
 }
 
 struct Commands {
-    program_folder: PathBuf,
+    environment: Environment,
     events: Events,
     group: Mutex<Option<Group>>,
 }
@@ -75,14 +75,14 @@ fn predicted(inputs: &Properties) -> Properties {
 
 impl Commands {
     fn execution<'a>(&'a self, which: &'a str, inputs: &'a Properties) -> Execution<'a> {
-        let Self { program_folder, events, group } = self;
+        let Self { environment, events, group } = self;
         Execution {
             which,
             inputs,
             previous: &NO_OUTPUTS,
             timeout: None,
             urn: None,
-            program_folder,
+            environment,
             events,
             group,
         }

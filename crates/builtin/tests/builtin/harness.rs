@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use plumb_base::Environment;
 use plumb_builtin::Router;
 use plumb_core::diff::Diff;
 use plumb_core::schema::Schema;
@@ -47,7 +48,9 @@ impl Fixture {
             Arc::new(Idle(info, Events::new(move |event| sink.lock().push(event))));
         let package = Package::named(plumb_core::urn::package_of(token));
         let provider =
-            Router::new(Arc::new(plugin.clone()), folder.path().into()).launch(&package, &monitor).await?;
+            Router::new(Arc::new(plugin.clone()), Environment::of_process().unwrap().in_folder(&folder))
+                .launch(&package, &monitor)
+                .await?;
         let reference = "urn:pulumi:dev::app::pulumi:providers:any::default::1".parse().unwrap();
         provider
             .configure(ConfigureRequest { reference: &reference, settings: &Properties::new() })

@@ -51,7 +51,7 @@ fn with_spec<T>(
     schema: &str,
     read: impl FnOnce(PackageSpec<'_>) -> Result<T, Problem>,
 ) -> Result<T, Diagnostic> {
-    let spec = serde_json::from_str(schema.trim_start_matches('\u{feff}')).map_err(|error| error.to_string());
+    let spec = serde_json::from_str(plumb_base::text::without_bom(schema)).map_err(|error| error.to_string());
     spec.and_then(read).map_err(|problem| {
         Diagnostic::error(codes::UNUSABLE_SCHEMA, format!("the schema cannot be used: {problem}"))
             .remedy("mend the schema, or tell the provider's authors")

@@ -170,8 +170,7 @@ fn read_source(folder: &Path, name: &str) -> SourceFile {
     let bytes = is_readable.then(|| std::fs::read(&path).ok()).flatten().unwrap_or_default();
     SourceFile {
         name: path.strip_prefix(folder).unwrap_or(&path).display().to_string(),
-        lines: String::from_utf8_lossy(&bytes)
-            .trim_start_matches('\u{feff}')
+        lines: String::from_utf8_lossy(plumb_base::text::bytes_without_bom(&bytes))
             .lines()
             .map(str::to_owned)
             .collect(),

@@ -38,10 +38,8 @@ pub struct Screen {
 
 impl Screen {
     pub fn new(wants_live: bool) -> Self {
-        let is_capable =
-            io::stdout().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         Self {
-            is_live: wants_live && is_capable,
+            is_live: wants_live && io::stdout().is_terminal(),
             colours_stdout: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
             colours_stderr: AutoStream::choice(&io::stderr()) != ColorChoice::Never,
             drawn: Vec::new(),

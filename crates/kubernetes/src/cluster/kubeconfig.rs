@@ -1,9 +1,10 @@
 //! Finds the cluster and the credentials that the settings ask for.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use kube::Config;
 use kube::config::{Kubeconfig, KubeconfigError};
+use plumb_base::Environment;
 use plumb_core::{Diagnostic, PropertyPath};
 
 use crate::codes;
@@ -18,10 +19,10 @@ pub struct Access {
 
 impl Access {
     /// `None` if neither the settings nor the environment name any cluster.
-    pub fn find(settings: &Settings, program_dir: &Path) -> Result<Option<Self>, Diagnostic> {
+    pub fn find(settings: &Settings, environment: &Environment) -> Result<Option<Self>, Diagnostic> {
         let kubeconfig = match &settings.kubeconfig {
-            Some(given) => Some(given_kubeconfig(given, program_dir)?),
-            None => merged(ambient_paths())?,
+            Some(given) => Some(given_kubeconfig(given, environment)?),
+            None => merged(ambient_paths(environment))?,
         };
         let Some(kubeconfig) = kubeconfig else {
             return Ok(Config::incluster().ok().map(|config| Self { config, kubeconfig: None }));
@@ -44,15 +45,15 @@ pub fn none_found() -> Diagnostic {
     fault("there is no kubeconfig").remedy("set the provider's `kubeconfig`, or the variable KUBECONFIG")
 }
 
-fn given_kubeconfig(given: &str, program_dir: &Path) -> Result<Kubeconfig, Diagnostic> {
+fn given_kubeconfig(given: &str, environment: &Environment) -> Result<Kubeconfig, Diagnostic> {
     if given.contains('\n') || given.contains(": ") || given.trim_start().starts_with('{') {
         return Kubeconfig::from_yaml(given).map_err(unreadable);
     }
-    let resolve = |path: PathBuf| match (path.strip_prefix("~"), std::env::home_dir()) {
+    let resolve = |path: PathBuf| match (path.strip_prefix("~"), environment.home()) {
         (Ok(rest), Some(home)) => home.join(rest),
-        _ => program_dir.join(path),
+        _ => environment.absolute(path),
     };
-    merged(std::env::split_paths(given).map(resolve).collect())?.ok_or_else(|| {
+    merged(given.split(':').map(PathBuf::from).map(resolve).collect())?.ok_or_else(|| {
         // What is no path may be a credential in the wrong form, such as base64.
         let shown = if given.len() < 200 { format!(" `{given}`") } else { String::new() };
         fault(&format!("the kubeconfig{shown} is neither a file nor YAML"))
@@ -60,10 +61,12 @@ fn given_kubeconfig(given: &str, program_dir: &Path) -> Result<Kubeconfig, Diagn
     })
 }
 
-fn ambient_paths() -> Vec<PathBuf> {
-    match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-        Some(list) => std::env::split_paths(&list).collect(),
-        None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+fn ambient_paths(environment: &Environment) -> Vec<PathBuf> {
+    match environment.paths("KUBECONFIG") {
+        none if none.is_empty() => {
+            environment.home().map(|home| home.join(".kube/config")).into_iter().collect()
+        }
+        listed => listed,
     }
 }
 
@@ -115,6 +118,8 @@ fn fault(message: &str) -> Diagnostic {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
 
     const TWO: &str = "# Café\ncurrent-context: a\n\
@@ -131,7 +136,7 @@ mod tests {
         let (context, cluster) = (context.map(Into::into), cluster.map(Into::into));
         let settings =
             Settings { kubeconfig: Some(kubeconfig.into()), context, cluster, ..Settings::default() };
-        let access = Access::find(&settings, dir)?.unwrap();
+        let access = Access::find(&settings, &Environment::empty(dir))?.unwrap();
         Ok(format!("{} {}", access.server(), access.config.default_namespace))
     }
 

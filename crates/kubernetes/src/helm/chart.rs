@@ -80,7 +80,7 @@ impl Source {
     /// Each source is fetched once in a run.
     pub async fn fetch(&self, session: &Session) -> Result<Arc<Chart>, Diagnostic> {
         let fetch = async {
-            let local = session.program_dir.join(&self.chart);
+            let local = session.environment.absolute(&self.chart);
             let is_local = self.repository.is_none() && local.exists();
             Ok(Arc::new(if is_local {
                 self.prepare(session, local).await?
@@ -150,8 +150,11 @@ impl Source {
                 if sources::is_url(&reference) && self.files.is_empty() && !self.verify =>
             {
                 let path = folder.path().join("chart.tgz");
-                fs_err::write(&path, sources::download(&reference, Some((username, password))).await?)
-                    .map_err(scratch_failed)?;
+                fs_err::write(
+                    &path,
+                    sources::download(session, &reference, Some((username, password))).await?,
+                )
+                .map_err(scratch_failed)?;
                 return Ok(Chart { path, download: Some(folder) });
             }
             (Some(_), None, None) => {

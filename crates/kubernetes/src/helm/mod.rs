@@ -64,16 +64,18 @@ struct Invocation<'a> {
 
 impl<'a> Invocation<'a> {
     fn new(session: &'a Session, words: &[&str]) -> Self {
-        let mut command = Command::new("helm");
-        command.args(words).current_dir(&session.program_dir).envs(session.settings.helm.iter().cloned());
+        let mut command = session.environment.command("helm");
+        command.args(words).envs(session.settings.helm.iter().cloned());
         Self { session, command, operands: Vec::new(), files: Vec::new(), stop: session.stop.clone() }
     }
 
     /// Points it at the provider's cluster, whatever the environment says.
     fn in_cluster(session: &'a Session, words: &[&str], namespace: &str) -> Result<Self, Diagnostic> {
         let mut helm = Self::new(session, words).option("namespace", Some(namespace));
-        for (name, _) in
-            std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HELM_KUBE"))
+        for (name, _) in session
+            .environment
+            .variables()
+            .filter(|(name, _)| name.to_string_lossy().starts_with("HELM_KUBE"))
         {
             helm.command.env_remove(name);
         }

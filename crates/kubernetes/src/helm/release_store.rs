@@ -122,7 +122,7 @@ impl<'a> Store<'a> {
             .find(|(name, _)| *name == "HELM_DRIVER")
             .map(|(_, driver)| driver.clone());
         let (resource, layers) =
-            match set.or_else(|| std::env::var("HELM_DRIVER").ok()).unwrap_or_default().as_str() {
+            match set.as_deref().or(self.session.environment.get("HELM_DRIVER")).unwrap_or_default() {
                 "" | "secret" | "secrets" => (Resource::standard("v1", "Secret", "secrets"), 2),
                 "configmap" | "configmaps" => (Resource::standard("v1", "ConfigMap", "configmaps"), 1),
                 _ => return Err(stuck().into()),

@@ -6,7 +6,6 @@ use heck::ToLowerCamelCase;
 use plumb_core::{Diagnostic, Properties, Urn, Value};
 use plumb_engine::provider::ProviderResult;
 use serde_json::Value as Json;
-use tokio::process::Command;
 
 use super::chart::{Chart, Source};
 use super::{Invocation, is_version_3, values};
@@ -82,8 +81,8 @@ pub async fn for_v4(
     let mut rendered = template.with_lookups(urn).await?;
     let renderer = inputs.nested("postRenderer");
     if let Some(command) = renderer.text("command") {
-        let mut command = Command::new(command);
-        command.args(renderer.texts("args")).current_dir(&session.program_dir);
+        let mut command = session.environment.command(command);
+        command.args(renderer.texts("args"));
         rendered = program::run(&mut command, rendered.as_bytes(), &session.stop).await?;
     }
     let keeps_hooks = inputs.flag("includeHooks") && matches!(session.target, Target::Folder(_));

@@ -1,17 +1,13 @@
 //! The files, URLs, assets and kustomizations that programs name.
 
-use std::time::Duration;
-
+use plumb_base::http;
 use plumb_core::value::AssetSource;
 use plumb_core::{Diagnostic, Value};
 use serde_json::Value as Json;
-use tokio::process::Command;
 
 use super::yaml;
 use crate::session::Session;
 use crate::{codes, program};
-
-const DOWNLOAD_TIME: Duration = Duration::from_secs(120);
 
 pub fn is_url(location: &str) -> bool {
     location.starts_with("http://") || location.starts_with("https://")
@@ -27,7 +23,7 @@ pub async fn matching_documents(session: &Session, pattern: &str) -> Result<Vec<
     if is_url(pattern) || !pattern.contains(['*', '?', '[']) {
         return documents(session, pattern).await;
     }
-    let base = glob::Pattern::escape(&session.program_dir.to_string_lossy());
+    let base = glob::Pattern::escape(&session.environment.folder().to_string_lossy());
     let paths = glob::glob(&std::path::Path::new(&base).join(pattern).to_string_lossy())
         .map_err(|error| unreadable(pattern, error.msg))?;
     let mut all = Vec::new();
@@ -61,27 +57,27 @@ pub async fn asset(session: &Session, value: &Value) -> Result<Vec<u8>, Diagnost
 
 async fn bytes(session: &Session, location: &str) -> Result<Vec<u8>, Diagnostic> {
     if is_url(location) {
-        return download(location, None).await;
+        return download(session, location, None).await;
     }
-    let path = session.program_dir.join(location.strip_prefix("file://").unwrap_or(location));
+    let path = session.environment.absolute(location.strip_prefix("file://").unwrap_or(location));
     if tokio::fs::metadata(&path).await.is_ok_and(|file| file.len() > yaml::LARGEST as u64) {
         return Err(yaml::too_large(location));
     }
     tokio::fs::read(&path).await.map_err(|error| unreadable(location, error))
 }
 
-pub async fn download(url: &str, login: Option<(&str, &str)>) -> Result<Vec<u8>, Diagnostic> {
-    let failed = |error: reqwest::Error| {
-        let error = error.without_url();
-        let cause =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |&error| error.source()).last();
-        unreadable(url, cause.unwrap_or(&error))
+pub async fn download(
+    session: &Session,
+    url: &str,
+    login: Option<(&str, &str)>,
+) -> Result<Vec<u8>, Diagnostic> {
+    let failed = |error| unreadable(url, http::cause(error));
+    let client = http::client(&session.environment).map_err(|cause| unreadable(url, cause))?;
+    let request = || match login {
+        Some((username, password)) => client.get(url).basic_auth(username, Some(password)),
+        None => client.get(url),
     };
-    let mut request = reqwest::Client::builder().timeout(DOWNLOAD_TIME).build().map_err(failed)?.get(url);
-    if let Some((username, password)) = login {
-        request = request.basic_auth(username, Some(password));
-    }
-    let mut response = request.send().await.and_then(reqwest::Response::error_for_status).map_err(failed)?;
+    let mut response = http::send_retrying(request).await.map_err(failed)?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(failed)? {
         body.extend(chunk);
@@ -94,8 +90,8 @@ pub async fn download(url: &str, login: Option<(&str, &str)>) -> Result<Vec<u8>,
 
 /// Builds a kustomization, from a folder or a git URL.
 pub async fn kustomize(session: &Session, directory: &str) -> Result<Vec<Json>, Diagnostic> {
-    let mut kubectl = Command::new("kubectl");
-    kubectl.current_dir(&session.program_dir).args(["kustomize", "--load-restrictor=LoadRestrictionsNone"]);
+    let mut kubectl = session.environment.command("kubectl");
+    kubectl.args(["kustomize", "--load-restrictor=LoadRestrictionsNone"]);
     kubectl.args(session.settings.kustomize_helm.then_some("--enable-helm")).args(["--", directory]);
     yaml::read(&program::run(&mut kubectl, &[], &session.stop).await?, &format!("the output of {directory}"))
 }

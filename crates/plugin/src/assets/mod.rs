@@ -7,6 +7,7 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
+use plumb_base::Environment;
 use plumb_core::value::{Archive, ArchiveSource, Asset, AssetSource};
 use plumb_core::{Diagnostic, Properties, PropertyPath, Value};
 use sha2::{Digest, Sha256};
@@ -24,16 +25,19 @@ fn lacks_hash(value: &Value) -> bool {
     }
 }
 
-/// Relative paths start at `folder`.
-pub async fn hash_all(properties: &mut Properties, folder: &Path) -> Result<(), Diagnostic> {
+/// Relative paths start at the folder of `environment`.
+pub async fn hash_all(properties: &mut Properties, environment: &Environment) -> Result<(), Diagnostic> {
     for (key, value) in properties.iter_mut().filter(|(_, value)| value.any(&mut lacks_hash)) {
         let (mut copy, files) =
-            (value.clone(), Files { folder: folder.to_owned(), runtime: Handle::current() });
+            (value.clone(), Files { environment: environment.clone(), runtime: Handle::current() });
         let hashed = tokio::task::spawn_blocking(move || files.hash_within(&mut copy).map(|()| copy)).await;
         *value = hashed.map_err(io::Error::from).flatten().map_err(|error| {
             Diagnostic::error(codes::ASSET_UNREADABLE, format!("cannot read an asset or archive: {error}"))
                 .at_path(PropertyPath::root(key))
-                .remedy(format!("correct its path or URL; a relative path starts at {}", folder.display()))
+                .remedy(format!(
+                    "correct its path or URL; a relative path starts at {}",
+                    environment.folder().display()
+                ))
         })?;
     }
     Ok(())
@@ -71,7 +75,7 @@ enum Opened<'a> {
 
 /// Reads in a blocking thread.
 struct Files {
-    folder: PathBuf,
+    environment: Environment,
     runtime: Handle,
 }
 
@@ -143,7 +147,7 @@ impl Files {
                 &url.to_file_path().map_err(|()| io::Error::other("a file:// URL names another host"))?,
             ),
             "http" | "https" => {
-                let client = http::client().map_err(io::Error::other)?;
+                let client = plumb_base::http::client(&self.environment).map_err(io::Error::other)?;
                 let fetched = self.runtime.block_on(http::fetch(|| client.get(url.clone()), |_, _| ()));
                 Ok(fetched.map_err(io::Error::other)?.file)
             }
@@ -154,7 +158,7 @@ impl Files {
     fn open_asset<'a>(&self, asset: &'a Asset) -> io::Result<(u64, Box<dyn Read + 'a>)> {
         let file = match &asset.source {
             AssetSource::Text(text) => return Ok((text.len() as u64, Box::new(text.as_bytes()))),
-            AssetSource::Path(path) => open_file(&self.folder.join(path))?,
+            AssetSource::Path(path) => open_file(&self.environment.folder().join(path))?,
             AssetSource::Uri(uri) => self.open_url(&Url::parse(uri).map_err(io::Error::other)?)?,
         };
         Ok((file.metadata()?.len(), Box::new(file)))
@@ -166,7 +170,7 @@ impl Files {
         };
         match &archive.source {
             ArchiveSource::Members(members) => Ok(Opened::Members(members)),
-            ArchiveSource::Path(path) => match (Format::of(path), self.folder.join(path)) {
+            ArchiveSource::Path(path) => match (Format::of(path), self.environment.folder().join(path)) {
                 (Some(format), path) => Ok(Opened::Packed(format, open_file(&path)?)),
                 (None, path) if fs_err::metadata(&path)?.is_dir() => Ok(Opened::Folder(path)),
                 (None, _) => Err(no_archive(path)),

@@ -7,10 +7,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use semver::Version;
 
-use crate::{Environment, codes};
+use crate::codes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PluginKind {
@@ -107,7 +108,10 @@ fn unusable(error: std::io::Error) -> Diagnostic {
 
 impl PluginFolder {
     pub fn new(environment: &Environment) -> Self {
-        Self { path: environment.pulumi_home().join("plugins"), environment: environment.clone() }
+        Self {
+            path: crate::cache::pulumi_home(environment).join("plugins"),
+            environment: environment.clone(),
+        }
     }
 
     /// In order of kind, name and version.

@@ -1,5 +1,6 @@
 //! Where a plugin's archive is downloaded from.
 
+use plumb_base::Environment;
 use plumb_core::package::parse_version;
 use reqwest::Client;
 use reqwest::header::ACCEPT;
@@ -10,7 +11,6 @@ use url::Url;
 use url::form_urlencoded::byte_serialize;
 
 use super::PluginKind;
-use crate::Environment;
 use crate::http::{self, Fetched};
 
 const OVERRIDES: &str = "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES";
@@ -127,7 +127,7 @@ impl Source {
     ) -> Result<Self, String> {
         let places = places(name, url, environment)?;
         Ok(Self {
-            client: http::client()?,
+            client: plumb_base::http::client(environment)?,
             kind,
             name: name.to_owned(),
             places,
@@ -227,7 +227,7 @@ mod tests {
 
     #[test]
     fn official_plugins_come_from_their_repository_unless_that_is_overridden() {
-        let found = places("aws", None, &Environment::default()).unwrap();
+        let found = places("aws", None, &Environment::empty("/")).unwrap();
         assert_eq!(
             found[0],
             Place::Folder("https://github.com/pulumi/pulumi-aws/releases/download/v${VERSION}".into())
@@ -235,7 +235,7 @@ mod tests {
         assert_eq!(found[1], Place::GitHub("https://api.github.com/repos/pulumi/pulumi-aws/releases".into()));
         let pair =
             "^github://api.github.com/(?P<owner>[^/]+)/(.+)=https://mirror.example/${owner}/$2/${VERSION}";
-        let found = places("aws", None, &Environment::default().with(OVERRIDES, pair)).unwrap();
+        let found = places("aws", None, &Environment::empty("/").with(OVERRIDES, pair)).unwrap();
         assert_eq!(found, [Place::Folder("https://mirror.example/pulumi/pulumi-aws/${VERSION}".into())]);
     }
 

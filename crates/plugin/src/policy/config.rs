@@ -35,9 +35,9 @@ enum Written {
 
 /// Reads the file of `--policy-pack-config`.
 pub fn read(file: &Path) -> Result<Settings, String> {
-    let text = fs_err::read_to_string(file).map_err(|error| error.to_string())?;
     let text =
-        Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
+        plumb_base::text::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+    let text = Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
     let written: BTreeMap<String, Written> =
         serde_json::from_str(text).map_err(|error| format!("{} is not valid: {error}", file.display()))?;
     let setting = |(policy, written)| {

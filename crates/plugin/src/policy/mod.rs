@@ -46,7 +46,7 @@ impl Host {
         info: &RunInfo,
         events: &Events,
     ) -> Result<PolicyPack, Diagnostic> {
-        let folder = std::path::absolute(folder).map_or_else(|_| folder.to_owned(), path_clean::clean);
+        let folder = path_clean::clean(self.site().environment.absolute(folder));
         let misconfigured = |fault: String| {
             Diagnostic::error(
                 codes::POLICY_PACK_FAILED,

@@ -162,7 +162,7 @@ impl Host {
 
     async fn start_executable(&self, file: &Path, launch: PluginLaunch<'_>) -> Result<Child, Diagnostic> {
         let environment = &self.site().environment;
-        let mut command = environment.command(file, launch.folder);
+        let mut command = environment.in_folder(launch.folder).command(file);
         command.arg(launch.engine);
         launch.start(command, environment).await
     }

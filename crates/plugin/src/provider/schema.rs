@@ -4,10 +4,11 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use plumb_base::Environment;
 use plumb_core::Package;
 use plumb_core::schema::SchemaIndex;
 
-use crate::{Environment, cache};
+use crate::cache;
 
 /// The file for one build of one plugin, serving one package. An empty one means that there is no schema.
 #[derive(Clone)]

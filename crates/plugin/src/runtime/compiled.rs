@@ -35,12 +35,12 @@ impl Compiled {
             Compiler::Go => "go",
             Compiler::Cargo => "cargo",
         };
-        self.site.environment.tool(name, &self.site.folder)
+        self.site.tool(name)
     }
 
     async fn command(&self) -> Result<Command, Diagnostic> {
         let executable = self.executable.get_or_try_init(|| self.build()).await?;
-        Ok(self.site.environment.command(executable, &self.site.folder))
+        Ok(self.site.command(executable))
     }
 
     async fn build(&self) -> Result<PathBuf, Diagnostic> {
@@ -60,7 +60,7 @@ impl Compiled {
             .into_iter()
             .map(|folder| folder.join(binary))
             .find(|file| file.is_file());
-        nearby.or_else(|| site.environment.find(binary, &site.folder)).ok_or_else(|| {
+        nearby.or_else(|| site.find_program(binary)).ok_or_else(|| {
             Diagnostic::error(
                 codes::PROGRAM_MISSING,
                 format!("the binary `{binary}` is neither in the project nor on the PATH"),

@@ -138,7 +138,7 @@ impl LanguagePlugin {
                 format!("{label} is not an executable"),
             ));
         };
-        let mut command = site.environment.command(file, &site.folder);
+        let mut command = site.command(file);
         command.arg(engine);
         let child = Child::start(label, command, &site.environment, events).await?;
         let remote = Remote::new(child.channel.clone(), Some(child));
@@ -243,7 +243,10 @@ impl Language for LanguagePlugin {
             pwd: launch.folder.display().to_string(),
             program: self.site.folder.display().to_string(),
             args: vec![launch.engine.to_owned()],
-            env: environment.assignments(),
+            env: environment
+                .variables()
+                .map(|(name, value)| format!("{}={}", name.display(), value.display()))
+                .collect(),
             info: program_info(&self.site),
             kind: kind.to_string(),
             name: String::new(),

@@ -12,6 +12,7 @@ mod tool;
 use std::path::Path;
 
 use async_trait::async_trait;
+use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::Events;
 use tokio::process::Command;
@@ -20,7 +21,6 @@ pub use self::language_plugin::Inline;
 pub use self::program::HostedProgram;
 use self::program::{Launch, Run};
 pub use self::site::{Location, PLUGIN_MANIFEST, Site};
-use crate::Environment;
 use crate::child::Child;
 
 /// The code in one folder, and the tools of its language.

@@ -35,7 +35,7 @@ impl Node {
     }
 
     fn node(&self) -> Result<Command, Diagnostic> {
-        self.site.environment.tool("node", &self.site.folder)
+        self.site.tool("node")
     }
 
     /// Finds one of the SDK's entry points.
@@ -134,7 +134,7 @@ impl Language for Node {
 
     async fn install(&self, events: &Events) -> Result<(), Diagnostic> {
         let manager = self.package_manager()?;
-        let mut command = self.site.environment.tool(manager, &self.site.folder)?;
+        let mut command = self.site.tool(manager)?;
         let production = self.site.runtime.flag("production")?.unwrap_or_default();
         let only_production = if manager == "npm" { "--omit=dev" } else { "--production" };
         tool::install(command.arg("install").args(production.then_some(only_production)), events).await

@@ -53,7 +53,7 @@ impl Python {
     }
 
     fn tool(&self, name: &str) -> Result<Command, Diagnostic> {
-        self.site.environment.tool(name, &self.site.folder)
+        self.site.tool(name)
     }
 
     fn uv(&self, virtualenv: &Path) -> Result<Command, Diagnostic> {
@@ -78,7 +78,7 @@ impl Python {
                 Diagnostic::error(codes::SDK_MISSING, message).remedy("run `plumb install` to make it one")
             );
         }
-        let mut command = environment.command(bin.join("python"), &self.site.folder);
+        let mut command = self.site.command(bin.join("python"));
         let path = format!("{}:{}", bin.display(), environment.get("PATH").unwrap_or_default());
         command.env("VIRTUAL_ENV", virtualenv).env("PATH", path).env_remove("PYTHONHOME");
         Ok(command)

@@ -1,17 +1,20 @@
 //! Where code lies, and where its plugins are found.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::Events;
+use tokio::process::Command;
 
 use super::Language;
 use super::compiled::{Compiled, Compiler};
 use super::language_plugin::LanguagePlugin;
 use super::node::Node;
 use super::python::Python;
-use crate::{Environment, LocalPlugin, PluginFolder, PluginKind, Project, Runtime, codes};
+use crate::{LocalPlugin, PluginFolder, PluginKind, Project, Runtime, codes};
 
 /// Marks a folder as the source of a plugin.
 pub const PLUGIN_MANIFEST: &str = "PulumiPlugin.yaml";
@@ -60,6 +63,25 @@ impl Site {
 
     pub fn of_plugin(project: &Project, environment: &Environment) -> Self {
         Self { is_plugin: true, ..Self::of_project(project, environment) }
+    }
+
+    /// Looks for a program on the PATH, or from the code's folder if its name holds a slash.
+    pub fn find_program(&self, program: &str) -> Option<PathBuf> {
+        self.environment.in_folder(&self.folder).find(program)
+    }
+
+    /// A command in the code's folder.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        self.environment.in_folder(&self.folder).command(program)
+    }
+
+    /// [`Self::command`] for a tool that must be on the PATH.
+    pub fn tool(&self, name: &str) -> Result<Command, Diagnostic> {
+        let program = self.find_program(name).ok_or_else(|| {
+            Diagnostic::error(codes::RUNTIME_MISSING, format!("`{name}` is not on the PATH"))
+                .remedy(format!("install {name}, or add the folder that holds it to PATH"))
+        })?;
+        Ok(self.command(program))
     }
 
     /// Whether Plumb starts this code itself. A project may name a language plugin to have it do that.
@@ -123,7 +145,7 @@ impl Site {
             return in_folder(&path_clean::clean(self.root.join(&plugin.path)), remedy);
         }
         if !self.environment.is_on("PULUMI_IGNORE_AMBIENT_PLUGINS")
-            && let Some(file) = self.environment.find(&executable, &self.folder)
+            && let Some(file) = self.find_program(&executable)
         {
             return Ok(Location::Executable(file));
         }

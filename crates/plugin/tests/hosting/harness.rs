@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use plumb_base::Environment;
 use plumb_core::journal::Record;
 use plumb_core::{Code, Diagnostic, Properties, Resource, Severity, Snapshot, Value};
 use plumb_engine::deployment::{Journal, Options, Policy, Surroundings, Verdict};
 use plumb_engine::monitor::{ConfigValue, RunInfo};
 use plumb_engine::{Deployment, Event, Events, Operation};
-use plumb_plugin::{Environment, Host, Project};
+use plumb_plugin::{Host, Project};
 use plumb_testkit::tools;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
@@ -82,13 +83,12 @@ fn dedent(source: &str) -> String {
 impl App {
     /// The `probe` provider and the Python of `python_set` are on its PATH. Nothing is downloaded for it.
     pub fn new(runtime: Json, python_set: &str) -> Self {
-        #[allow(deprecated, reason = "the alternative needs a C toolchain")]
-        rustls::crypto::ring::default_provider().install_default().ok();
         let folder = TempDir::new().unwrap();
         let base = folder.path().canonicalize().unwrap();
         let path =
             [base.join("bin"), tools(python_set).join("bin")].map(|bin| bin.display().to_string()).join(":");
-        let environment = Environment::current()
+        let environment = Environment::of_process()
+            .unwrap()
             .with("PATH", format!("{path}:{}", std::env::var("PATH").unwrap()))
             .with("PULUMI_HOME", base.join("home"))
             .with("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "true");

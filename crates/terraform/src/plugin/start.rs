@@ -1,6 +1,5 @@
 //! Starts a provider, by the handshake of HashiCorp's plugin system.
 
-use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -9,6 +8,7 @@ use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
 use parking_lot::Mutex;
+use plumb_base::Environment;
 use plumb_core::Diagnostic;
 use plumb_process::{DRAIN_TIME, Process, for_each_line};
 use tempfile::TempDir;
@@ -31,8 +31,7 @@ pub struct Binary {
     pub path: PathBuf,
     /// The provider's own name: `aws`.
     pub name: String,
-    pub working_dir: PathBuf,
-    pub variables: BTreeMap<String, String>,
+    pub environment: Environment,
 }
 
 /// What a provider prints before its handshake and when it panics. The rest is logs, which may hold secrets.
@@ -104,8 +103,8 @@ impl Binary {
     }
 
     fn command(&self, sockets: &TempDir) -> Command {
-        let mut command = Command::new(&self.path);
-        command.current_dir(&self.working_dir).envs(&self.variables).env_remove("PLUGIN_CLIENT_CERT");
+        let mut command = self.environment.command(&self.path);
+        command.env_remove("PLUGIN_CLIENT_CERT");
         command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
         command.env("PLUGIN_UNIX_SOCKET_DIR", sockets.path());
         // Unless told otherwise, a provider formats a trace of every call, for its host to throw away.

@@ -1,14 +1,13 @@
 //! The provider registry protocol of OpenTofu and Terraform.
 
-use std::error::Error;
 use std::fmt::Display;
 use std::io::Write;
-use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable};
+use plumb_base::Environment;
+use plumb_base::http::{self, shown};
 use plumb_core::Diagnostic;
 use plumb_engine::{Event, Events};
-use reqwest::{Response, StatusCode};
+use reqwest::Response;
 use semver::Version;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -17,11 +16,9 @@ use url::Url;
 use super::address::{Address, platform};
 use super::pins::{Checksum, Checksums};
 use crate::codes;
-use crate::host::Surroundings;
 
 /// The URL at which to look for the registry, in place of the host in a provider's address.
 const REGISTRY_VARIABLE: &str = "PLUMB_TERRAFORM_REGISTRY";
-const PATIENCE: Duration = Duration::from_secs(60);
 const LARGEST_DOCUMENT: usize = 32 << 20;
 
 pub struct Registry<'a> {
@@ -71,22 +68,19 @@ pub fn unavailable(address: &Address, cause: impl Display) -> Diagnostic {
 }
 
 impl<'a> Registry<'a> {
-    pub fn of(address: &'a Address, surroundings: &Surroundings) -> Result<Self, Diagnostic> {
-        let root =
-            surroundings.variable(REGISTRY_VARIABLE).unwrap_or_else(|| format!("https://{}", address.host));
+    pub fn of(address: &'a Address, environment: &Environment) -> Result<Self, Diagnostic> {
+        let root = environment
+            .get(REGISTRY_VARIABLE)
+            .map_or_else(|| format!("https://{}", address.host), str::to_owned);
         let root = Url::parse(&format!("{}/", root.trim_end_matches('/')))
             .map_err(|error| unavailable(address, format!("the registry's URL is not valid: {error}")))?;
-        let http = reqwest::Client::builder()
-            .https_only(root.scheme() == "https")
-            .connect_timeout(PATIENCE)
-            .read_timeout(PATIENCE)
-            .user_agent(concat!("plumb/", env!("CARGO_PKG_VERSION")))
-            .build()
+        let http = http::builder(environment)
+            .and_then(|builder| builder.https_only(root.scheme() == "https").build().map_err(http::describe))
             .map_err(|error| unavailable(address, error))?;
         // Terraform's own name for the token of a private registry.
         let token_name =
             format!("TF_TOKEN_{}", root.host_str().unwrap_or_default().replace('-', "__").replace('.', "_"));
-        Ok(Self { address, http, root, token: surroundings.variable(&token_name) })
+        Ok(Self { address, http, root, token: environment.get(&token_name).map(str::to_owned) })
     }
 
     pub async fn versions(&self) -> Result<Vec<Version>, Diagnostic> {
@@ -174,31 +168,15 @@ impl<'a> Registry<'a> {
     }
 
     async fn get(&self, url: &Url) -> Result<Response, Diagnostic> {
-        let send = || async {
-            // Archives lie on other hosts, which must not see the registry's token.
-            let request = match self.token.as_ref().filter(|_| url.origin() == self.root.origin()) {
-                Some(token) => self.http.get(url.clone()).bearer_auth(token),
-                None => self.http.get(url.clone()),
-            };
-            request.send().await?.error_for_status()
+        // Archives lie on other hosts, which must not see the registry's token.
+        let request = || match self.token.as_ref().filter(|_| url.origin() == self.root.origin()) {
+            Some(token) => self.http.get(url.clone()).bearer_auth(token),
+            None => self.http.get(url.clone()),
         };
-        let may_pass = |error: &reqwest::Error| {
-            error.status().map_or(error.is_request(), |status| {
-                status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
-            })
-        };
-        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250));
-        send.retry(backoff).when(may_pass).await.map_err(|error| self.failed(url, error))
+        http::send_retrying(request).await.map_err(|error| self.failed(url, error))
     }
 
     fn failed(&self, url: &Url, error: reqwest::Error) -> Diagnostic {
-        let error = error.without_url();
-        let root_cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
-        unavailable(self.address, format!("{}: {}", shown(url), root_cause.unwrap_or(&error)))
+        unavailable(self.address, format!("{}: {}", shown(url), http::cause(error)))
     }
-}
-
-/// A URL without its password or signed query.
-fn shown(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path())
 }

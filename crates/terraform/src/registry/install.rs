@@ -8,6 +8,7 @@ use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use plumb_base::Environment;
 use plumb_core::Diagnostic;
 use plumb_engine::Events;
 use semver::Version;
@@ -21,20 +22,24 @@ use super::client::{Registry, unavailable};
 use super::declaration::{Declaration, Origin, parse_remote};
 use super::pins::{self, Checksum, Checksums, Pins};
 use crate::codes;
-use crate::host::Surroundings;
 
 /// A folder in the layout of `tofu providers mirror`. With one, no registry is asked.
 const MIRROR_VARIABLE: &str = "PLUMB_TERRAFORM_MIRROR";
 
 pub struct Installer {
-    pub surroundings: Surroundings,
+    /// In the project's folder.
+    pub environment: Environment,
+    /// Shared by all projects.
+    pub cache_dir: PathBuf,
     /// Held while the lock file is read, added to and written.
     pinning: Mutex<()>,
 }
 
 impl Installer {
-    pub fn new(surroundings: Surroundings) -> Self {
-        Self { surroundings, pinning: Mutex::new(()) }
+    pub fn new(environment: Environment) -> Self {
+        let cache_dir =
+            environment.absolute(environment.pulumi_home().unwrap_or_default()).join("plumb/terraform");
+        Self { environment, cache_dir, pinning: Mutex::new(()) }
     }
 
     /// Narrows a range of versions to one: the newest that the project has pinned, or else the newest there is.
@@ -43,12 +48,12 @@ impl Installer {
         let (address, constraint) = parse_remote(url, version)?;
         let known = match constraint.exact() {
             Some(exact) => Some(exact.clone()),
-            None => constraint.newest(Pins::load(&self.surroundings.project_dir)?.versions(&address)),
+            None => constraint.newest(Pins::load(self.environment.folder())?.versions(&address)),
         };
         let chosen = match (known, self.mirror(&address)) {
             (Some(known), _) => Some(known),
             (None, Some(mirror)) => constraint.newest(mirrored_versions(&mirror)),
-            (None, None) => constraint.newest(Registry::of(&address, &self.surroundings)?.versions().await?),
+            (None, None) => constraint.newest(Registry::of(&address, &self.environment)?.versions().await?),
         };
         *version = chosen
             .ok_or_else(|| unavailable(&address, format!("no release matches `{version}`")))?
@@ -58,26 +63,20 @@ impl Installer {
 
     pub async fn binary(&self, declaration: &Declaration, events: &Events) -> Result<PathBuf, Diagnostic> {
         let (url, version) = match &declaration.origin {
-            Origin::Local { path } => return Ok(self.in_project(path)),
+            Origin::Local { path } => return Ok(self.environment.absolute(path)),
             Origin::Remote { url, version } => (url, version),
         };
         let (address, constraint) = parse_remote(url, version)?;
         let version = constraint
             .exact()
             .ok_or_else(|| unavailable(&address, format!("`{version}` is not one version")))?;
-        let cache = self.surroundings.cache_dir.join("providers").join(address.to_string());
+        let cache = self.cache_dir.join("providers").join(address.to_string());
         let folder = Install { installer: self, address: &address, version, cache, events }.folder().await?;
         binary_in(&folder, &address).map_err(|error| unavailable(&address, error))
     }
 
-    /// The result is absolute, since providers run in another folder than Plumb.
-    fn in_project(&self, path: impl AsRef<Path>) -> PathBuf {
-        let path = self.surroundings.project_dir.join(path);
-        std::path::absolute(&path).unwrap_or(path)
-    }
-
     fn mirror(&self, address: &Address) -> Option<PathBuf> {
-        Some(self.in_project(self.surroundings.variable(MIRROR_VARIABLE)?).join(address.to_string()))
+        Some(self.environment.path(MIRROR_VARIABLE)?.join(address.to_string()))
     }
 }
 
@@ -96,7 +95,7 @@ type Expected<'a> = Option<(&'a Checksum, &'static str)>;
 
 impl Install<'_> {
     async fn folder(&self) -> Result<PathBuf, Diagnostic> {
-        let pins = Pins::load(&self.installer.surroundings.project_dir)?;
+        let pins = Pins::load(self.installer.environment.folder())?;
         let pinned = pins.get(self.address, self.version, &platform());
         if let Some(folder) = pinned.map(|pinned| self.cached(pinned)).filter(|folder| folder.is_dir()) {
             return Ok(folder);
@@ -126,7 +125,7 @@ impl Install<'_> {
     }
 
     async fn fetch_from_registry(&self, pinned: Expected<'_>) -> Result<PathBuf, Diagnostic> {
-        let registry = Registry::of(self.address, &self.installer.surroundings)?;
+        let registry = Registry::of(self.address, &self.installer.environment)?;
         let release = registry.release(self.version).await?;
         let listed = release.checksums[&platform()].clone();
         self.verify(&listed, pinned)?;
@@ -164,7 +163,7 @@ impl Install<'_> {
 
     async fn pin(&self, checksums: Checksums) -> Result<(), Diagnostic> {
         let _pinning = self.installer.pinning.lock().await;
-        let mut pins = Pins::load(&self.installer.surroundings.project_dir)?;
+        let mut pins = Pins::load(self.installer.environment.folder())?;
         if let Err(error) = pins.add(self.address, self.version, checksums) {
             let message = format!("cannot pin {} in {}: {error}", self.address, pins::FILE_NAME);
             let warning = Diagnostic::warning(codes::TERRAFORM_LOCK_FILE, message);
@@ -215,9 +214,7 @@ fn binary_in(folder: &Path, address: &Address) -> io::Result<PathBuf> {
         .filter(|file| file.file_name().to_string_lossy().starts_with(&prefix))
         .map(|file| file.path())
         .min();
-    std::path::absolute(
-        binary.ok_or_else(|| io::Error::other(format!("its package has no file named {prefix}")))?,
-    )
+    binary.ok_or_else(|| io::Error::other(format!("its package has no file named {prefix}")))
 }
 
 fn mirrored_versions(mirror: &Path) -> Vec<Version> {

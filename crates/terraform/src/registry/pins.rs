@@ -61,9 +61,8 @@ impl Pins {
             Diagnostic::error(codes::TERRAFORM_LOCK_FILE, format!("cannot read {}: {cause}", path.display()))
                 .remedy("restore it from version control, or delete it to pin the providers afresh")
         };
-        let pins = match std::fs::read_to_string(&path) {
-            Ok(text) => serde_json::from_str(text.trim_start_matches('\u{feff}'))
-                .map_err(|error| unreadable(&error))?,
+        let pins = match plumb_base::text::read(&path) {
+            Ok(text) => serde_json::from_str(&text).map_err(|error| unreadable(&error))?,
             Err(error) if error.kind() == ErrorKind::NotFound => Self::default(),
             Err(error) => return Err(unreadable(&error)),
         };

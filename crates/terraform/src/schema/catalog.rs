@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use plumb_core::guard::fields::nearest_spelling;
 use plumb_core::schema::{Fields, ResourceSchema, Schema, Shape};
 use plumb_core::{Diagnostic, codes as core_codes};
 use prost::Message;
@@ -147,9 +148,11 @@ impl Catalog {
     ) -> Result<&'a Entry, Diagnostic> {
         among.get(token).ok_or_else(|| {
             let message = format!("the Terraform provider of `{}` has no {what} `{token}`", self.package());
-            let member = |token: &str| token.rsplit(':').next().unwrap_or_default().to_lowercase();
-            let nearest =
-                among.keys().min_by_key(|known| strsim::levenshtein(&member(known), &member(token)));
+            fn member(token: &str) -> &str {
+                token.rsplit(':').next().unwrap_or_default()
+            }
+            let meant = nearest_spelling(member(token), among.keys().map(|known| member(known)));
+            let nearest = among.keys().find(|known| Some(member(known)) == meant);
             let error = Diagnostic::error(codes::UNKNOWN_TERRAFORM_TYPE, message)
                 .remedy(format!("`plumb package get-schema {}` lists its tokens", self.package()));
             nearest

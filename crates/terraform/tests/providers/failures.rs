@@ -114,8 +114,10 @@ async fn what_is_no_provider_is_refused() {
         ("/usr/bin/true", "ended without a handshake"),
         ("/bin/pwd", "in place of a handshake"),
     ] {
-        let error =
-            open(&Host::new(folder.path(), folder.path()), &[path], &Events::new(drop)).await.err().unwrap();
+        let error = open(&Host::new(crate::session::environment(folder.path())), &[path], &Events::new(drop))
+            .await
+            .err()
+            .unwrap();
         assert_eq!(error.code, codes::TERRAFORM_PROVIDER_DID_NOT_START);
         assert!(error.message.contains(cause), "{error}");
     }

@@ -136,7 +136,7 @@ async fn schemas_are_asked_for_once_per_binary() {
     };
     let starts_after_a_run = async || {
         let provider = open(
-            &Host::new(folder.path(), folder.path()),
+            &Host::new(crate::session::environment(folder.path())),
             &["./terraform-provider-time"],
             &Events::new(drop),
         )

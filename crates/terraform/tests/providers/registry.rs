@@ -91,8 +91,6 @@ fn archive(build: &str) -> Vec<u8> {
 
 impl World {
     fn new() -> Self {
-        #[allow(deprecated, reason = "ring is the provider that the binary installs")]
-        rustls::crypto::ring::default_provider().install_default().ok();
         let world =
             Self { registry: Server::start(), archives: Server::start(), folder: TempDir::new().unwrap() };
         world.registry.put("/.well-known/terraform.json", r#"{"providers.v1": "/v1/providers/"}"#);
@@ -118,9 +116,14 @@ impl World {
     }
 
     fn host(&self, project: &str, home: &str) -> Host {
+        Host::new(self.environment(project, home))
+    }
+
+    fn environment(&self, project: &str, home: &str) -> plumb_base::Environment {
         std::fs::create_dir_all(self.folder.path().join(project)).unwrap();
-        Host::new(self.folder.path().join(project), self.folder.path().join(home))
-            .with_variable("PLUMB_TERRAFORM_REGISTRY", &self.registry.url)
+        crate::session::environment(&self.folder.path().join(project))
+            .with("PULUMI_HOME", self.folder.path().join(home))
+            .with("PLUMB_TERRAFORM_REGISTRY", &self.registry.url)
     }
 
     fn lock_file(&self, project: &str) -> PathBuf {
@@ -210,7 +213,9 @@ async fn a_lock_file_is_read_as_editors_save_it_and_never_overwritten_when_broke
 #[tokio::test]
 async fn a_token_goes_to_the_registry_alone() {
     let world = World::new();
-    run(&world.host("a", "home").with_variable("TF_TOKEN_127_0_0_1", "sesame"), "1.0.0").await.unwrap();
+    run(&Host::new(world.environment("a", "home").with("TF_TOKEN_127_0_0_1", "sesame")), "1.0.0")
+        .await
+        .unwrap();
     let tokens =
         |server: &Server| server.requests.lock().iter().map(|(_, had_token)| *had_token).collect::<Vec<_>>();
     assert_eq!((tokens(&world.registry), tokens(&world.archives)), (vec![true; 2], vec![false; 2]));
@@ -221,7 +226,7 @@ async fn a_mirror_is_used_in_place_of_the_registry_and_held_to_the_pins() {
     let world = World::new();
     let mirror = world.folder.path().join("mirror/registry.opentofu.org/team/time");
     std::fs::create_dir_all(&mirror).unwrap();
-    let host = |home| world.host("a", home).with_variable("PLUMB_TERRAFORM_MIRROR", "../mirror");
+    let host = |home| Host::new(world.environment("a", home).with("PLUMB_TERRAFORM_MIRROR", "../mirror"));
     assert_eq!(refusal(&host("home"), "1.0.0").await, codes::TERRAFORM_PROVIDER_UNAVAILABLE);
 
     std::fs::write(mirror.join(archive_name("1.2.0")), archive("first")).unwrap();

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use plumb_base::Environment;
 use plumb_core::diff::Diff;
 use plumb_core::{Diagnostic, Properties, ProviderRef, Urn, props};
 use plumb_engine::provider::{
@@ -74,8 +75,7 @@ impl Session {
                 sink.lock().push(diagnostic);
             }
         });
-        let host = Host::new(folder.path(), folder.path().join(".home"));
-        let host = variables.iter().fold(host, |host, (name, value)| host.with_variable(*name, *value));
+        let host = Host::new(environment(folder.path()).with_all(variables.iter().copied()));
         let provider = open(&host, &[binary.to_str().unwrap()], &events).await.unwrap();
         let reference: ProviderRef =
             "urn:pulumi:dev::test::pulumi:providers:any::default::id".parse().unwrap();
@@ -168,3 +168,8 @@ impl Session {
 }
 
 pub const UNCHANGED: [&str; 0] = [];
+
+/// That of a project in `folder`, with a Pulumi home of its own.
+pub fn environment(folder: &std::path::Path) -> Environment {
+    Environment::of_process().unwrap().in_folder(folder).with("PULUMI_HOME", ".home")
+}

@@ -238,7 +238,7 @@ impl<'r, 'a> Scope<'r, 'a> {
         let argument = marks.take(self.evaluate(argument).await?);
         let path = || {
             Ok::<_, Diagnostic>(
-                self.run.source.program_folder.join(functions::text(&argument).map_err(refused)?),
+                self.run.source.environment.folder().join(functions::text(&argument).map_err(refused)?),
             )
         };
         match function {

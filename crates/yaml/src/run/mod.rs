@@ -77,7 +77,7 @@ pub(crate) async fn run(source: &Source, loaded: &Loaded, monitor: &dyn Monitor)
         catalog,
         stack: monitor.register(stack).await?.urn,
         about: Value::Object(props! {
-            "cwd": source.program_folder.to_string_lossy(),
+            "cwd": source.environment.folder().to_string_lossy(),
             "rootDirectory": source.project_folder.to_string_lossy(),
             "organization": info.organization,
             "project": info.project,

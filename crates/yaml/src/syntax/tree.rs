@@ -69,7 +69,7 @@ impl Node {
 pub(crate) fn parse(text: &str) -> Result<Node, Diagnostic> {
     let mut options = Options::default();
     options.emit_comments = false;
-    let parser = Parser::new_from_str_with_options(text.trim_start_matches('\u{feff}'), options);
+    let parser = Parser::new_from_str_with_options(plumb_base::text::without_bom(text), options);
     let mut reader = Reader { parser, anchors: HashMap::new(), size: 0, expansion: 0, deepest: 0 };
     let mut document: Option<Node> = None;
     loop {

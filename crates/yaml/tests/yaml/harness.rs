@@ -91,7 +91,11 @@ impl Setup {
                 sink.lock().diagnostics.push(diagnostic);
             }
         });
-        let mut program = YamlProgram::new(folder.path().into(), folder.path().into(), self.packages);
+        let mut program = YamlProgram::new(
+            folder.path().into(),
+            plumb_base::Environment::of_process().unwrap().in_folder(folder.path()),
+            self.packages,
+        );
         if let Some(compiler) = self.compiler {
             program = program.with_compiler(compiler);
         }
