@@ -11,6 +11,7 @@ use plumb_state::{Backend, Keyring, Settings, StackName, redact_url};
 use tokio::sync::OnceCell;
 
 use crate::arguments::Globals;
+use crate::commands::Command;
 use crate::stack::Stack;
 use crate::{codes, env, exit, keys};
 
@@ -56,9 +57,22 @@ impl Context {
         Self::new(self.globals.clone(), self.environment.in_folder(folder))
     }
 
+    /// A slip in the file's name must not pass for an empty config, which could replace everything.
+    pub fn check_config_file(&self, command: &Command) -> Result<(), Diagnostic> {
+        match &self.globals.config_file {
+            Some(path) if !command.may_make_config_file() && !self.cwd.join(path).exists() => {
+                Err(exit::usage(
+                    format!("there is no config file {}", path.display()),
+                    "correct --config-file, or make the file with `plumb config set`",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Whether the terminal can show a view that moves.
     pub fn is_live(&self) -> bool {
-        self.interactive && self.environment.get("TERM").is_some()
+        self.interactive && self.environment.get("TERM").is_some() && self.globals.verbose == 0
     }
 
     /// Shows an error, a warning or a notice that belongs to no run.
@@ -150,7 +164,7 @@ impl Context {
     /// [`Self::stack`], for a command that also takes the name as an argument.
     pub async fn stack_or(&self, name: Option<&str>) -> Result<Stack<'_>, Diagnostic> {
         let backend = self.backend().await?;
-        let name = match name.or(self.globals.stack.as_deref().filter(|name| !name.is_empty())) {
+        let name = match name.or(self.globals.stack.as_deref()) {
             Some(name) => backend.parse_name(name, self.project_name()?)?,
             None => {
                 self.project()?;

@@ -1,5 +1,7 @@
 //! The `plumb` command: arguments, the terminal, and the wiring of the other crates.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod arguments;
 mod codes;
 mod commands;
@@ -9,6 +11,7 @@ mod editing;
 mod env;
 mod exit;
 mod keys;
+mod logging;
 mod signals;
 mod stack;
 mod terminal;

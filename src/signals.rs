@@ -1,13 +1,17 @@
 //! Ctrl-C and SIGTERM. Until a command asks for [`interrupt`], they end the process as they do any other.
 
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::{exit, terminal};
 
-/// Fires at the first signal. The second ends the process at once.
+/// A supervisor, or a wrapper such as `npm run`, signals both a process and its group. That is one request.
+const ECHO: Duration = Duration::from_millis(500);
+
+/// Fires at the first signal. A later one ends the process at once.
 pub fn interrupt() -> CancellationToken {
     static INTERRUPT: OnceLock<CancellationToken> = OnceLock::new();
     INTERRUPT.get_or_init(listen).clone()
@@ -22,12 +26,13 @@ fn listen() -> CancellationToken {
     };
     let fired = token.clone();
     tokio::spawn(async move {
+        let mut first = None;
         loop {
             tokio::select! {
                 _ = ctrl_c.recv() => {}
                 _ = terminate.recv() => {}
             }
-            if fired.is_cancelled() {
+            if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
                 stop_at_once();
             }
             fired.cancel();

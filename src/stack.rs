@@ -198,7 +198,11 @@ impl<'a> Stack<'a> {
             return self.give_up(session, error.into()).await;
         }
         session.remove(removal.with_backups).await?;
-        if !removal.keep_config && self.find_project()?.is_some() {
+        // A file that was only named may be other stacks' too.
+        if !removal.keep_config
+            && self.context.globals.config_file.is_none()
+            && self.find_project()?.is_some()
+        {
             files::remove(&self.file_path()?)?;
         }
         if self.context.selected_stack().await?.as_ref() == Some(self.name()) {

@@ -1,5 +1,7 @@
 //! Lists the source files of the Rust SDK, which the binary carries because no registry does.
 
+#![allow(clippy::disallowed_methods, reason = "Cargo talks to a build script through variables")]
+
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 

@@ -1,12 +1,15 @@
 //! The command line's root. Each command's own arguments are in its file.
 
 mod pulumi;
+mod variables;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anstream::ColorChoice;
+use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use plumb_base::Environment;
 use plumb_core::Diagnostic;
@@ -17,7 +20,7 @@ pub use self::pulumi::Ignored;
 use crate::commands::Command;
 use crate::context::Context;
 use crate::exit::{self, Exit};
-use crate::{codes, env, terminal};
+use crate::{codes, env, logging, terminal};
 
 /// Deploy Pulumi programs, on their existing state
 #[derive(Parser)]
@@ -30,14 +33,14 @@ pub struct Arguments {
     #[command(flatten)]
     globals: Globals,
     #[command(flatten)]
-    _ignored: Ignored,
+    _ignored: pulumi::IgnoredEverywhere,
 }
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// The stack to act on, in place of the selected one
-    #[arg(short, long, global = true, value_name = "NAME", env = env::STACK, hide_env_values = true)]
+    #[arg(short, long, global = true, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     pub stack: Option<String>,
     /// Run as if started in this folder
     #[arg(short = 'C', long, global = true, value_name = "FOLDER")]
@@ -57,6 +60,10 @@ pub struct Globals {
     /// Show stacks as organization/<project>/<stack>
     #[arg(short = 'Q', long, global = true)]
     pub fully_qualify_stack_names: bool,
+    /// Log what Plumb is doing and waiting for. Level 9 says more
+    #[arg(short, long, global = true, value_name = "LEVEL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value_t = 0, default_missing_value = "1", hide_default_value = true)]
+    pub verbose: u8,
     /// Print help
     #[arg(short, long, global = true, action = ArgAction::HelpShort)]
     help: Option<bool>,
@@ -119,20 +126,30 @@ fn parse_duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "write it like 90s, 10m or 1h".to_owned())
 }
 
+fn parse(given: impl Iterator<Item = OsString>, environment: &Environment) -> Result<Arguments, clap::Error> {
+    let tree = pulumi::with_lenient_booleans(Arguments::command());
+    let pulumi::Words { mut words, turned_off } = pulumi::normalize(&tree, given);
+    let added = variables::flags(&tree, &words, &turned_off, environment);
+    let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+    words.splice(end..end, added);
+    let mut arguments = Arguments::from_arg_matches(&tree.try_get_matches_from(words)?)?;
+    let stack = &mut arguments.globals.stack;
+    *stack = stack.take().or(environment.get(env::STACK).map(str::to_owned));
+    Ok(arguments)
+}
+
 /// Runs the command that this process was given.
 pub async fn run() -> ExitCode {
     let environment = match Environment::of_process() {
         Ok(environment) => environment,
         Err(error) => return fail(&files::failure("enter", Path::new("."), &error)),
     };
-    let mut tree = pulumi::read_option_variables(Arguments::command(), &environment);
-    let words = pulumi::without_flag_values(&tree, std::env::args_os());
-    let parsed =
-        tree.try_get_matches_from_mut(words).and_then(|matches| Arguments::from_arg_matches(&matches));
-    let Arguments { command, globals, .. } = match parsed {
+    let Arguments { command, globals, .. } = match parse(std::env::args_os(), &environment) {
         Ok(arguments) => arguments,
         Err(error) => return refuse(&error),
     };
+    // To `whoami` the flag means something else.
+    logging::start(if matches!(command, Command::Whoami(_)) { 0 } else { globals.verbose });
     match globals.color {
         Color::Auto => {}
         Color::Always => ColorChoice::Always.write_global(),
@@ -144,7 +161,12 @@ pub async fn run() -> ExitCode {
         Ok(context) => context,
         Err(error) => return fail(&error),
     };
-    match command.run(&context).await {
+    match async {
+        context.check_config_file(&command)?;
+        command.run(&context).await
+    }
+    .await
+    {
         Ok(()) => ExitCode::SUCCESS,
         Err(Exit::Status(status)) => status.into(),
         Err(Exit::Error(error)) => {

@@ -76,9 +76,6 @@ impl Logout {
 #[derive(Args)]
 #[command(after_help = "Example:\n  plumb whoami --verbose")]
 pub struct Whoami {
-    /// Print the backend too
-    #[arg(short, long)]
-    verbose: bool,
     /// Print JSON
     #[arg(short, long)]
     json: bool,
@@ -88,7 +85,7 @@ impl Whoami {
     pub async fn run(self, context: &Context) -> Outcome {
         let (user, url) =
             (whoami::username().unwrap_or_else(|_| "unknown".to_owned()), context.backend().await?.url());
-        Ok(match (self.json, self.verbose) {
+        Ok(match (self.json, context.globals.verbose > 0) {
             (true, _) => terminal::print_json(&json!({ "user": user, "url": url })),
             (false, true) => terminal::print(&format!("User: {user}\nBackend URL: {url}")),
             (false, false) => terminal::print(&user),

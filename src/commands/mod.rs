@@ -52,6 +52,14 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn may_make_config_file(&self) -> bool {
+        match self {
+            Self::Config(command) => command.may_make_file(),
+            Self::Stack(command) => command.may_make_stack(),
+            command => matches!(command, Self::New(_)),
+        }
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
         match self {
             Self::Up(command) => command.run(context).await,

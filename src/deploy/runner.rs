@@ -55,6 +55,7 @@ impl<'a> Runner<'a> {
         let seed = job.review.plan.as_ref().map_or_else(rand::random, Plan::seed);
         let events = display.events();
         config.hide_secrets(&events);
+        crate::logging::mask_secrets_of(&events);
         let has_no_pause =
             matches!(job.stages, Stages::PreviewThenApply(consent) if consent.is_given(stack.context));
         let (display, handover) = (Arc::new(display), has_no_pause.then(Handover::default));

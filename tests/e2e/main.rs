@@ -1,5 +1,6 @@
 //! Black-box tests of the `plumb` binary.
 #![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
 mod backends;
 mod cli;

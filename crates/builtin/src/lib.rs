@@ -1,5 +1,7 @@
 //! The providers that need no download, and the [`Router`] that chooses between them and plugins.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 pub mod codes;
 mod command;
 mod fallback;

@@ -3,6 +3,8 @@
 //! `schema` reads the schema into the `model`, which each language's module turns into [`Files`]. The same
 //! schema always gives the same bytes. Only [`Files`] touches the disk.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 /// Appends a line to a `String`, which cannot fail.
 macro_rules! put {
     ($out:expr, $($format:tt)+) => {{

@@ -2,6 +2,8 @@
 //!
 //! Nothing here does I/O, waits, reads a clock or draws a random number.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 pub mod alias;
 pub mod autonaming;
 pub mod codes;

@@ -3,6 +3,8 @@
 //! Every renderer is a pure function from events to lines. Only the `terminal` module touches
 //! the terminal, the clock or a file.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod conceal;
 mod context;
 mod diagnostic;

@@ -2,6 +2,8 @@
 //!
 //! Nothing here does I/O. The caller shows what [`compare`] finds, verifies the result and saves it.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 pub mod codes;
 mod compare;
 mod delete;

@@ -2,6 +2,8 @@
 //!
 //! It reaches the world only through the traits here, and never prints or reads the environment.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 pub mod deployment;
 pub mod event;
 mod handover;

@@ -3,6 +3,8 @@
 //! It serves the types of Pulumi's v4 Kubernetes SDKs, and keeps the state layout of Pulumi's provider. `rules`
 //! decides, `cluster` talks to the API server, and `objects`, `manifests` and `helm` put the two together.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod cluster;
 pub mod codes;
 mod helm;

@@ -98,6 +98,7 @@ pub fn scratch_failed(error: io::Error) -> Diagnostic {
 }
 
 #[cfg(test)]
+#[allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 mod tests {
     use super::*;
 

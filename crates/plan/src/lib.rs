@@ -3,6 +3,8 @@
 //! An [`Approval`] is the gate of one run: it lets no delete or replacement through that the preview did not
 //! show. A [`Plan`] is a preview in a file, against which a later preview is checked.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod action;
 mod approval;
 pub mod codes;

@@ -2,6 +2,8 @@
 //!
 //! A [`Host`] is the way in. It starts a project's program and providers for the engine.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod assets;
 mod cache;
 mod child;

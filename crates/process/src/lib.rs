@@ -1,5 +1,7 @@
 //! Child processes that never outlive Plumb, and that a terminal's Ctrl-C does not reach.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 use std::io;
 use std::process::{ExitStatus, Output, Stdio};
 use std::time::Duration;
@@ -29,6 +31,7 @@ pub struct Group {
 
 impl Group {
     pub fn new() -> io::Result<Self> {
+        #[expect(clippy::disallowed_methods, reason = "it takes nothing from any environment")]
         let warden = Command::new("/bin/sh")
             .args(["-c", WARDEN])
             .env_clear()

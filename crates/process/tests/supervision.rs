@@ -1,5 +1,6 @@
 //! A process is known to be gone when the pipe that it held closes.
 #![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
 use std::process::Stdio;
 use std::time::Duration;

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use plumb_base::text::{BYTE_ORDER_MARK, without_bom};
 use plumb_core::value::MAX_DEPTH;
 use plumb_core::{Diagnostic, SourcePosition};
 use serde::de::DeserializeOwned;
@@ -14,6 +13,7 @@ use crate::codes;
 pub type Fields = Map<String, Json>;
 
 const MOST_NODES: usize = 5_000_000;
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -27,7 +27,7 @@ pub struct Document {
 
 impl Document {
     pub fn parse(path: &Path, raw: &str) -> Result<Self, Diagnostic> {
-        let text = without_bom(raw).replace("\r\n", "\n");
+        let text = raw.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n");
         Ok(Self {
             path: path.to_owned(),
             fields: parse_fields(path, &text)?,

@@ -2,6 +2,8 @@
 //!
 //! [`Struct`] is `google.protobuf.Struct` on the wire, but is decoded one level at a time.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 include!(concat!(env!("OUT_DIR"), "/pulumirpc.rs"));
 
 /// The largest message that either side accepts, in bytes.

@@ -1,5 +1,6 @@
 //! Our wire definitions against the descriptors that the published Python SDK was generated from.
 #![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -19,6 +19,8 @@
 //! A program runs on one thread, so its closures need not be `Send`. The [`testing`] module runs one with
 //! no engine.
 
+#![allow(clippy::disallowed_methods, reason = "this runs in the program's own process")]
+
 mod asset;
 mod component;
 mod config;

@@ -3,6 +3,8 @@
 //! `cty`, `naming`, `convert` and `plan` are pure rules over the types of `schema`. `plugin` runs a provider,
 //! `provider` drives it for the engine, and `registry` finds its binary.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 pub mod codes;
 mod convert;
 mod cty;

@@ -1,5 +1,7 @@
 //! What the tests of several crates share.
 
+#![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -3,6 +3,7 @@
 //! Each server starts on first use, listens on loopback only, and ends with the process that started it.
 
 #![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
 mod proxy;
 mod server;

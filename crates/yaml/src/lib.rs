@@ -2,6 +2,8 @@
 //!
 //! `source` finds the text, `syntax` turns it into a template, and `run` registers what that declares.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 pub mod codes;
 mod fault;
 mod run;

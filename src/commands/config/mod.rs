@@ -61,6 +61,10 @@ impl PathFlag {
 }
 
 impl ConfigCommand {
+    pub fn may_make_file(&self) -> bool {
+        matches!(self.action, Some(Action::Set(_) | Action::SetAll(_) | Action::Refresh(_)))
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
         let stack = context.stack().await?.existing().await?;
         Ok(match self.action {

@@ -54,6 +54,10 @@ enum Action {
 }
 
 impl StackCommand {
+    pub fn may_make_stack(&self) -> bool {
+        matches!(self.action, Some(Action::Init(_) | Action::Select(_)))
+    }
+
     pub async fn run(self, context: &Context) -> Outcome {
         let Some(action) = self.action else { return self.show.run(context).await };
         match action {

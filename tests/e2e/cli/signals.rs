@@ -44,6 +44,7 @@ fn interrupt(running: &Running, signal: Signal) {
 #[test]
 fn the_first_signal_lets_the_call_in_flight_finish_and_starts_no_other() {
     let (app, lab, running) = stuck_in_create("held");
+    running.signal(Signal::INT);
     interrupt(&running, Signal::TERM);
     lab.release();
     assert_eq!(running.wait().code, Some(8));
@@ -56,6 +57,8 @@ fn the_first_signal_lets_the_call_in_flight_finish_and_starts_no_other() {
 fn the_second_signal_stops_at_once_and_the_user_can_say_that_nothing_was_made() {
     let (app, lab, running) = stuck_in_create("stall");
     interrupt(&running, Signal::INT);
+    // One that follows within half a second counts as the same.
+    std::thread::sleep(std::time::Duration::from_millis(600));
     running.signal(Signal::INT);
     assert_eq!(running.wait().says("Stopped at once").code, Some(8));
     assert_children_end(&app);

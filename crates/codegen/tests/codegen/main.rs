@@ -1,6 +1,7 @@
 //! Generated SDKs, under their languages' real compilers and the published `pulumi` packages.
 
 #![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
 mod files;
 mod nodejs;

@@ -1,5 +1,6 @@
 //! The pure rules that need no engine around them.
 #![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
 mod fields;
 mod readers;

@@ -1,5 +1,6 @@
 //! The engine with programs and providers in the same process. Every run checks every prefix of its journal.
 #![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
 mod cloud;
 mod extensions;

@@ -1,5 +1,6 @@
 //! Real SDKs and plugins, run by the real engine on a state in memory.
 #![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
 mod assets;
 mod compiled;

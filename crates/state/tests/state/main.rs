@@ -1,6 +1,7 @@
 //! The state crate through its public API, on real disks and servers, and beside Pulumi itself.
 
 #![allow(clippy::unwrap_used)]
+#![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
 mod checkpoints;
 mod conformance;
