@@ -7,8 +7,10 @@
 
 mod proxy;
 mod server;
+mod stand_in;
 mod stores;
 
 pub use proxy::{Fault, Proxy};
 pub use server::{free_port, http};
+pub use stand_in::{Authority, Reply, Request, openssl, serve};
 pub use stores::{Kind, Place, VAULT_TOKEN, azure_sas, psql, vault};

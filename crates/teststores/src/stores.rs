@@ -217,7 +217,7 @@ pub fn psql(statement: &str) -> String {
     succeeded(run_psql(POSTGRES.port, statement))
 }
 
-fn succeeded(output: Output) -> String {
+pub fn succeeded(output: Output) -> String {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
 }
