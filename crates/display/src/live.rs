@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use plumb_core::Urn;
 
-use crate::text::{Line, Tone, count, megabytes, some_of, span_of};
+use crate::text::{Line, Tone, count, kind_and_name, megabytes, some_of, span_of};
 use crate::transcript::{Progress, Task};
 
 /// More rows than these are not taken in at a glance.
@@ -133,7 +133,7 @@ fn task_line(row: &Row, label: Line, label_width: usize, progress: &Progress, no
     let blockers = progress.blockers(task);
     let reason = match blockers.is_empty() {
         true => format!("to {}", task.doing),
-        false => format!("for {}", some_of(blockers.iter().map(|urn| urn.name()), 2)),
+        false => format!("for {}", some_of(blockers.iter().copied().map(kind_and_name), 2)),
     };
     line.faint(format!("{:10}{reason}", ""))
 }

@@ -128,7 +128,9 @@ impl Report {
     pub(crate) fn unreplaced(&self) -> Vec<&Arc<Step>> {
         let made = self.made();
         let deleted_first = |step: &&Arc<Step>| {
-            step.op == Op::DeleteReplaced && step.replacement.as_ref().is_some_and(|how| how.delete_first)
+            step.op == Op::DeleteReplaced
+                && !review::is_retained(step)
+                && step.replacement.as_ref().is_some_and(|how| how.delete_first)
         };
         self.steps.iter().filter(deleted_first).filter(|step| !made.contains(&step.urn)).collect()
     }

@@ -4,6 +4,7 @@ use std::fmt::{self, Write as _};
 use std::time::Duration;
 
 use anstyle::AnsiColor;
+use plumb_core::Urn;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// What a piece of text means. Each output format chooses how that looks.
@@ -151,6 +152,16 @@ pub fn prose(text: &str) -> impl Iterator<Item = String> {
 /// "1 resource", "2 resources".
 pub fn count(number: usize, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
+}
+
+/// The last part of a resource's type: `Deployment`.
+pub fn kind_of(urn: &Urn) -> &str {
+    urn.type_token().rsplit(':').next().unwrap_or_default()
+}
+
+/// `Deployment web`. A name alone may stand for several resources.
+pub fn kind_and_name(urn: &Urn) -> String {
+    format!("{} {}", kind_of(urn), urn.name())
 }
 
 /// "a, b, c and 7 more". Reads no more of `names` than it shows.

@@ -6,7 +6,7 @@ use plumb_core::{Diagnostic, PropertyPath, Severity, Urn};
 
 use super::{heading, names, render_as};
 use crate::context::Context;
-use crate::text::{Line, Tone};
+use crate::text::{Line, Tone, kind_and_name};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Identity {
@@ -37,7 +37,7 @@ impl Cause {
 
     /// For a cause that was printed before it had struck the other resources.
     pub fn render_others(&self) -> Option<Line> {
-        let of = self.first.urn.as_ref().map_or(String::new(), |urn| format!(" of {}", urn.name()));
+        let of = self.first.urn.as_ref().map_or(String::new(), |urn| format!(" of {}", kind_and_name(urn)));
         let line = Line::new(Tone::Plain, "The ").then(heading(&self.first));
         (!self.others.is_empty())
             .then(|| line.plain(format!("{of} also applies to {}.", names(&self.others))))

@@ -8,7 +8,7 @@ use plumb_engine::event::{Enforcement, Violation};
 
 pub use self::ledger::{Cause, Ledger};
 use crate::context::Context;
-use crate::text::{Line, Tone, prose, some_of};
+use crate::text::{Line, Tone, kind_and_name, prose, some_of};
 
 /// Stands in for a code in the heading of a policy violation.
 const POLICY: plumb_core::Code = plumb_core::Code { name: "policy", explanation: "" };
@@ -64,6 +64,8 @@ pub fn render(diagnostic: &Diagnostic, context: &Context) -> Vec<Line> {
 
 /// `others` are further resources that it applies to.
 fn render_as(diagnostic: &Diagnostic, message: &str, others: &[Urn], context: &Context) -> Vec<Line> {
+    // It may have been written before the run met the secret.
+    let message = context.masked(message);
     let mut message = prose(message.trim_start_matches(['\r', '\n']));
     let tone = if diagnostic.severity >= Severity::Warning { Tone::Strong } else { Tone::Plain };
     let mut lines = vec![heading(diagnostic).plain(": ").with(tone, message.next().unwrap_or_default())];
@@ -73,7 +75,7 @@ fn render_as(diagnostic: &Diagnostic, message: &str, others: &[Urn], context: &C
     lines.extend(diagnostic.source.iter().flat_map(|source| excerpt::render(source, margin, context)));
     let mut field = |label: &str, text: &str| {
         let mut head = Some(Line::new(Tone::Hint, "= ").with(Tone::Strong, label).plain(": "));
-        lines.extend(prose(text).map(|line| match head.take() {
+        lines.extend(prose(&context.masked(text)).map(|line| match head.take() {
             Some(head) => head.plain(line).indented(margin + 1),
             None => Line::new(Tone::Plain, line).indented(margin + label.len() + 5),
         }));
@@ -93,5 +95,5 @@ fn render_as(diagnostic: &Diagnostic, message: &str, others: &[Urn], context: &C
 }
 
 fn names(urns: &[Urn]) -> String {
-    some_of(urns.iter().map(Urn::name), 10)
+    some_of(urns.iter().map(kind_and_name), 10)
 }

@@ -8,8 +8,9 @@ mod walk;
 
 use std::collections::BTreeSet;
 
-use plumb_core::diff::changed_paths;
+use plumb_core::diff::{PARTS, changed_paths};
 use plumb_core::step::Step;
+use plumb_core::urn::package_of;
 use plumb_core::{Properties, PropertyPath, Resource, Value};
 
 pub use self::render::Detail;
@@ -18,6 +19,14 @@ use self::walk::{Place, Walker};
 use crate::conceal::{self, Concealed};
 use crate::context::Context;
 use crate::text::Line;
+
+/// The API server changes these with every write.
+const KUBERNETES_BOOKKEEPING: [&str; 4] = [
+    "metadata.resourceVersion",
+    "metadata.generation",
+    "metadata.managedFields",
+    r#"metadata.annotations["deployment.kubernetes.io/revision"]"#,
+];
 
 pub struct Change {
     /// Where it is, for a reader: `containers[name=web].image`.
@@ -115,10 +124,51 @@ pub fn of_outputs(step: &Step, context: &Context) -> Vec<Change> {
     let sides = Concealed::of(step, context.options.show_secrets);
     let mut walker = Walker::new(context, &sides.hidden);
     walker.fields(&Place::default(), &sides.old.outputs, &sides.new.outputs);
+    if package_of(step.urn.type_token()) == "kubernetes" {
+        let bookkeeping = KUBERNETES_BOOKKEEPING.map(PropertyPath::parse_or_key);
+        walker.changes.retain(|change| !bookkeeping.iter().any(|path| path.covers(&change.path)));
+        // The status follows from the edit, which is what the reader looks for.
+        let is_status = |change: &Change| change.path.root_key() == Some("status");
+        if !walker.changes.iter().all(is_status) {
+            walker.changes.retain(|change| !is_status(change));
+        }
+    }
     if walker.changes.is_empty() {
         walker.fields(&Place::default(), &sides.old.inputs, &sides.new.inputs);
     }
     walker.changes
+}
+
+/// What happens to one object inside a resource.
+pub enum Fate {
+    Added,
+    Removed,
+    Changed(Vec<Change>),
+}
+
+/// The objects that the provider says change inside the resource, each under its kind and name.
+pub fn of_parts(step: &Step, context: &Context) -> Vec<(String, Fate)> {
+    let Some(new) = step.new.as_ref().filter(|new| new.outputs.contains_key(PARTS)) else {
+        return Vec::new();
+    };
+    let sides = Concealed::of(step, context.options.show_secrets);
+    let Some(Value::Object(parts)) = sides.new.outputs.get(PARTS) else { return Vec::new() };
+    // What `hideDiffs` hides of the inputs could be anywhere in the objects.
+    let hidden = Vec::from_iter(new.hide_diff.first().map(|_| PropertyPath::default()));
+    let fate = |part: &Value| {
+        let Value::Object(sides) = part else { return None };
+        let side = |key| sides.get(key).filter(|side| !side.is_null());
+        Some(match (side("old"), side("new")) {
+            (None, _) => Fate::Added,
+            (_, None) => Fate::Removed,
+            (old, new) => {
+                let mut walker = Walker::new(context, &hidden);
+                walker.compare(&Place::default(), old, new);
+                Fate::Changed(walker.changes)
+            }
+        })
+    };
+    parts.iter().filter_map(|(label, part)| Some((context.shown(label), fate(part)?))).collect()
 }
 
 /// How a stack's outputs change. Against no outputs, this lists them all.

@@ -9,7 +9,7 @@ use plumb_engine::Event;
 use serde_json::{Value as Json, json};
 
 use super::{
-    common_state, detailed_diff, escape_controls, is_logical, object, prefix, provider_of, resulting_op,
+    common_state, detailed_diff, escape_controls, is_logical, keys, object, prefix, provider_of, resulting_op,
 };
 use crate::conceal::{Concealed, Side};
 use crate::context::Context;
@@ -34,7 +34,11 @@ impl Digest {
         });
     }
 
-    pub fn finish(self, report: &Report, config: &BTreeMap<String, String>) -> String {
+    pub fn finish(mut self, report: &Report, config: &BTreeMap<String, String>) -> String {
+        // A message may have been written before the run met the secret in it.
+        for entry in &mut self.diagnostics {
+            entry["message"] = report.context.masked(entry["message"].as_str().unwrap_or_default()).into();
+        }
         let shown = report.steps.iter().chain(&report.failed).filter(|step| is_shown(step, &report.context));
         let summary = report.summary.as_ref();
         let digest = object(
@@ -87,10 +91,11 @@ fn step(step: &Step, context: &Context) -> Json {
             "provider": provider_of(step),
             "oldState": step.old.as_ref().map(|old| state(old, &sides.old, context)),
             "newState": step.new.as_ref().map(|new| state(new, &sides.new, context)),
-            "diffReasons": step.diff.keys,
-            "replaceReasons": step.diff.replace_keys,
+            "diffReasons": keys(&step.diff.keys, &sides, context),
+            "replaceReasons": keys(&step.diff.replace_keys, &sides, context),
             "replacement": replacement,
             "uncertain": step.uncertain,
+            "retained": Kind::of(step) == Some(Kind::Keep),
         }),
     )
 }

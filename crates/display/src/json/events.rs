@@ -12,7 +12,7 @@ use plumb_engine::event::{Enforcement, Summary, Violation};
 use serde_json::{Value as Json, json};
 
 use super::{
-    common_state, detailed_diff, escape_controls, is_logical, object, prefix, provider_of, resulting_op,
+    common_state, detailed_diff, escape_controls, is_logical, keys, object, prefix, provider_of, resulting_op,
 };
 use crate::conceal::{Concealed, Side};
 use crate::context::Context;
@@ -167,7 +167,11 @@ fn metadata(step: &Step, op: Op, context: &Context) -> Json {
             "detailedDiff": detailed_diff(step, &sides, "diffKind", context),
             "provider": provider_of(step),
         }),
-        json!({ "keys": step.diff.replace_keys, "diffs": step.diff.keys, "logical": is_logical(step) }),
+        json!({
+            "keys": keys(&step.diff.replace_keys, &sides, context),
+            "diffs": keys(&step.diff.keys, &sides, context),
+            "logical": is_logical(step),
+        }),
     )
 }
 

@@ -9,7 +9,7 @@ use std::fmt::Write as _;
 use plumb_core::diff::{ChangeKind, PropertyChange};
 use plumb_core::step::{Op, Step};
 use plumb_core::value::json::{Encoded, Secrets};
-use plumb_core::{Diagnostic, Properties, Role, Status, Value};
+use plumb_core::{Diagnostic, Properties, PropertyPath, Role, Status, Value};
 use serde_json::{Value as Json, json};
 
 pub use self::digest::Digest;
@@ -56,6 +56,10 @@ fn mask_strings(value: &mut Value, context: &Context) {
     use plumb_core::value::{ArchiveSource, AssetSource};
     value.rewrite(&mut |value| match value {
         Value::String(text) => *text = context.shown(text),
+        Value::Object(fields) => {
+            *fields =
+                std::mem::take(fields).into_iter().map(|(key, field)| (context.shown(&key), field)).collect();
+        }
         Value::Asset(asset) => {
             let (AssetSource::Text(text) | AssetSource::Path(text) | AssetSource::Uri(text)) =
                 &mut asset.source;
@@ -95,6 +99,16 @@ fn common_state(resource: &plumb_core::Resource, side: &Side, secrets: Secrets, 
         "provider": resource.provider.as_ref().map(ToString::to_string).unwrap_or_default(),
         "initErrors": resource.init_errors.iter().map(|error| context.masked(error)).collect::<Vec<_>>(),
     })
+}
+
+/// Some providers name whole paths here, which may lead into a secret.
+fn keys(keys: &[String], sides: &Concealed, context: &Context) -> Vec<String> {
+    let shown = |key: &String| {
+        let path = PropertyPath::parse_or_key(key);
+        let visible = sides.visible_part(&path);
+        context.shown(&if visible == path { key.clone() } else { visible.to_string() })
+    };
+    keys.iter().map(shown).collect()
 }
 
 fn provider_of(step: &Step) -> String {

@@ -4,11 +4,11 @@ use plumb_core::step::{Op, ReplaceCause, Step};
 use plumb_core::{Role, Urn};
 use plumb_engine::Operation;
 
-use super::{Kind, subject};
+use super::{Kind, is_retained, parts, subject};
 use crate::context::Context;
 use crate::diff::{self, Change, Detail};
 use crate::report::Report;
-use crate::text::{Line, Tone, count, some_of};
+use crate::text::{Line, Tone, count, kind_and_name, some_of};
 
 /// How many changes of one resource are listed in brief.
 const BRIEF_CHANGES: usize = 6;
@@ -25,7 +25,30 @@ pub fn title(step: &Step, context: &Context) -> Line {
         .faint(parent.map_or(String::new(), |parent| format!("  in {}", parent.name())))
 }
 
+/// The changes of an update, or of drift.
+pub(super) fn changes(kind: Kind, step: &Step, report: &Report) -> Vec<Change> {
+    match kind {
+        Kind::Update => diff::of_inputs(step, report.unrefreshed(step), &report.context),
+        Kind::Drift if step.new.is_some() => diff::of_outputs(step, &report.context),
+        _ => Vec::new(),
+    }
+}
+
 pub fn explanation(kind: Kind, step: &Step, report: &Report, detail: Detail) -> Vec<Line> {
+    let changes = changes(kind, step, report);
+    let rest = unchanged(step, &changes, detail).filter(|_| kind == Kind::Update);
+    explanation_with(kind, step, &changes, rest, report, detail)
+}
+
+/// `own` are those of its [`changes`] to list, and `rest` is the line after them.
+pub(super) fn explanation_with(
+    kind: Kind,
+    step: &Step,
+    own: &[Change],
+    rest: Option<Line>,
+    report: &Report,
+    detail: Detail,
+) -> Vec<Line> {
     let context = &report.context;
     let inputs = || diff::of_inputs(step, report.unrefreshed(step), context);
     let mut lines = Vec::new();
@@ -40,11 +63,10 @@ pub fn explanation(kind: Kind, step: &Step, report: &Report, detail: Detail) -> 
             lines.extend(list(&changes[told..], detail).into_iter().chain(unchanged));
         }
         Kind::Update => {
-            let changes = inputs();
             if step.old.as_ref().is_some_and(|old| !old.init_errors.is_empty()) {
                 lines.push(Line::new(Tone::Hint, "it did not become ready last time, so it is tried again"));
             }
-            lines.extend(list(&changes, detail).into_iter().chain(unchanged(step, &changes, detail)));
+            lines.extend(list(own, detail).into_iter().chain(rest));
         }
         Kind::Create | Kind::Import => {
             if report.drifted.contains_key(&step.urn) {
@@ -58,24 +80,33 @@ pub fn explanation(kind: Kind, step: &Step, report: &Report, detail: Detail) -> 
                 lines.extend(list(&inputs(), detail));
             }
         }
+        Kind::Keep => {
+            let is_asked = step.old.as_ref().is_some_and(|old| old.retain_on_delete);
+            let why = if is_asked {
+                "it has retainOnDelete"
+            } else {
+                "the object is retained, or another resource holds it"
+            };
+            lines.push(Line::new(Tone::Hint, "because ").plain(why));
+            lines.extend(identity(step, context));
+        }
         Kind::Delete => {
             lines.extend(delete_cause(step, report.operation));
             lines.extend(identity(step, context));
-            if step.old.as_ref().is_some_and(|old| old.retain_on_delete) {
-                lines
-                    .push(Line::new(Tone::Hint, "retainOnDelete: it leaves the state, and the object stays"));
-            }
             if detail == Detail::Full {
                 lines.extend(list(&inputs(), detail));
             }
         }
         Kind::Drift if step.new.is_none() => lines.push(Line::new(Tone::Remove, "it is gone")),
-        Kind::Drift => lines.extend(list(&diff::of_outputs(step, context), detail)),
+        Kind::Drift => lines.extend(list(own, detail)),
         Kind::Read if step.old.is_some() => lines.extend(list(&diff::of_outputs(step, context), detail)),
         Kind::State if step.op == Op::Discard => {
             lines.push(Line::new(Tone::Plain, "it is no longer read; the object stays"));
         }
         Kind::Read | Kind::State | Kind::Same => {}
+    }
+    if kind == Kind::Drift || report.preview && matches!(kind, Kind::Replace | Kind::Update | Kind::Create) {
+        lines.extend(parts::lines(step, kind == Kind::Drift, context, detail));
     }
     if kind != Kind::Drift {
         lines.extend(state_notes(step));
@@ -83,7 +114,7 @@ pub fn explanation(kind: Kind, step: &Step, report: &Report, detail: Detail) -> 
     lines
 }
 
-fn list(changes: &[Change], detail: Detail) -> Vec<Line> {
+pub(super) fn list(changes: &[Change], detail: Detail) -> Vec<Line> {
     let most =
         if detail == Detail::Brief && changes.len() > BRIEF_CHANGES + 1 { BRIEF_CHANGES } else { usize::MAX };
     let mut lines: Vec<_> = changes.iter().take(most).flat_map(|change| change.lines(detail)).collect();
@@ -93,7 +124,7 @@ fn list(changes: &[Change], detail: Detail) -> Vec<Line> {
     lines
 }
 
-fn unchanged(step: &Step, changes: &[Change], detail: Detail) -> Option<Line> {
+pub(super) fn unchanged(step: &Step, changes: &[Change], detail: Detail) -> Option<Line> {
     let number = diff::unchanged_inputs(step, changes);
     let text = format!("… {}", count(number, "unchanged property", "unchanged properties"));
     (detail == Detail::Full && number > 0).then(|| Line::new(Tone::Faint, text))
@@ -104,8 +135,8 @@ fn cause(step: &Step, changes: &[Change]) -> (Line, bool) {
     let cause = step.replacement.as_ref().map_or(&ReplaceCause::Properties, |replacement| &replacement.cause);
     let words = match (cause, changes.first().filter(|change| change.replaces)) {
         (ReplaceCause::Properties, Some(change)) => {
-            let from =
-                sources(step, change).map(|urns| format!(" from {}", some_of(urns.iter().map(Urn::name), 3)));
+            let from = sources(step, change)
+                .map(|urns| format!(" from {}", some_of(urns.iter().map(kind_and_name), 3)));
             return (
                 Line::new(Tone::Replace, "of ").then(change.phrase()).plain(from.unwrap_or_default()),
                 true,
@@ -113,7 +144,7 @@ fn cause(step: &Step, changes: &[Change]) -> (Line, bool) {
         }
         (ReplaceCause::Properties, None) => "its provider asks for it",
         (ReplaceCause::Upstream(urn), _) => {
-            return (Line::new(Tone::Strong, urn.name()).plain(" is replaced"), false);
+            return (Line::new(Tone::Strong, kind_and_name(urn)).plain(" is replaced"), false);
         }
         (ReplaceCause::Requested, _) => "--replace names it",
         (ReplaceCause::Tainted, _) => "it is tainted",
@@ -135,7 +166,7 @@ fn sources<'a>(step: &'a Step, change: &Change) -> Option<&'a Vec<Urn>> {
 
 fn order(step: &Step) -> Line {
     let (old, how) = (step.old.as_deref(), step.replacement.as_ref());
-    if old.is_some_and(|old| old.retain_on_delete || old.role == Role::External) {
+    if is_retained(step) || old.is_some_and(|old| old.role == Role::External) {
         Line::new(Tone::Plain, "the old one is kept")
     } else if how.is_some_and(|how| how.cause == ReplaceCause::Resumed) {
         Line::new(Tone::Plain, "nothing is deleted")
@@ -156,7 +187,9 @@ fn delete_cause(step: &Step, operation: Operation) -> Option<Line> {
     Some(match step.replacement.as_ref().map(|replacement| &replacement.cause) {
         _ if step.uncertain => Line::new(Tone::Warning, "uncertain: ")
             .plain("deleted, unless an `apply` on an unknown value makes it"),
-        Some(ReplaceCause::Upstream(urn)) => because.with(Tone::Strong, urn.name()).plain(" is replaced"),
+        Some(ReplaceCause::Upstream(urn)) => {
+            because.with(Tone::Strong, kind_and_name(urn)).plain(" is replaced")
+        }
         None if step.op == Op::DeleteReplaced => {
             because.plain("an earlier run replaced it, and left the old object")
         }

@@ -9,6 +9,8 @@ use crate::text::{Line, Tone};
 pub enum Kind {
     Replace,
     Delete,
+    /// It leaves the state, and its object stays.
+    Keep,
     /// A refresh found the object changed or gone.
     Drift,
     Update,
@@ -27,6 +29,7 @@ impl Kind {
             (Op::Refresh, Op::Same) => return None,
             (Op::Refresh, _) => Self::Drift,
             (_, Op::Replace) => Self::Replace,
+            (_, Op::Delete) if is_retained(step) => Self::Keep,
             (_, Op::Delete) => Self::Delete,
             (_, Op::Update) => Self::Update,
             (_, Op::Create) => Self::Create,
@@ -44,6 +47,7 @@ impl Kind {
         match self {
             Self::Replace => "Replace",
             Self::Delete => "Delete",
+            Self::Keep => "Keep, and drop from the state",
             Self::Drift => "Drift: changed outside Plumb",
             Self::Update => "Update",
             Self::Create => "Create",
@@ -60,7 +64,7 @@ impl Kind {
             Self::Delete => Tone::Remove,
             Self::Update => Tone::Change,
             Self::Create | Self::Import => Tone::Add,
-            Self::Drift | Self::State | Self::Read => Tone::Hint,
+            Self::Keep | Self::Drift | Self::State | Self::Read => Tone::Hint,
             Self::Same => Tone::Plain,
         }
     }
@@ -76,7 +80,7 @@ impl Kind {
             Self::Update => " ~",
             Self::Create => " +",
             Self::Import => " <",
-            Self::State => " *",
+            Self::Keep | Self::State => " *",
             Self::Read => " >",
             Self::Same => " =",
         };
@@ -88,6 +92,7 @@ impl Kind {
         match self {
             Self::Replace => ("to replace", "replaced"),
             Self::Delete => ("to delete", "deleted"),
+            Self::Keep => ("to keep", "kept"),
             Self::Drift => ("drifted", "drifted"),
             Self::Update => ("to update", "updated"),
             Self::Create => ("to create", "created"),
@@ -97,6 +102,11 @@ impl Kind {
             Self::Same => ("unchanged", "unchanged"),
         }
     }
+}
+
+/// Whether the old object outlives this delete or replacement.
+pub fn is_retained(step: &Step) -> bool {
+    step.retained || step.old.as_ref().is_some_and(|old| old.retain_on_delete)
 }
 
 /// "1 to replace, 2 to create", or "1 replaced, 2 created".

@@ -1,7 +1,9 @@
 //! A preview, put in the order in which a person should read it: the dangerous part first.
 
 mod entry;
+mod fold;
 mod kind;
+mod parts;
 mod rename;
 
 use std::collections::{BTreeMap, HashMap};
@@ -13,12 +15,12 @@ use plumb_engine::Operation;
 use plumb_engine::deployment::Verdict;
 
 pub use self::entry::{explanation, title};
-pub use self::kind::{Kind, tally};
+pub use self::kind::{Kind, is_retained, tally};
 use crate::diff::{self, Detail};
 use crate::report::Report;
-use crate::text::{Line, Tone, count, some_of};
+use crate::text::{Line, Tone, count, kind_and_name, kind_of, some_of};
 
-/// One resource that changes.
+/// One resource that changes, or the first of several that change alike.
 pub struct Entry<'a> {
     pub step: &'a Step,
     pub sign: Line,
@@ -29,7 +31,16 @@ pub struct Entry<'a> {
 
 pub struct Section<'a> {
     pub kind: Kind,
+    /// How many resources it covers.
+    pub size: usize,
     pub entries: Vec<Entry<'a>>,
+}
+
+/// Whether a change that is the same on many resources gets one entry, which names them all.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Repeats {
+    Folded,
+    Listed,
 }
 
 /// The resource that a step is about, as it will be if it stays.
@@ -53,17 +64,21 @@ pub fn by_kind(report: &Report) -> BTreeMap<Kind, Vec<&Arc<Step>>> {
     kinds
 }
 
-pub fn sections(report: &Report, detail: Detail, with_sames: bool) -> Vec<Section<'_>> {
+pub fn sections(report: &Report, detail: Detail, with_sames: bool, repeats: Repeats) -> Vec<Section<'_>> {
     let mut kinds = by_kind(report);
     kinds.retain(|kind, _| with_sames || *kind != Kind::Same);
     let of = |kind| kinds.get(&kind).map_or(&[][..], Vec::as_slice);
     let mut casualties = casualties(of(Kind::Replace), of(Kind::Delete));
-    let mut renames = rename::hints(of(Kind::Delete), of(Kind::Create), &report.context.options.runtime);
+    let leaving = [of(Kind::Delete), of(Kind::Keep)].concat();
+    let mut renames = rename::hints(&leaving, of(Kind::Create), &report.context.options.runtime);
 
     let mut sections = Vec::new();
     for (&kind, steps) in &kinds {
-        let mut entries: Vec<_> = steps.iter().map(|step| Entry::new(kind, step, report, detail)).collect();
-        for Entry { step, body, .. } in entries.iter_mut().filter(|_| kind <= Kind::Delete) {
+        let mut entries = match repeats {
+            Repeats::Folded => folded(kind, steps, report, detail),
+            Repeats::Listed => steps.iter().map(|step| Entry::new(kind, step, report, detail)).collect(),
+        };
+        for Entry { step, body, .. } in entries.iter_mut().filter(|_| kind <= Kind::Keep) {
             if let Some(names) = casualties.remove(&step.urn) {
                 let most = if detail == Detail::Full { usize::MAX } else { 8 };
                 let line = Line::new(Tone::Remove, "takes down with it: ").plain(some_of(names.iter(), most));
@@ -74,9 +89,36 @@ pub fn sections(report: &Report, detail: Detail, with_sames: bool) -> Vec<Sectio
         if kind == Kind::Replace {
             entries.sort_by_key(|entry| forced_by(entry.step).next().is_some());
         }
-        sections.push(Section { kind, entries });
+        sections.push(Section { kind, size: steps.len(), entries });
     }
     sections
+}
+
+fn folded<'a>(kind: Kind, steps: &[&'a Arc<Step>], report: &Report, detail: Detail) -> Vec<Entry<'a>> {
+    let mut lists: Vec<_> = steps.iter().map(|step| entry::changes(kind, step, report)).collect();
+    let mut rests: Vec<_> =
+        steps.iter().zip(&lists).map(|(step, changes)| entry::unchanged(step, changes, detail)).collect();
+    let (mut entries, mut is_named) = (Vec::new(), vec![false; steps.len()]);
+    for fold::Shared { owners, changes } in fold::take_shared(&mut lists) {
+        owners.iter().for_each(|&at| is_named[at] = true);
+        let mut body = fold::by_kind(owners.iter().map(|&at| {
+            let urn = &steps[at].urn;
+            (kind_of(urn), if report.context.options.show_urns { urn.as_str() } else { urn.name() })
+        }));
+        body.extend(entry::list(&changes, detail));
+        let (step, title) =
+            (steps[owners[0]], Line::new(Tone::Strong, format!("{} resources alike", owners.len())));
+        entries.push(Entry { step, sign: kind.sign(step), title, body });
+    }
+    for (at, step) in steps.iter().enumerate() {
+        let rest =
+            rests[at].take().filter(|_| kind == Kind::Update && !(is_named[at] && lists[at].is_empty()));
+        let body = entry::explanation_with(kind, step, &lists[at], rest, report, detail);
+        if !(is_named[at] && body.is_empty()) {
+            entries.push(Entry { step, sign: kind.sign(step), title: title(step, &report.context), body });
+        }
+    }
+    entries
 }
 
 /// The resources whose new values, or whose own replacement, force this one's.
@@ -93,22 +135,22 @@ fn forced_by(step: &Step) -> impl Iterator<Item = &Urn> {
 }
 
 /// For each resource, the names of those that are replaced or deleted on its account.
-fn casualties<'a>(replaced: &[&'a Arc<Step>], deleted: &[&'a Arc<Step>]) -> HashMap<&'a Urn, Vec<&'a str>> {
-    let mut found: HashMap<&Urn, Vec<&str>> = HashMap::new();
+fn casualties<'a>(replaced: &[&'a Arc<Step>], deleted: &[&'a Arc<Step>]) -> HashMap<&'a Urn, Vec<String>> {
+    let mut found: HashMap<&Urn, Vec<String>> = HashMap::new();
     for step in replaced.iter().chain(deleted) {
         let old = step.old.iter().filter(|_| step.op != Op::Replace);
         let owners = old.flat_map(|old| old.parent.iter().chain(&old.deleted_with));
         let mut causes: Vec<_> = forced_by(step).chain(owners).filter(|urn| !urn.is_root_stack()).collect();
         causes.sort();
         causes.dedup();
-        causes.into_iter().for_each(|cause| found.entry(cause).or_default().push(step.urn.name()));
+        causes.into_iter().for_each(|cause| found.entry(cause).or_default().push(kind_and_name(&step.urn)));
     }
     found
 }
 
 impl Section<'_> {
     pub fn heading(&self) -> Line {
-        Line::new(Tone::Strong, self.kind.heading()).faint(format!(" ({})", self.entries.len()))
+        Line::new(Tone::Strong, self.kind.heading()).faint(format!(" ({})", self.size))
     }
 }
 
@@ -159,7 +201,7 @@ pub fn conclusion(report: &Report) -> Line {
         _ if report.has_changes() => (Tone::Strong, "Only outputs change"),
         _ => (Tone::Strong, "No changes"),
     };
-    let uncertain = kinds.values().flatten().filter(|step| step.uncertain).count();
+    let uncertain = kinds.values().flatten().filter(|step| step.uncertain && !is_retained(step)).count();
     let doubt = format!(" ({} uncertain)", count(uncertain, "delete is", "deletes are"));
     let line = Line::new(tone, lead).plain(if counts.is_empty() { "." } else { ": " }).then(counts);
     if uncertain > 0 { line.with(Tone::Warning, doubt) } else { line }
@@ -168,7 +210,7 @@ pub fn conclusion(report: &Report) -> Line {
 /// The sections and the outputs, each after a blank line.
 pub fn lines(report: &Report, detail: Detail) -> Vec<Line> {
     let mut lines = Vec::new();
-    for section in sections(report, detail, report.context.options.show_sames) {
+    for section in sections(report, detail, report.context.options.show_sames, Repeats::Folded) {
         lines.extend([Line::default(), section.heading()]);
         lines.extend(section.entries.iter().flat_map(Entry::lines));
     }

@@ -8,14 +8,14 @@ use sha2::{Digest as _, Sha256};
 use super::diagram;
 use crate::diff::Detail;
 use crate::report::Report;
-use crate::review::{self, Entry, Kind, Section};
+use crate::review::{self, Entry, Kind, Repeats, Section};
 use crate::text::{Line, Tone, printable};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
 pub fn html(report: &Report) -> String {
-    let sections = review::sections(report, Detail::Full, true);
+    let sections = review::sections(report, Detail::Full, true, Repeats::Listed);
     let entries =
         sections.iter().flat_map(|section| section.entries.iter().map(|entry| (section.kind, entry)));
     let entries: Vec<_> = entries.collect();
@@ -71,7 +71,7 @@ pub fn class(kind: Kind) -> String {
 }
 
 fn filter(section: &Section) -> String {
-    let (class, number) = (class(section.kind), section.entries.len());
+    let (class, number) = (class(section.kind), section.size);
     let checked = if section.kind == Kind::Same { "" } else { " checked" };
     let name = section.kind.heading().split(':').next().unwrap_or_default();
     format!(

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use crate::diff::Detail;
 use crate::report::Report;
-use crate::review::{self, Entry, Kind};
+use crate::review::{self, Entry, Kind, Repeats};
 use crate::text::{Line, Tone, printable};
 
 /// GitHub takes 65,536 characters. The rest is left for what a workflow adds.
@@ -21,6 +21,8 @@ struct Part {
     is_open: bool,
     language: &'static str,
     items: Vec<String>,
+    /// How many things the items stand for.
+    size: usize,
     limit: usize,
 }
 
@@ -63,7 +65,14 @@ fn render(report: &Report, level: Level) -> (String, bool) {
 
 fn parts(report: &Report, level: Level) -> Vec<Part> {
     let detail = if level == Level::Full { Detail::Full } else { Detail::Brief };
-    let part = |heading, is_open, items| Part { heading, is_open, language: "diff", items, limit: LIMIT };
+    let part = |heading, is_open, items: Vec<String>| Part {
+        heading,
+        is_open,
+        language: "diff",
+        size: items.len(),
+        items,
+        limit: LIMIT,
+    };
     let findings = super::findings(report).into_iter().map(|lines| {
         lines.iter().take(60).map(|line| fenced(line.clone())).chain(["\n".into()]).collect::<String>()
     });
@@ -72,9 +81,14 @@ fn parts(report: &Report, level: Level) -> Vec<Part> {
         limit: FINDINGS_LIMIT,
         ..part("Errors and warnings", true, findings.collect())
     }];
-    for section in review::sections(report, detail, false) {
+    // An item is kept or dropped whole, so where room is short no item may stand for many.
+    let repeats = if level == Level::Names { Repeats::Listed } else { Repeats::Folded };
+    for section in review::sections(report, detail, false, repeats) {
         let items = section.entries.iter().map(|entry| item(section.kind, entry, level)).collect();
-        parts.push(part(section.kind.heading(), section.kind <= Kind::Drift, items));
+        parts.push(Part {
+            size: section.size,
+            ..part(section.kind.heading(), section.kind <= Kind::Drift, items)
+        });
     }
     parts.push(part(
         "Outputs",
@@ -93,11 +107,8 @@ impl Part {
             let _ = write!(body, "… {} more not shown", items.len() - kept);
         }
         let block = format!("```{language}\n{}\n```", body.trim_end());
-        let heading = if *heading == "Outputs" {
-            (*heading).to_owned()
-        } else {
-            format!("{heading} ({})", items.len())
-        };
+        let heading =
+            if *heading == "Outputs" { (*heading).to_owned() } else { format!("{heading} ({})", self.size) };
         let _ = match self.is_open {
             true => write!(text, "\n#### {heading}\n\n{block}\n"),
             false => write!(text, "\n<details><summary>{heading}</summary>\n\n{block}\n\n</details>\n"),
@@ -112,7 +123,7 @@ fn item(kind: Kind, entry: &Entry, level: Level) -> String {
         Kind::Delete => "-   ",
         Kind::Create | Kind::Import => "+   ",
         Kind::Update | Kind::Drift => "!   ",
-        Kind::State | Kind::Read | Kind::Same => "    ",
+        Kind::Keep | Kind::State | Kind::Read | Kind::Same => "    ",
     };
     let most = if level == Level::Names { usize::from(kind == Kind::Replace) } else { usize::MAX };
     let body = entry.body.iter().take(most).map(|line| diff_line(line.clone().indented(4)));

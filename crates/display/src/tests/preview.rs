@@ -139,3 +139,46 @@ fn a_renamed_component_gets_one_alias_for_its_children_too() {
     ];
     assert_eq!(hints("nodejs", steps), [r#"aliases: [{ name: "old" }]"#]);
 }
+
+fn object(kind: &str, name: &str, inputs: Properties) -> Resource {
+    let urn = Urn::from_parts("dev", "app", &format!("kubernetes:core/v1:{kind}"), name);
+    Resource { urn, ..thing(name, inputs) }
+}
+
+#[test]
+fn a_change_that_many_have_is_shown_once() {
+    let bump = |(kind, name): (&str, &str)| {
+        let image = |tag| if kind == "Pod" { tag } else { "" };
+        let side = |version| object(kind, name, props! {"chart": version, "image": image(version)});
+        update(side("1"), side("2"))
+    };
+    let steps = [("Service", "api"), ("Service", "web"), ("Pod", "web"), ("Secret", "web")].map(bump);
+    let mut run = Run::new(Options::default());
+    assert_snapshot!(run.preview(steps).read());
+    let comment = run.transcript.report.markdown();
+    assert!(comment.contains("Update (4)") && comment.matches("chart:").count() == 1, "{comment}");
+}
+
+#[test]
+fn the_objects_inside_a_release_are_shown_and_the_servers_bookkeeping_is_not() {
+    let with_parts = |parts: Properties| {
+        let mut release = thing("shop", props! {});
+        release.outputs.insert(plumb_core::diff::PARTS.into(), parts.into());
+        release
+    };
+    let changed = Diff { changed: Some(true), ..Diff::default() };
+    let gone = with_parts(props! {"Deployment web": {"old": {}}});
+    let upgraded = with_parts(props! {
+        "Deployment web": {"new": {}},
+        "PersistentVolumeClaim data": {"old": {}},
+        "Service web": {"old": {"spec": {"port": 80}}, "new": {"spec": {"port": 81}}},
+    });
+    let map = |n| object("ConfigMap", "map", props! {"metadata": {"resourceVersion": n}, "data": {"a": n}});
+    let steps = [
+        step(Op::Refresh, Some(thing("shop", props! {})), Some(gone.clone())),
+        step(Op::Refresh, Some(map("1")), Some(map("2"))),
+        step(Op::Update, Some(gone), Some(upgraded)),
+    ];
+    let steps = steps.map(|step| Step { diff: changed.clone(), ..step });
+    assert_snapshot!(preview(Options::default(), steps));
+}

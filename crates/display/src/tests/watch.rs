@@ -72,7 +72,7 @@ fn a_log_has_a_heartbeat() {
 fn a_slow_preview_does_not_claim_to_change_anything() {
     let mut run = Run::new(Options::default());
     run.start(Operation::Update, true).send(started(&create(thing("cluster", props! {})))).wait(30);
-    assert!(run.read().ends_with("  … still checking cluster (30s)\n"));
+    assert!(run.read().ends_with("  … still checking Thing cluster (30s)\n"));
 }
 
 #[test]

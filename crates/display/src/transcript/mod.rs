@@ -17,7 +17,7 @@ use crate::diagnostic;
 use crate::diff::Detail;
 use crate::report::{self, Report};
 use crate::review::{self, Kind};
-use crate::text::{Line, Tone, megabytes, prose, span_of, took};
+use crate::text::{Line, Tone, kind_and_name, megabytes, prose, span_of, took};
 
 /// The longest that a log stays silent. CI systems end a job that prints nothing.
 const HEARTBEAT: Duration = Duration::from_secs(30);
@@ -192,7 +192,7 @@ impl Transcript {
         for task in self.progress.running().take(HEARTBEAT_TASKS) {
             let status = task.status.as_ref().map_or(String::new(), |status| format!(": {status}"));
             let elapsed = span_of(now.saturating_sub(task.since));
-            lines.push(still(format!("{} {} ({elapsed}){status}", task.doing, task.urn.name())));
+            lines.push(still(format!("{} {} ({elapsed}){status}", task.doing, kind_and_name(&task.urn))));
         }
         if let Some(more @ 1..) = self.progress.running().len().checked_sub(HEARTBEAT_TASKS) {
             lines.push(still(format!("working on {more} more")));

@@ -25,13 +25,12 @@ pub struct Words {
 
 /// Nothing for a step that only looks or marks, and for a default provider.
 pub fn words(step: &Step) -> Option<Words> {
-    let is_retained = step.old.as_ref().is_some_and(|old| old.retain_on_delete);
     let (tone, sign, verb, doing, done) = match step.op {
         _ if step.urn.is_default_provider() => return None,
         Op::Create | Op::CreateReplacement => (Tone::Add, " +", "create", "creating", "created"),
         Op::Update => (Tone::Change, " ~", "update", "updating", "updated"),
-        Op::Delete | Op::DeleteReplaced if is_retained => {
-            (Tone::Remove, " -", "release", "releasing", "released")
+        Op::Delete | Op::DeleteReplaced if review::is_retained(step) => {
+            (Tone::Hint, " *", "keep", "keeping", "kept")
         }
         Op::Delete | Op::DeleteReplaced => (Tone::Remove, " -", "delete", "deleting", "deleted"),
         Op::Import | Op::ImportReplacement => (Tone::Add, " <", "import", "importing", "imported"),
