@@ -4,11 +4,13 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use async_trait::async_trait;
 use plumb_core::diff::Diff;
+use plumb_core::guard::fields::unknown_fields;
 use plumb_core::schema::Schema;
 use plumb_core::{Package, Properties, ProviderRef, Urn};
 use plumb_engine::provider::{
     CheckRequest, Checked, ConfigureRequest, ConstructRequest, Constructed, CreateRequest, DeleteRequest,
-    DiffRequest, Effect, ObjectState, ProviderResult, ReadRequest, Search, Stored, Traced, UpdateRequest,
+    DiffRequest, Effect, Identity, ObjectState, ProviderResult, ReadRequest, Search, Stored, Traced,
+    UpdateRequest,
 };
 use plumb_engine::{Monitor, Provider, ProviderError, ProviderHost};
 use tokio::sync::OnceCell;
@@ -17,6 +19,8 @@ pub(crate) struct WithFallback {
     built_in: Arc<dyn Provider>,
     host: Arc<dyn ProviderHost>,
     package: Package,
+    /// The program asks for a later release than the built-in provider follows, which may have more inputs.
+    is_newer: bool,
     /// Weak, since the monitor owns its providers.
     monitor: Weak<dyn Monitor>,
     configuration: OnceLock<(ProviderRef, Properties)>,
@@ -29,10 +33,19 @@ impl WithFallback {
         built_in: Arc<dyn Provider>,
         host: Arc<dyn ProviderHost>,
         package: Package,
+        is_newer: bool,
         monitor: &Arc<dyn Monitor>,
     ) -> Self {
         let monitor = Arc::downgrade(monitor);
-        Self { built_in, host, package, monitor, configuration: OnceLock::new(), plugin: OnceCell::new() }
+        Self {
+            built_in,
+            host,
+            package,
+            is_newer,
+            monitor,
+            configuration: OnceLock::new(),
+            plugin: OnceCell::new(),
+        }
     }
 
     /// The plugin, which the first call starts and configures. `lack` says why it is wanted.
@@ -56,6 +69,17 @@ impl WithFallback {
         Ok(plugin)
     }
 
+    /// Refuses, in favour of the plugin, a resource with an input that only a later release has.
+    async fn serves(&self, urn: &Urn, inputs: &Properties) -> ProviderResult<()> {
+        let schema = if self.is_newer { self.built_in.schema().await } else { None };
+        let strays =
+            schema.and_then(|it| Some(unknown_fields(&*it, &it.resource(urn.type_token())?.inputs, inputs)));
+        match strays.unwrap_or_default().first() {
+            Some(stray) => Err(ProviderError::unsupported(&format!("the input `{}`", stray.path))),
+            None => Ok(()),
+        }
+    }
+
     fn both(&self) -> impl Iterator<Item = &Arc<dyn Provider>> {
         [&self.built_in].into_iter().chain(self.plugin.get().and_then(|started| started.as_ref().ok()))
     }
@@ -63,8 +87,13 @@ impl WithFallback {
 
 /// Makes a call on the built-in provider and, if that does not support it, on the plugin.
 macro_rules! either {
-    ($self:ident.$method:ident($($argument:expr),*)) => {
-        match $self.built_in.$method($($argument),*).await {
+    ($self:ident.$method:ident($($argument:expr),*) $(, $urn:expr, $inputs:expr)?) => {
+        match async {
+            $($self.serves($urn, $inputs).await?;)?
+            $self.built_in.$method($($argument),*).await
+        }
+        .await
+        {
             Err(lack) if lack.effect == Effect::Unsupported => {
                 $self.plugin(&lack).await?.$method($($argument),*).await
             }
@@ -76,7 +105,7 @@ macro_rules! either {
 #[async_trait]
 impl Provider for WithFallback {
     async fn schema(&self) -> Option<Arc<dyn Schema>> {
-        self.built_in.schema().await
+        self.built_in.schema().await.filter(|_| !self.is_newer)
     }
 
     async fn schema_json(&self) -> ProviderResult<String> {
@@ -97,35 +126,59 @@ impl Provider for WithFallback {
     }
 
     async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
-        either!(self.check(request))
+        either!(self.check(request), request.urn, request.inputs)
     }
 
     async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
-        either!(self.diff(request))
+        either!(self.diff(request), request.urn, request.inputs)
     }
 
     async fn create(&self, request: CreateRequest<'_>) -> ProviderResult<ObjectState> {
-        either!(self.create(request))
+        either!(self.create(request), request.urn, request.inputs)
     }
 
     async fn read(&self, request: ReadRequest<'_>) -> ProviderResult<Option<ObjectState>> {
-        either!(self.read(request))
+        either!(self.read(request), request.urn, request.known.inputs)
     }
 
     async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState> {
-        either!(self.update(request))
+        either!(self.update(request), request.urn, request.inputs)
     }
 
     async fn delete(&self, request: DeleteRequest<'_>) -> ProviderResult<()> {
-        either!(self.delete(request))
+        either!(self.delete(request), request.urn, request.old.inputs)
     }
 
     fn same_object(&self, one: Stored<'_>, other: Stored<'_>) -> bool {
         self.built_in.same_object(one, other)
     }
 
+    fn identity(&self, urn: &Urn, object: Stored<'_>) -> Identity {
+        self.built_in.identity(urn, object)
+    }
+
+    fn reads_are_conclusive(&self) -> bool {
+        self.both().all(|provider| provider.reads_are_conclusive())
+    }
+
+    async fn rehearse(&self, request: DiffRequest<'_>) -> ProviderResult<()> {
+        either!(self.rehearse(request), request.urn, request.inputs)
+    }
+
+    fn as_declared(&self, urn: &Urn, stored: &Properties, declared: &Properties) -> Option<Properties> {
+        self.built_in.as_declared(urn, stored, declared)
+    }
+
+    fn is_taken_over(&self, urn: &Urn, old: Stored<'_>) -> bool {
+        self.built_in.is_taken_over(urn, old)
+    }
+
+    fn import_id_is_secret(&self, type_token: &str) -> bool {
+        self.built_in.import_id_is_secret(type_token)
+    }
+
     async fn search(&self, urn: &Urn, inputs: &Properties) -> ProviderResult<Search> {
-        either!(self.search(urn, inputs))
+        either!(self.search(urn, inputs), urn, inputs)
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties) -> ProviderResult<Option<Properties>> {

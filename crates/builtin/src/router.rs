@@ -17,6 +17,34 @@ use crate::random::RandomHost;
 /// Lists the packages that are to run on their Pulumi plugin.
 const PLUGINS_KEY: &str = "plumb:plugins";
 
+/// For a package, the oldest release that its built-in provider behaves as, and the newest that it knows of.
+const RELEASES: [(&str, Release, Release); 3] =
+    [("command", (0, 7), (1, 2)), ("kubernetes", (4, 0), (4, u64::MAX)), ("random", (4, 9), (4, 21))];
+
+/// A major and a minor version.
+type Release = (u64, u64);
+
+/// How well a built-in provider stands for the release that a program asks for.
+#[derive(PartialEq)]
+enum Fit {
+    Exact,
+    /// A later release of the same major version, which can only have added things.
+    Newer,
+    None,
+}
+
+fn fit(package: &Package) -> Fit {
+    let Some((_, oldest, newest)) = RELEASES.iter().find(|(name, ..)| *name == package.plugin) else {
+        return Fit::Exact;
+    };
+    match package.version.as_ref().map(|version| (version.major, version.minor)) {
+        _ if package.parameterization.is_some() => Fit::None,
+        Some(asked) if asked < *oldest || asked.0 > newest.0 => Fit::None,
+        Some(asked) if asked > *newest => Fit::Newer,
+        _ => Fit::Exact,
+    }
+}
+
 /// Sends a package to its built-in host if it has one, and to the host of Pulumi plugins otherwise.
 ///
 /// A call that a built-in provider answers with `Effect::Unsupported` goes on to the package's plugin.
@@ -28,9 +56,10 @@ pub struct Router {
 impl Router {
     /// A router with `random` and `command` built in. Commands run in `environment`, whose folder is the program's.
     pub fn new(plugins: Arc<dyn ProviderHost>, environment: Environment) -> Self {
+        let commands = CommandHost { environment, plugins: plugins.clone() };
         Self { plugins, built_in: BTreeMap::new() }
             .with("random", Arc::new(RandomHost))
-            .with("command", Arc::new(CommandHost { environment }))
+            .with("command", Arc::new(commands))
     }
 
     /// Lets `host` stand in for the Pulumi plugin of that name.
@@ -55,7 +84,9 @@ impl ProviderHost for Router {
         let wants_plugin = chosen_plugins(monitor.info())?
             .iter()
             .any(|name| *name == package.plugin || name == package.name());
-        let Some(host) = self.built_in.get(&package.plugin).filter(|_| !wants_plugin) else {
+        let fit = fit(package);
+        let Some(host) = self.built_in.get(&package.plugin).filter(|_| !wants_plugin && fit != Fit::None)
+        else {
             return self.plugins.launch(package, monitor).await;
         };
         let built_in = host.launch(package, monitor).await?;
@@ -63,7 +94,13 @@ impl ProviderHost for Router {
         if package.parameterization.is_some() {
             return Ok(built_in);
         }
-        Ok(Arc::new(WithFallback::new(built_in, self.plugins.clone(), package.clone(), monitor)))
+        Ok(Arc::new(WithFallback::new(
+            built_in,
+            self.plugins.clone(),
+            package.clone(),
+            fit == Fit::Newer,
+            monitor,
+        )))
     }
 }
 

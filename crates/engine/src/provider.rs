@@ -13,7 +13,7 @@ use plumb_core::diff::Diff;
 use plumb_core::schema::Schema;
 use plumb_core::{Diagnostic, Package, Properties, ProviderRef, Urn, codes};
 
-use crate::monitor::{Monitor, ResourceOptions};
+use crate::monitor::{Monitor, ResourceOptions, RunInfo};
 
 /// Starts providers.
 #[async_trait]
@@ -24,6 +24,11 @@ pub trait ProviderHost: Send + Sync {
         package: &Package,
         monitor: &Arc<dyn Monitor>,
     ) -> Result<Arc<dyn Provider>, Diagnostic>;
+
+    /// The variables that it adds to the environment of a provider of `package`.
+    fn variables(&self, _package: &Package, _run: &RunInfo) -> Vec<(String, String)> {
+        Vec::new()
+    }
 }
 
 pub type ProviderResult<T> = Result<T, ProviderError>;

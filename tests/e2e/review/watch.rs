@@ -70,7 +70,7 @@ fn the_prompt_offers_details_and_the_live_view_shows_what_waits() {
     lab.fault("create", "a", "held");
     let mut terminal = Terminal::start(&app, &["up"]);
     terminal.answer("d").shows(r#"+ value: "detail""#).answer("yes");
-    terminal.shows("creating  a").shows("waiting   b").shows("for a").shows("1 running, 1 waiting");
+    terminal.shows("creating  a").shows("waiting   b").shows("for Thing a").shows("1 running, 1 waiting");
     lab.release();
     assert_eq!(terminal.shows("Update done: 3 created").status(), Some(0));
 }

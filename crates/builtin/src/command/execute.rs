@@ -14,6 +14,7 @@ use plumb_process::{Group, while_reading};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
+use super::PASSES_OUTPUT;
 use super::files::Rules;
 use crate::codes;
 use crate::spec::{Read, invalid};
@@ -22,6 +23,7 @@ use crate::spec::{Read, invalid};
 const STREAMS: [(&str, &str); 2] = [("stdout", "PULUMI_COMMAND_STDOUT"), ("stderr", "PULUMI_COMMAND_STDERR")];
 /// Linux refuses to start a program with a variable of 128 KiB, which would make a resource undeletable.
 const LONGEST_VARIABLE: usize = (128 << 10) - 64;
+const SHELL: [&str; 2] = if cfg!(windows) { ["cmd", "/C"] } else { ["/bin/sh", "-c"] };
 /// How much of a failed command's output its error shows.
 const SHOWN_LINES: usize = 100;
 
@@ -114,7 +116,7 @@ impl Execution<'_> {
     }
 
     fn interpreter(&self) -> Vec<&str> {
-        self.inputs.texts("interpreter").filter(|words| !words.is_empty()).unwrap_or(vec!["/bin/sh", "-c"])
+        self.inputs.texts("interpreter").filter(|words| !words.is_empty()).unwrap_or(SHELL.into())
     }
 
     fn spawn(&self, group: &mut Option<Group>) -> std::io::Result<Child> {
@@ -128,7 +130,7 @@ impl Execution<'_> {
         command.args(&interpreter[1..]).args(self.inputs.text(self.which)).current_dir(self.folder());
         let variables = self.inputs.get("environment").and_then(Value::as_object).into_iter().flatten();
         command.envs(variables.filter_map(|(name, value)| Some((name, value.as_str()?))));
-        if self.inputs.flag("addPreviousOutputInEnv") != Some(false) {
+        if self.inputs.flag(PASSES_OUTPUT) != Some(false) {
             command.envs(
                 STREAMS.iter().filter_map(|(output, name)| Some((name, self.passed_on(output, name)?))),
             );

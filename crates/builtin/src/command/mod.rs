@@ -16,8 +16,8 @@ use plumb_core::schema::Schema;
 use plumb_core::value::contains_unknown;
 use plumb_core::{Diagnostic, Package, Properties, Urn, Value, props};
 use plumb_engine::provider::{
-    CheckRequest, Checked, ConfigureRequest, CreateRequest, DeleteRequest, DiffRequest, Effect, ObjectState,
-    Partial, ProviderResult, ReadRequest, Search, UpdateRequest,
+    CheckRequest, Checked, ConfigureRequest, CreateRequest, DeleteRequest, DiffRequest, Effect, Identity,
+    ObjectState, Partial, ProviderResult, ReadRequest, Search, Stored, UpdateRequest,
 };
 use plumb_engine::{Events, Monitor, Provider, ProviderError, ProviderHost};
 use plumb_process::Group;
@@ -28,17 +28,26 @@ use self::specs::{COMMAND, RUN};
 use crate::spec::{Read, Spec, invalid};
 
 const LOGGING: [&str; 4] = ["stdoutAndStderr", "stdout", "stderr", "none"];
+const PASSES_OUTPUT: &str = "addPreviousOutputInEnv";
 static NO_OUTPUTS: Properties = Properties::new();
 
 pub(crate) struct CommandHost {
     pub environment: Environment,
+    /// Says which variables the plugin would have been started with, and so have passed on.
+    pub plugins: Arc<dyn ProviderHost>,
 }
 
 #[async_trait]
 impl ProviderHost for CommandHost {
-    async fn launch(&self, _: &Package, monitor: &Arc<dyn Monitor>) -> Result<Arc<dyn Provider>, Diagnostic> {
+    async fn launch(
+        &self,
+        package: &Package,
+        monitor: &Arc<dyn Monitor>,
+    ) -> Result<Arc<dyn Provider>, Diagnostic> {
+        let version = package.version.as_ref().map(|version| (version.major, version.minor, version.patch));
         Ok(Arc::new(Commands {
-            environment: self.environment.clone(),
+            environment: self.environment.clone().with_all(self.plugins.variables(package, monitor.info())),
+            stores_default: version.is_some_and(|version| ((0, 10, 0)..=(1, 1, 0)).contains(&version)),
             events: monitor.events().clone(),
             group: Mutex::default(),
         }))
@@ -47,6 +56,8 @@ impl ProviderHost for CommandHost {
 
 struct Commands {
     environment: Environment,
+    /// The release that the program asks for spells out [`PASSES_OUTPUT`], and would rerun a command that lacks it.
+    stores_default: bool,
     events: Events,
     group: Mutex<Option<Group>>,
 }
@@ -75,7 +86,7 @@ fn predicted(inputs: &Properties) -> Properties {
 
 impl Commands {
     fn execution<'a>(&'a self, which: &'a str, inputs: &'a Properties) -> Execution<'a> {
-        let Self { environment, events, group } = self;
+        let Self { environment, events, group, .. } = self;
         Execution {
             which,
             inputs,
@@ -136,13 +147,21 @@ impl Provider for Commands {
 
     async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
         require_local(request.urn)?;
-        Ok(check(&COMMAND, request.inputs))
+        let mut checked = check(&COMMAND, request.inputs);
+        if self.stores_default {
+            checked.inputs.entry(PASSES_OUTPUT.into()).or_insert(true.into());
+        }
+        Ok(checked)
     }
 
     async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
         require_local(request.urn)?;
-        let (old, _) = COMMAND.convert(request.old.inputs);
-        let (new, _) = COMMAND.convert(request.inputs);
+        // Releases of the plugin and of its SDKs differ in whether they spell this default out.
+        let [old, new] = [request.old.inputs, request.inputs].map(|inputs| {
+            let (mut inputs, _) = COMMAND.convert(inputs);
+            inputs.retain(|name, value| name != PASSES_OUTPUT || value.as_bool() != Some(true));
+            inputs
+        });
         Ok(Diff::of_inputs(&old, &new, |path| path.root_key() == Some("triggers")))
     }
 
@@ -188,6 +207,10 @@ impl Provider for Commands {
             Execution { previous: old.outputs, timeout, urn: Some(urn), ..execution }.run().await?;
         }
         Ok(())
+    }
+
+    fn identity(&self, _: &Urn, _: Stored<'_>) -> Identity {
+        Identity::Unshared
     }
 
     async fn search(&self, urn: &Urn, inputs: &Properties) -> ProviderResult<Search> {

@@ -11,7 +11,7 @@ use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use uuid::Uuid;
 
-use super::plan::CLASSES;
+use super::plan::{CLASSES, members};
 use super::seeded::Seeded;
 use super::specs::Kind;
 use crate::codes;
@@ -157,9 +157,8 @@ fn shuffle(plan: &Properties) -> Vec<&str> {
 fn characters(plan: &Properties) -> String {
     let mut rng = rand::rng();
     let (mut drawn, mut pool) = (Vec::<char>::new(), Vec::new());
-    for (allowed, minimum, members) in CLASSES {
-        let custom = plan.text("overrideSpecial").filter(|custom| allowed == "special" && !custom.is_empty());
-        let members: Vec<char> = custom.unwrap_or(members).chars().collect();
+    for (allowed, minimum, usual) in CLASSES {
+        let members: Vec<char> = members(plan, allowed, usual).chars().collect();
         drawn.extend((0..plan.integer(minimum).unwrap_or_default()).filter_map(|_| members.choose(&mut rng)));
         if plan.flag(allowed) == Some(true) {
             pool.extend(members);

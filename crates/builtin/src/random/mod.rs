@@ -13,8 +13,8 @@ use plumb_core::schema::Schema;
 use plumb_core::value::inherit_secrecy;
 use plumb_core::{Diagnostic, Package, Properties, Urn, Value};
 use plumb_engine::provider::{
-    CheckRequest, Checked, ConfigureRequest, CreateRequest, DeleteRequest, DiffRequest, ObjectState,
-    ProviderResult, ReadRequest, Search, Stored, UpdateRequest,
+    CheckRequest, Checked, ConfigureRequest, CreateRequest, DeleteRequest, DiffRequest, Identity,
+    ObjectState, ProviderResult, ReadRequest, Search, Stored, UpdateRequest,
 };
 use plumb_engine::{Monitor, Provider, ProviderError, ProviderHost};
 
@@ -94,7 +94,7 @@ impl Provider for Random {
     }
 
     async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
-        Ok(plan::diff(kind_of(request.urn)?, request.old.outputs, request.inputs))
+        Ok(plan::diff(kind_of(request.urn)?, request.old, request.inputs))
     }
 
     async fn create(&self, request: CreateRequest<'_>) -> ProviderResult<ObjectState> {
@@ -118,15 +118,18 @@ impl Provider for Random {
             return Ok(Some(ObjectState { id: known.id.to_owned(), outputs, ..ObjectState::default() }));
         }
         let id = known.id.to_owned();
-        let (inputs, drawn) = off_thread(move || draw::import(kind, &id)).await?;
+        let (mut inputs, drawn) = off_thread(move || draw::import(kind, &id)).await?;
         let imported = state(kind, valid_plan(kind, &inputs)?, drawn);
+        inputs.insert(plan::IMPORTED.into(), true.into());
         Ok(Some(ObjectState { inputs: Some(inputs), ..imported }))
     }
 
-    /// No change is made in place, so the value stays.
+    /// The value stays, and the outputs repeat the new settings.
     async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState> {
-        kind_of(request.urn)?;
+        let kind = kind_of(request.urn)?;
         let mut outputs = request.old.outputs.clone();
+        outputs.retain(|name, _| kind.spec().inputs().all(|field| field.name != name));
+        outputs.extend(valid_plan(kind, request.inputs)?);
         inherit_secrecy(&mut outputs, request.inputs);
         Ok(ObjectState { id: request.old.id.to_owned(), outputs, ..ObjectState::default() })
     }
@@ -136,8 +139,20 @@ impl Provider for Random {
     }
 
     /// An id is a placeholder, or a value that another resource may have drawn too.
+    fn identity(&self, _: &Urn, _: Stored<'_>) -> Identity {
+        Identity::Unshared
+    }
+
     fn same_object(&self, _: Stored<'_>, _: Stored<'_>) -> bool {
         false
+    }
+
+    fn reads_are_conclusive(&self) -> bool {
+        true
+    }
+
+    fn import_id_is_secret(&self, type_token: &str) -> bool {
+        matches!(Kind::of(type_token), Some(Kind::Password | Kind::Bytes))
     }
 
     async fn search(&self, urn: &Urn, _: &Properties) -> ProviderResult<Search> {

@@ -2,6 +2,7 @@
 
 use plumb_core::diff::Diff;
 use plumb_core::{Diagnostic, Properties, Value};
+use plumb_engine::provider::Stored;
 
 use super::specs::Kind;
 use crate::spec::{Read, invalid};
@@ -20,6 +21,14 @@ pub(super) const CLASSES: [(&str, &str, &str); 4] = [
     ("numeric", "minNumeric", "0123456789"),
     ("special", "minSpecial", "!@#$%&*()-_=+[]{}<>:?"),
 ];
+
+/// In the inputs of an import, until the program's own take their place: the settings are only guessed.
+pub(super) const IMPORTED: &str = "__imported";
+
+/// The members of a class of characters under these settings.
+pub(super) fn members<'a>(plan: &'a Properties, allowed: &str, usual: &'a str) -> &'a str {
+    plan.text("overrideSpecial").filter(|custom| allowed == "special" && !custom.is_empty()).unwrap_or(usual)
+}
 
 /// The inputs as the outputs will repeat them, and what is wrong with them.
 pub(super) fn plan(kind: Kind, inputs: &Properties) -> (Properties, Vec<Diagnostic>) {
@@ -84,16 +93,42 @@ fn check_characters(plan: &Properties) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-/// Any real change draws a new value. The old side is the outputs, which an import has too.
-pub(super) fn diff(kind: Kind, old_outputs: &Properties, inputs: &Properties) -> Diff {
+/// Any real change draws a new value, but an imported one takes on the first settings that it meets.
+///
+/// The old side is the outputs, which an import has too.
+pub(super) fn diff(kind: Kind, old: Stored<'_>, inputs: &Properties) -> Diff {
     let significant = |properties| {
         let (mut plan, _) = plan(kind, properties);
         plan.retain(|name, value| name == "separator" || !is_empty(value));
         plan
     };
-    let mut diff = Diff::of_inputs(&significant(old_outputs), &significant(inputs), |_| true);
+    let (before, after) = (significant(old.outputs), significant(inputs));
+    let is_imported = old.inputs.contains_key(IMPORTED);
+    let fits = matches!(kind, Kind::Password | Kind::String)
+        && old.outputs.text("result").is_some_and(|text| could_give(&after, text));
+    let mut diff = Diff::of_inputs(&before, &after, |path| {
+        !(is_imported && (fits || path.root_key() == Some("keepers")))
+    });
     diff.detailed.iter_mut().flatten().for_each(|(_, change)| change.against_inputs = false);
     diff
+}
+
+/// Whether a draw with these settings could have given `text`.
+fn could_give(plan: &Properties, text: &str) -> bool {
+    let mut pool = String::new();
+    for (allowed, minimum, usual) in CLASSES {
+        let (members, least) = (members(plan, allowed, usual), plan.integer(minimum));
+        let found = text.chars().filter(|character| members.contains(*character)).count() as i64;
+        if least.is_none_or(|least| found < least) {
+            return false;
+        } else if plan.flag(allowed) == Some(true) || least > Some(0) {
+            pool += members;
+        }
+    }
+    // A password that was made elsewhere may have any sign, unless the program lists those that it allows.
+    let takes_any_sign = plan.flag("special") == Some(true) && !plan.contains_key("overrideSpecial");
+    let is_allowed = |it: char| pool.contains(it) || takes_any_sign && !it.is_ascii_alphanumeric();
+    plan.integer("length") == Some(text.chars().count() as i64) && text.chars().all(is_allowed)
 }
 
 /// Releases of the plugin differ in whether they write an absent input as empty.

@@ -143,3 +143,17 @@ async fn a_provider_that_the_plugin_recorded_stays_as_it_is() {
     let request = CheckRequest { urn: &it.urn, old_inputs, inputs, seed: &[0; 32], autonaming: None };
     assert_eq!(&it.provider.check_config(request).await.unwrap().inputs, old_inputs);
 }
+
+#[tokio::test]
+async fn a_command_is_stored_and_run_as_the_plugin_of_its_version_would() {
+    let inputs = props! { "create": "echo $PULUMI_PROJECT" };
+    let old =
+        Fixture::at_version("command:local:Command", "1.0.1").await.create(inputs.clone()).await.unwrap();
+    assert_eq!(
+        (&old.outputs["stdout"], &old.outputs["addPreviousOutputInEnv"]),
+        (&"app".into(), &true.into())
+    );
+    let newer = Fixture::at_version("command:local:Command", "1.1.1").await;
+    assert_eq!(newer.check(&inputs).await.unwrap().inputs, inputs);
+    assert!(!newer.diff(&old, inputs).await.has_changes());
+}

@@ -31,6 +31,14 @@ impl Fixture {
     }
 
     pub async fn with_config(token: &str, config: &[(&str, &str)]) -> Result<Self, Diagnostic> {
+        Self::start(token, "", config).await
+    }
+
+    pub async fn at_version(token: &str, version: &str) -> Self {
+        Self::start(token, version, &[]).await.unwrap()
+    }
+
+    async fn start(token: &str, version: &str, config: &[(&str, &str)]) -> Result<Self, Diagnostic> {
         let (folder, plugin, events) =
             (TempDir::new().unwrap(), Plugin::default(), Arc::<Mutex<Vec<_>>>::default());
         let value = |text: &str| ConfigValue { text: text.into(), secret: false };
@@ -46,7 +54,8 @@ impl Fixture {
         let sink = events.clone();
         let monitor: Arc<dyn Monitor> =
             Arc::new(Idle(info, Events::new(move |event| sink.lock().push(event))));
-        let package = Package::named(plumb_core::urn::package_of(token));
+        let package =
+            Package { version: version.parse().ok(), ..Package::named(plumb_core::urn::package_of(token)) };
         let provider =
             Router::new(Arc::new(plugin.clone()), Environment::of_process().unwrap().in_folder(&folder))
                 .launch(&package, &monitor)
@@ -138,6 +147,10 @@ impl ProviderHost for Plugin {
     async fn launch(&self, package: &Package, _: &Arc<dyn Monitor>) -> Result<Arc<dyn Provider>, Diagnostic> {
         self.0.lock().push(format!("launch {}", package.plugin));
         Ok(Arc::new(self.clone()))
+    }
+
+    fn variables(&self, _: &Package, run: &RunInfo) -> Vec<(String, String)> {
+        vec![("PULUMI_PROJECT".into(), run.project.clone())]
     }
 }
 

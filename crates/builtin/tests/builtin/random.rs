@@ -136,3 +136,24 @@ async fn impossible_inputs_fail_the_check() {
         assert_eq!(random(name).await.faults(inputs).await, [fault]);
     }
 }
+
+#[tokio::test]
+async fn an_imported_password_takes_on_the_first_settings_that_it_meets() {
+    let it = Fixture::of("random:index/randomPassword:RandomPassword").await;
+    assert!(it.provider.import_id_is_secret(it.urn.type_token()));
+    let imported = it.import("Passw0rd").await.unwrap();
+    for unmet in [
+        props! { "length": 9 },
+        props! { "length": 8, "upper": false },
+        props! { "length": 8, "minNumeric": 2 },
+    ] {
+        assert!(it.diff(&imported, unmet).await.replaces());
+    }
+    let met = props! { "length": 8, "special": false, "minUpper": 1, "keepers": { "for": "db" } };
+    assert!(!it.diff(&imported, met.clone()).await.replaces());
+    let mut kept = it.update(&imported, met.clone()).await;
+    kept.inputs = Some(met.clone());
+    assert_eq!(kept.outputs["result"], imported.outputs["result"]);
+    assert!(!it.diff(&kept, met).await.has_changes());
+    assert!(it.diff(&kept, props! { "length": 8 }).await.replaces());
+}

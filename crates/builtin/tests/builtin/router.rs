@@ -37,3 +37,16 @@ async fn other_packages_and_listed_ones_run_on_their_plugin() {
     let error = Fixture::with_config("random:index:Any", &[("plumb:plugins", "[1]")]).await.err().unwrap();
     assert_eq!(error.code, plumb_builtin::codes::INVALID_PLUGIN_LIST);
 }
+
+#[tokio::test]
+async fn a_version_or_an_input_that_is_not_built_in_goes_to_the_plugin() {
+    let pet = |version| Fixture::at_version("random:index/randomPet:RandomPet", version);
+    for version in ["4.8.2", "5.0.0"] {
+        assert_eq!(*pet(version).await.plugin_calls.lock(), ["launch random", "configure"]);
+    }
+    let newer = pet("4.99.0").await;
+    newer.create(props! { "length": 1 }).await.unwrap();
+    assert!(newer.plugin_calls.lock().is_empty());
+    newer.check(&props! { "language": "fr" }).await.unwrap();
+    assert_eq!(*newer.plugin_calls.lock(), ["launch random", "configure", "check"]);
+}
