@@ -13,6 +13,13 @@ plumb_core::declare_codes! {
     /// The stack's config does not meet what `Pulumi.yaml` declares: a value is missing, has another
     /// type, or is stored in the clear though it is declared secret.
     INVALID_CONFIG = "invalid-config";
+    /// YAML reads an unquoted `012345671234` as an octal number, `1.10` as 1.1 and `1234567e8` as
+    /// 123456700000000. Put quotes around an account's number, a version or a commit. If the number is
+    /// meant, write it as the message shows it.
+    UNQUOTED_NUMBER = "unquoted-number";
+    /// A key of `Pulumi.yaml` or `Pulumi.<stack>.yaml` is none that Pulumi or Plumb knows, so it would have
+    /// no effect. It is probably misspelt, or indented wrongly.
+    UNKNOWN_KEY = "unknown-key";
     /// The stack's config imports Pulumi ESC environments, which only Pulumi Cloud can open. Copy their
     /// values into the stack's config, or supply them as environment variables, and remove `environment:`.
     ESC_ENVIRONMENT = "esc-environment";

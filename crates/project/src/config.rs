@@ -8,6 +8,7 @@ use plumb_core::value::MAX_DEPTH;
 use serde_json::{Value as Json, json};
 
 use crate::key::{self, Key, KeyPath};
+use crate::yaml::Scalar;
 
 const SECURE: &str = "secure";
 
@@ -63,25 +64,28 @@ pub fn to_text(value: &Json) -> String {
 
 /// Pulumi's typing of text that is set inside a structured value: flags and whole numbers become such.
 pub fn infer_type(text: &str) -> Json {
-    match text {
-        "true" => true.into(),
-        "false" => false.into(),
-        // Such as a postal code or an account number, whose zeros matter.
-        padded if padded.len() > 1 && padded.starts_with('0') => text.into(),
-        _ => (text.parse::<i64>().map(Json::from))
-            .or_else(|_| text.parse::<u64>().map(Json::from))
-            .unwrap_or_else(|_| text.into()),
+    match Scalar::of(text) {
+        // In another spelling it may be a postal code or a telephone number, whose zeros and sign matter.
+        Some(own @ (Scalar::Bool(_) | Scalar::Whole(_))) if own.to_string() == text => own.to_json(),
+        _ => None,
+    }
+    .unwrap_or_else(|| text.into())
+}
+
+/// Lays `upper` over `lower`: two maps merge key by key, and all else replaces.
+fn overlay(lower: &mut Json, upper: &Json) {
+    let are_plain = is_structured(lower) && is_structured(upper);
+    match (lower, upper) {
+        (Json::Object(lower), Json::Object(upper)) if are_plain => {
+            upper.iter().for_each(|(key, field)| overlay(lower.entry(key).or_insert(Json::Null), field));
+        }
+        (lower, _) => *lower = upper.clone(),
     }
 }
 
 impl Config {
     pub fn get(&self, path: &KeyPath) -> Option<&Json> {
-        path.inside.iter().try_fold(self.0.get(&path.key)?, |value, segment| match segment {
-            _ if !is_structured(value) => None,
-            Segment::Key(key) => value.get(key),
-            Segment::Index(index) => value.get(index),
-            Segment::Any => None,
-        })
+        get_at(self.0.get(&path.key)?, &path.inside)
     }
 
     /// Makes the maps and lists on the way. A list grows by one item at a time.
@@ -93,27 +97,26 @@ impl Config {
         if path.inside.len() + 3 > MAX_DEPTH {
             return Err(key::invalid(&path.key, "its path is longer than a value may be deep"));
         }
-        let mut root = self.0.get(&path.key).cloned().unwrap_or_default();
-        *path.inside.iter().try_fold(&mut root, enter).map_err(|reason| key::invalid(path, &reason))? = value;
-        self.0.insert(path.key.clone(), root);
-        Ok(())
+        let old = self.0.remove(&path.key);
+        let (existed, mut root) = (old.is_some(), old.unwrap_or_default());
+        let outcome = set_at(&mut root, &path.inside, value);
+        self.0.extend((existed || outcome.is_ok()).then(|| (path.key.clone(), root)));
+        outcome.map_err(|reason| key::invalid(path, &reason))
     }
 
     /// Removing what is not there does nothing.
     pub fn remove(&mut self, path: &KeyPath) {
-        let Some((last, way)) = path.inside.split_last() else {
+        if path.inside.is_empty() {
             self.0.remove(&path.key);
-            return;
-        };
-        if self.get(path).is_none() {
-            return;
+        } else if let Some(root) = self.0.get_mut(&path.key) {
+            remove_at(root, &path.inside);
         }
-        let parent = self.0.get_mut(&path.key).and_then(|root| way.iter().try_fold(root, enter).ok());
-        match (parent, last) {
-            (Some(Json::Object(fields)), Segment::Key(key)) => drop(fields.remove(key)),
-            (Some(Json::Array(items)), Segment::Index(index)) => drop(items.remove(*index)),
-            _ => {}
-        }
+    }
+
+    /// These values over those of `lower`. Maps merge at any depth.
+    pub fn over(&self, mut lower: Self) -> Self {
+        self.0.iter().for_each(|(key, value)| overlay(lower.0.entry(key.clone()).or_default(), value));
+        lower
     }
 
     pub fn has_secrets(&self) -> bool {
@@ -133,23 +136,67 @@ impl Config {
     }
 }
 
-fn enter<'a>(value: &'a mut Json, segment: &Segment) -> Result<&'a mut Json, String> {
-    if value.is_null() {
-        *value = if matches!(segment, Segment::Index(_)) { json!([]) } else { json!({}) };
+/// The value at the end of `way`.
+pub fn get_at<'a>(root: &'a Json, way: &[Segment]) -> Option<&'a Json> {
+    way.iter().try_fold(root, |value, segment| match segment {
+        _ if !is_structured(value) => None,
+        Segment::Key(key) => value.get(key),
+        Segment::Index(index) => value.get(index),
+        Segment::Any => None,
+    })
+}
+
+/// Puts `value` at the end of `way`, or changes nothing and says why.
+pub fn set_at(root: &mut Json, way: &[Segment], value: Json) -> Result<(), String> {
+    check_way(root, way)?;
+    // A whole float is saved without its point, and must read back the same.
+    let whole = value.as_f64().filter(|_| value.is_f64()).and_then(|own| Scalar::Float(own).to_json());
+    *way.iter().fold(root, enter) = whole.unwrap_or(value);
+    Ok(())
+}
+
+/// Says whether there was a value at the end of `way`.
+pub fn remove_at(root: &mut Json, way: &[Segment]) -> bool {
+    let Some((last, above)) = way.split_last().filter(|_| get_at(root, way).is_some()) else { return false };
+    match (above.iter().fold(root, enter), last) {
+        (Json::Object(fields), Segment::Key(key)) => drop(fields.remove(key)),
+        (Json::Array(items), Segment::Index(index)) => drop(items.remove(*index)),
+        _ => {}
     }
-    if !is_structured(value) {
-        return Err("it leads through a value that is neither a map nor a list".to_owned());
-    }
-    match (value, segment) {
-        (Json::Object(fields), Segment::Key(key)) => Ok(fields.entry(key).or_insert(Json::Null)),
-        (Json::Array(items), Segment::Index(index)) => {
-            if *index == items.len() {
+    true
+}
+
+/// Whether a value can be put at the end of `way`.
+fn check_way(root: &Json, way: &[Segment]) -> Result<(), String> {
+    let next_index = |items: &[Json]| format!("the next free index of that list is {}", items.len());
+    let step = |value: Option<_>, segment| match (value.filter(|own: &&Json| !own.is_null()), segment) {
+        (None, &Segment::Index(1..)) => Err(next_index(&[])),
+        (None, _) => Ok(None),
+        (Some(value), _) if !is_structured(value) => {
+            Err("it leads through a value that is neither a map nor a list".to_owned())
+        }
+        (Some(Json::Object(fields)), Segment::Key(key)) => Ok(fields.get(key)),
+        (Some(Json::Array(items)), &Segment::Index(index)) if index <= items.len() => Ok(items.get(index)),
+        (Some(Json::Array(items)), Segment::Index(_)) => Err(next_index(items)),
+        (Some(Json::Array(_)), _) => Err("it names a field of a list".to_owned()),
+        _ => Err("it gives an index into a map".to_owned()),
+    };
+    way.iter().try_fold(Some(root), step).map(drop)
+}
+
+/// One step of a way that has been checked. It makes what is missing.
+fn enter<'a>(value: &'a mut Json, segment: &Segment) -> &'a mut Json {
+    match segment {
+        Segment::Key(key) => &mut value[key],
+        Segment::Any => &mut value["*"],
+        Segment::Index(index) => {
+            if value.is_null() {
+                *value = json!([]);
+            }
+            if let Some(items) = value.as_array_mut().filter(|items| items.len() == *index) {
                 items.push(Json::Null);
             }
-            let next = items.len();
-            items.get_mut(*index).ok_or(format!("the next free index of that list is {next}"))
+            &mut value[index]
         }
-        (Json::Array(_), _) => Err("it names a field of a list".to_owned()),
-        _ => Err("it gives an index into a map".to_owned()),
     }
 }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use crate::document::{Document, Fields};
+use crate::yaml::Digits;
 use crate::{Key, KeyPath};
 
 #[derive(Clone, Debug)]
@@ -17,6 +18,8 @@ pub struct Declaration {
     pub shape: Option<Shape>,
     pub default: Option<Json>,
     pub secret: bool,
+    /// What of an unquoted number in its value must survive.
+    pub digits: Digits,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +40,16 @@ struct Written {
     default: Option<Json>,
     value: Option<Json>,
     secret: bool,
+}
+
+impl Written {
+    /// YAML programs have spellings of their own, such as `List<Number>`.
+    fn is_numeric(&self) -> bool {
+        let name = self.r#type.as_deref().unwrap_or_default().to_lowercase();
+        name.contains("number")
+            || name.contains("integer")
+            || self.items.as_deref().is_some_and(Self::is_numeric)
+    }
 }
 
 impl Declaration {
@@ -92,16 +105,17 @@ impl Declaration {
             }
             shape => shape.flatten(),
         };
+        let digits = if written.is_numeric() { Digits::Significant } else { Digits::All };
         let default = written.default.or(written.value);
         if let (Some(shape), Some(default)) = (&shape, &default)
             && !shape.admits(default)
         {
             return refuse(
                 &format!("has a default that is not of type {shape}"),
-                "change the default or the type",
+                "change the default or the type; quote text that looks like a number",
             );
         }
-        Ok(Self { spelling: spelling.to_owned(), path, shape, default, secret: written.secret })
+        Ok(Self { spelling: spelling.to_owned(), path, shape, default, secret: written.secret, digits })
     }
 }
 

@@ -30,6 +30,11 @@ pub fn write(path: &Path, contents: &[u8], readers: Readers) -> Result<(), Diagn
     replace(path, contents, readers).map_err(|error| failure("write", path, &error))
 }
 
+/// Waits for its turn among the commands that change files in that folder, if the file system has locks.
+pub fn lock_folder_of(path: &Path) -> Option<std::fs::File> {
+    std::fs::File::open(path.parent()?).ok().filter(|folder| folder.lock().is_ok())
+}
+
 /// Deletes the file, if there is one.
 pub fn remove(path: &Path) -> Result<(), Diagnostic> {
     match std::fs::remove_file(path) {

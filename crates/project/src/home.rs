@@ -106,7 +106,7 @@ fn read_json(path: &Path) -> Result<Fields, Diagnostic> {
     let Some(text) = files::read(path)?.filter(|text| !text.trim().is_empty()) else {
         return Ok(Fields::new());
     };
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+    serde_json::from_str(plumb_base::text::without_bom(&text)).map_err(|error| {
         // The parser's own message could quote a token.
         let message = format!("{} is not a JSON object (line {})", path.display(), error.line());
         Diagnostic::error(codes::FILE_ACCESS, message)

@@ -2,17 +2,22 @@
 //!
 //! Nothing here reads the environment or talks to the user.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 pub mod codes;
 pub mod config;
 mod declaration;
 mod document;
+mod edit;
 pub mod files;
 mod home;
 mod key;
 mod project;
 mod stack_file;
+pub mod yaml;
 
 pub use config::Config;
+pub use document::{Document, Fields};
 pub use home::Home;
 pub use key::{Key, KeyPath};
 pub use project::{LocalPlugin, PackageSpec, Project, Runtime};

@@ -3,18 +3,50 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use plumb_core::{Diagnostic, SourcePosition};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use plumb_core::{Diagnostic, Severity, SourcePosition};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
 use crate::config::{self, Config};
 use crate::declaration::Declaration;
 use crate::document::{Document, Fields};
-use crate::{codes, files};
+use crate::yaml::Digits;
+use crate::{Key, codes, files};
 
 /// In Pulumi's order of preference.
 const FILE_NAMES: [&str; 3] = ["Pulumi.json", "Pulumi.yaml", "Pulumi.yml"];
 const LONGEST_NAME: usize = 100;
+/// Pulumi's keys, `environment`, and those of a YAML program.
+const KEYS: &[&str] = &[
+    "name",
+    "runtime",
+    "main",
+    "description",
+    "author",
+    "website",
+    "license",
+    "config",
+    "stackConfigDir",
+    "template",
+    "backend",
+    "options",
+    "packages",
+    "plugins",
+    "requiredPulumiVersion",
+    "environment",
+    "configuration",
+    "variables",
+    "resources",
+    "outputs",
+    "components",
+    "pulumi",
+    "namespace",
+    "version",
+];
+/// The maps in which Pulumi, too, allows no other keys.
+const BLOCKS: [(&str, &[&str]); 3] =
+    [("backend", &["url"]), ("options", &["refresh"]), ("plugins", &["providers", "languages", "analyzers"])];
 
 #[derive(Clone, Debug)]
 pub struct Project {
@@ -38,6 +70,7 @@ pub struct Project {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Runtime {
     pub name: String,
     #[serde(default, deserialize_with = "or_default")]
@@ -46,7 +79,7 @@ pub struct Runtime {
 
 /// An entry of `packages:`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PackageSpec {
     /// A plugin's name, a path or a repository.
     pub source: String,
@@ -55,6 +88,25 @@ pub struct PackageSpec {
     pub parameters: Vec<String>,
     #[serde(rename = "pluginDownloadURL")]
     pub download_url: Option<String>,
+    /// The SHA-256 of the plugin's archive, by platform, such as `linux-amd64`.
+    #[serde(default, deserialize_with = "checksums")]
+    pub checksums: BTreeMap<String, Vec<u8>>,
+    /// The parameters of a package that extends its source's provider.
+    #[serde(default, deserialize_with = "or_default")]
+    pub extensions: Vec<String>,
+}
+
+/// Pulumi writes a list of bytes to YAML and base64 to JSON. People paste hexadecimal digits.
+fn checksums<'de, D: serde::Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Vec<u8>>, D::Error> {
+    let read = |(platform, written): (String, Json)| {
+        let bytes = match written.as_str() {
+            Some(text) => hex::decode(text).ok().or_else(|| BASE64_STANDARD.decode(text).ok()),
+            None => Vec::deserialize(written).ok(),
+        };
+        let wrong = || serde::de::Error::custom(format!("the checksum for {platform} is no SHA-256"));
+        Ok((platform.clone(), bytes.filter(|bytes| bytes.len() == 32).ok_or_else(wrong)?))
+    };
+    or_default::<_, Fields>(from)?.into_iter().map(read).collect()
 }
 
 impl PackageSpec {
@@ -74,11 +126,18 @@ impl PackageSpec {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct LocalPlugin {
     pub name: String,
     pub version: Option<String>,
     /// The plugin's folder, relative to [`Project::root`].
     pub path: PathBuf,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Refresh {
+    Always,
 }
 
 fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
@@ -112,17 +171,20 @@ impl Project {
                 Declaration::read_all(&document, &name, own_types)?
             }
         };
-        for block in ["backend", "options", "plugins"] {
+        for (block, known) in BLOCKS {
             document.get::<Fields>(&[block], "a mapping")?;
+            document.strays(&[block], known).next().map_or(Ok(()), |(stray, _)| Err(stray))?;
         }
-        let text = |keys: &[&str]| document.get::<String>(keys, "text");
+        let text = |keys: &[&str]| document.get::<String>(keys, "text, in quotes if it looks like a number");
         Ok(Self {
             name,
             runtime,
             main: text(&["main"])?.filter(|main| !main.is_empty()),
             description: text(&["description"])?,
             backend_url: text(&["backend", "url"])?.filter(|url| !url.is_empty()),
-            always_refresh: text(&["options", "refresh"])?.as_deref() == Some("always"),
+            always_refresh: document
+                .get::<Refresh>(&["options", "refresh"], "`always`, or leave it out")?
+                .is_some(),
             packages: read_packages(&document)?,
             local_plugins: read_plugins(&document)?,
             required_version: text(&["requiredPulumiVersion"])?,
@@ -140,6 +202,24 @@ impl Project {
     /// The folder of the project file.
     pub fn root(&self) -> &Path {
         self.path().parent().unwrap_or(self.path())
+    }
+
+    /// The project file as it was read.
+    pub fn document(&self) -> &Document {
+        &self.document
+    }
+
+    /// Of keys that look misspelt. Others may be some other tool's, as Pulumi allows.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let slips = self.document.strays(&[], KEYS).filter(|(_, is_slip)| *is_slip);
+        slips.map(|(stray, _)| stray.with_severity(Severity::Warning)).collect()
+    }
+
+    /// What of an unquoted number must survive in the value of the config key that is spelled so.
+    pub(crate) fn digits_of(&self, spelling: &str) -> Digits {
+        let key = Key::parse(spelling, &self.name).ok();
+        let declared = self.declarations.iter().find(|own| Some(&own.path.key) == key.as_ref());
+        declared.filter(|own| own.path.inside.is_empty()).map_or(Digits::All, |own| own.digits)
     }
 
     /// The line of these nested keys in the project file.
@@ -172,8 +252,13 @@ impl Project {
     /// A stack's config with the project's values where it has none of its own.
     pub fn with_defaults(&self, stack: &Config) -> Result<Config, Diagnostic> {
         let mut config = stack.clone();
+        let written: BTreeMap<_, _> =
+            self.document.entries(&["config"]).iter().map(|entry| (&*entry.key, &entry.value)).collect();
         for declaration in &self.declarations {
             if let (None, Some(default)) = (config.get(&declaration.path), &declaration.default) {
+                (written.get(declaration.spelling.as_str()).into_iter())
+                    .try_for_each(|node| node.check_digits(declaration.digits))
+                    .map_err(|unclear| unclear.into_diagnostic(&self.document.file()))?;
                 let place = || self.position(&["config", &declaration.spelling]);
                 config.set(&declaration.path, default.clone()).map_err(|error| error.at_source(place()))?;
             }
@@ -212,6 +297,11 @@ impl Project {
             }
         }
         Ok(())
+    }
+
+    /// Whether the project declares that key, or a part of its value, secret.
+    pub fn declares_secret(&self, key: &Key) -> bool {
+        self.declarations.iter().any(|own| own.secret && own.path.key == *key)
     }
 
     fn config_error(&self, declaration: &Declaration, stack: &str, reason: &str) -> Diagnostic {

@@ -42,7 +42,7 @@ fn each_fault_is_told_with_its_line() {
     for (text, line, cause) in [
         ("runtime: python\n", 1, "has no `name`"),
         ("runtime: python\nname: ../up\n", 2, "cannot be a project's name"),
-        ("name: app\nname: again\n", 2, "duplicate"),
+        ("name: app\nname: again\n", 2, "appears twice"),
         ("name: app\nruntime:\n\tname: python\n", 3, "not valid YAML"),
         ("name: app\n\nruntime: [python, 1, 2]\n", 3, "`runtime` is not valid"),
         ("name: app\nbackend: s3://bucket\n", 2, "`backend` is not valid"),
@@ -50,7 +50,13 @@ fn each_fault_is_told_with_its_line() {
         ("name: app\nconfig:\n  a: {type: integer, default: x}\n", 3, "not of type integer"),
         ("name: app\nconfig:\n  aws:region: {default: x}\n", 3, "takes a value only"),
         ("- name\n", 1, "not a mapping"),
-        (&deep, 2, "not valid YAML"),
+        ("name: app\nbackend: {URL: s3://bucket}\n", 2, "`backend.URL` has no meaning"),
+        ("name: app\noptions:\n  refresh: allways\n", 3, "expected `always`"),
+        ("name: app\nruntime: {name: go, option: {}}\n", 2, "unknown field `option`"),
+        ("name: app\npackages:\n  a: {source: a, checksum: x}\n", 3, "unknown field `checksum`"),
+        ("name: app\npackages:\n  a: {source: a, checksums: {linux-amd64: ab}}\n", 3, "no SHA-256"),
+        ("name: app\nrequiredPulumiVersion: 3.10\n", 2, "expected a string"),
+        (&deep, 2, "YAML"),
     ] {
         let error = parse(text).unwrap_err();
         assert!(error.message.contains(cause) && error.remedy.is_some(), "{text:.60}: {error}");

@@ -80,7 +80,7 @@ fn an_edit_never_reaches_another_value_through_an_anchor() {
 
 #[test]
 fn scalars_reach_programs_as_pulumi_reads_them() {
-    let file = parse("config:\n  a: no\n  b: 1.50\n  c: true\n  d: '007'\n  e: [1, x]\n  f:\n  g: 2.0\n");
+    let file = parse("config:\n  a: no\n  b: 1.5\n  c: true\n  d: '007'\n  e: [1, x]\n  f:\n  g: 2\n");
     let texts: Vec<_> = file.config.0.values().map(config::to_text).collect();
     assert_eq!(texts, ["no", "1.5", "true", "007", r#"[1,"x"]"#, "", "2"]);
 }
@@ -121,6 +121,43 @@ fn a_colon_inside_a_path_is_no_namespace() {
 fn imported_environments_are_refused_at_their_line() {
     let error = parse("config: {}\nenvironment:\n  - shared\n").check_self_contained().unwrap_err();
     assert_eq!((error.code.name, error.source.as_ref().unwrap().line), ("esc-environment", 2));
+}
+
+#[test]
+fn commands_that_edit_one_file_at_once_lose_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let place = folder.path().join("Pulumi.dev.yaml");
+    let edited = |key: &str, value: &str| {
+        let mut file = StackFile::load(&place, "app").unwrap();
+        file.config.set(&path(key), json!(value)).unwrap();
+        file
+    };
+    let (first, second, rival) = (edited("tags.a", "x"), edited("tags.b", "y"), edited("tags.a", "z"));
+    first.save().unwrap();
+    second.save().unwrap();
+    assert!(rival.save().unwrap_err().message.contains("changed the same value"));
+    assert_eq!(std::fs::read_to_string(&place).unwrap(), "config:\n  app:tags:\n    a: x\n    b: \"y\"\n");
+}
+
+#[test]
+fn a_key_without_effect_is_told() {
+    let warnings = parse("enviroment: [a]\naws:region: x\nconfig: {}\n").warnings();
+    let told: Vec<_> =
+        warnings.iter().map(|own| (own.source.as_ref().unwrap().line, own.is_error())).collect();
+    assert_eq!(told, [(1, false), (2, false)]);
+    assert_eq!(warnings[0].remedy.as_deref(), Some("did you mean `environment`?"));
+}
+
+#[test]
+#[ignore = "takes a minute without optimisation"]
+fn ten_megabytes_are_read_and_edited() {
+    let many: String = (0..100_000).map(|at| format!("  app:key{at}: {}\n", "x".repeat(90))).collect();
+    let block = format!("  app:bundle: |\n{}", format!("    {}\n", "x".repeat(64)).repeat(150_000));
+    let list = format!("  app:list:\n{}", format!("    - {}\n", "x".repeat(94)).repeat(100_000));
+    for body in [many, block, list, format!("  app:line: {}\n", "x".repeat(10_000_000))] {
+        let text = format!("config:\n{body}");
+        assert!(after_set(&text, "new", json!("a")) == format!("{text}  app:new: a\n"));
+    }
 }
 
 proptest! {
