@@ -3,6 +3,5 @@
 pub(crate) mod expr;
 pub(crate) mod interpolation;
 mod record;
-mod scalar;
 pub(crate) mod template;
 pub(crate) mod tree;
