@@ -20,9 +20,21 @@ pub struct Vault {
 impl Vault {
     pub fn new(environment: &Environment) -> Attempt<Self> {
         let address = environment.first(&["VAULT_SERVER_URL", "VAULT_AGENT_ADDR", "VAULT_ADDR"]);
+        let token = environment.first(&["VAULT_SERVER_TOKEN", "VAULT_TOKEN"]).map(str::to_owned);
+        let token = token.or_else(|| read_file(&environment.home()?.join(".vault-token")).ok());
         let address = address.ok_or("VAULT_ADDR is not set")?;
-        let mut url: Url = address.parse().map_err(|_| "VAULT_ADDR is not a URL")?;
-        let mut headers = headers(environment)?;
+        Self::at(environment, address, environment.get("VAULT_NAMESPACE"), token.as_deref())
+    }
+
+    /// With that login, whichever the variables give.
+    pub fn at(
+        environment: &Environment,
+        address: &str,
+        namespace: Option<&str>,
+        token: Option<&str>,
+    ) -> Attempt<Self> {
+        let mut url: Url = address.parse().map_err(|_| "Vault's address is not a URL")?;
+        let mut headers = headers(environment, namespace, token)?;
         // A standby redirects to the active server, which needs the token too.
         let mut builder =
             with_tls(http::builder(environment)?, environment)?.https_only(url.scheme() == "https");
@@ -70,18 +82,12 @@ impl Vault {
 }
 
 /// There may be no token, since an agent can add its own.
-fn headers(environment: &Environment) -> Attempt<HeaderMap> {
+fn headers(environment: &Environment, namespace: Option<&str>, token: Option<&str>) -> Attempt<HeaderMap> {
     let extra = serde_json::from_str(environment.get("VAULT_HEADERS").unwrap_or("{}"));
     let extra: BTreeMap<String, String> =
         extra.map_err(|_| "VAULT_HEADERS is not a JSON object of strings")?;
-    let token = environment.first(&["VAULT_SERVER_TOKEN", "VAULT_TOKEN"]).map(str::to_owned);
-    let token = token.or_else(|| read_file(&environment.home()?.join(".vault-token")).ok());
-    let own = [
-        ("x-vault-token", token),
-        ("x-vault-namespace", environment.get("VAULT_NAMESPACE").map(str::to_owned)),
-        ("x-vault-request", Some("true".into())),
-    ];
-    let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    let own = [("x-vault-token", token), ("x-vault-namespace", namespace), ("x-vault-request", Some("true"))];
+    let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
     let header = |(name, value): (String, String)| {
         let parsed = name.parse::<HeaderName>().ok().zip(value.trim().parse().ok());
         parsed.ok_or_else(|| format!("the header {name:?} holds a character that cannot be sent"))

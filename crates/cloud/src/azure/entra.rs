@@ -40,6 +40,16 @@ impl Entra {
         self.token.get(self.fetch()).await.map_err(|cause| format!("no Azure credentials: {cause}"))
     }
 
+    /// The application's token for that secret. No other credentials are tried.
+    pub async fn token_by_secret(&self, secret: &str) -> Attempt<String> {
+        Ok(self.of_application(&[("client_secret", secret)]).await?.value)
+    }
+
+    /// The application's token for that of an issuer which it trusts. No other credentials are tried.
+    pub async fn token_by_assertion(&self, assertion: &str) -> Attempt<String> {
+        Ok(self.of_assertion(assertion).await?.value)
+    }
+
     async fn fetch(&self) -> Attempt<Expiring<String>> {
         let environment = &self.environment;
         if self.uses_command_line.load(Ordering::Relaxed) {

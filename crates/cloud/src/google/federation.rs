@@ -14,17 +14,27 @@ use crate::{Attempt, call, escape, field, output_of, parse_json, read_file};
 
 impl Google {
     pub(super) async fn federate(&self, file: &Json) -> Attempt<Token> {
+        self.trade(file, &self.subject_token(file).await?).await
+    }
+
+    /// Google's token, from its service at `url`, for that of an issuer which the pool's provider `audience` trusts.
+    pub async fn token_by_identity(&self, url: &str, audience: &str, subject: &str) -> Attempt<String> {
+        let kind = "urn:ietf:params:oauth:token-type:jwt";
+        let file = json!({ "token_url": url, "audience": audience, "subject_token_type": kind });
+        Ok(self.trade(&file, subject).await?.value)
+    }
+
+    async fn trade(&self, file: &Json, subject: &str) -> Attempt<Token> {
         let project = needed(file, "workforce_pool_user_project").ok();
         let options = project.map(|project| json!({ "userProject": project }).to_string());
         let url = needed(file, "token_url").unwrap_or("https://sts.googleapis.com/v1/token");
-        let subject = self.subject_token(file).await?;
         let mut request = http::client(&self.environment)?.post(url).form(&[
             ("grant_type", Some("urn:ietf:params:oauth:grant-type:token-exchange")),
             ("requested_token_type", Some("urn:ietf:params:oauth:token-type:access_token")),
             ("scope", Some(SCOPE)),
             ("audience", Some(needed(file, "audience")?)),
             ("subject_token_type", Some(needed(file, "subject_token_type")?)),
-            ("subject_token", Some(&subject)),
+            ("subject_token", Some(subject)),
             ("options", options.as_deref()),
         ]);
         if let Ok(client) = needed(file, "client_id") {

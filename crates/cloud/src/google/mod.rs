@@ -78,6 +78,19 @@ impl Google {
         Token::from_oauth(&call(request).await?)
     }
 
+    /// Trades `token` at `url` for that of a service account, and says when that one ends.
+    pub async fn token_of_account(
+        &self,
+        url: &str,
+        token: String,
+        seconds: Option<u64>,
+    ) -> Attempt<(String, Option<Timestamp>)> {
+        let lifetime = json!({ "token_lifetime_seconds": seconds });
+        let file =
+            json!({ "service_account_impersonation_url": url, "service_account_impersonation": lifetime });
+        self.impersonate(&file, Token { value: token, end: None }).await.map(|own| (own.value, own.end))
+    }
+
     /// Trades `token` for that of the service account that `file` names, if it names one.
     async fn impersonate(&self, file: &Json, token: Token) -> Attempt<Token> {
         let Ok(url) = needed(file, "service_account_impersonation_url") else { return Ok(token) };
