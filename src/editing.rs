@@ -1,15 +1,16 @@
-//! The way of every edit to a state: checked, shown, confirmed, and kept in the history.
+//! Shows the edits of a state, and asks about them.
 
+use async_trait::async_trait;
 use plumb_core::diff::ChangeKind;
-use plumb_core::{Diagnostic, Snapshot, Urn, Value};
+use plumb_core::{Diagnostic, Snapshot, Value};
 use plumb_display::printable;
 use plumb_edit::{Difference, compare};
-use plumb_state::Update;
+use plumb_workspace::{Question, Reviewer, Stack};
 use serde_json::json;
 
 use crate::arguments::Consent;
-use crate::exit::{Exit, Outcome};
-use crate::stack::{Revision, Stack};
+use crate::context::Context;
+use crate::exit::Outcome;
 use crate::terminal;
 
 /// Values are cut to this many characters: `stack diff --json` has them whole.
@@ -17,47 +18,45 @@ const LONGEST_VALUE: usize = 200;
 
 /// Applies `change` to the stack's state. `message` describes it in the history.
 pub async fn edit(
-    stack: &Stack<'_>,
+    context: &Context,
     consent: Consent,
     message: String,
     change: impl FnOnce(&Snapshot) -> Result<Snapshot, Diagnostic>,
 ) -> Outcome {
-    stack
-        .change(async |session| {
-            let old = session.load(&stack.context.keyring).await?;
-            let new = change(&old)?;
-            // An edit of a state that is broken already may be a step towards mending it.
-            match (new.verify(), old.verify()) {
-                (Err(error), Ok(())) => return Err(error.remedy("nothing was changed").into()),
-                (Err(error), Err(_)) => {
-                    stack.context.report(&error.with_severity(plumb_core::Severity::Warning))
-                }
-                (Ok(()), _) => {}
+    conclude(context.stack().await?.edit(&message, change, &Confirmation { context, consent }).await?)
+}
+
+pub fn conclude(has_changed: bool) -> Outcome {
+    if has_changed { Ok(()) } else { Ok(terminal::print("The state is like that already.")?) }
+}
+
+/// Shows each edit, and asks unless consent is given.
+pub struct Confirmation<'a> {
+    pub context: &'a Context,
+    pub consent: Consent,
+}
+
+#[async_trait]
+impl Reviewer for Confirmation<'_> {
+    async fn confirm(&self, question: Question<'_>) -> Result<(), Diagnostic> {
+        let (edits, text) = match question {
+            Question::Edit(edit) => (vec![edit], "Change the state?"),
+            Question::ReplaceDamaged(edit) => (vec![edit], "Replace the damaged state?"),
+            Question::Move(both) => {
+                (both.to_vec(), "Move them? Their code must move too, before either stack's next update.")
             }
-            propose(stack, consent, &old, new, stack.update("edit", message)?).await
-        })
-        .await
-}
-
-/// Shows what `new` would change, and gives the revision to save once the user agrees.
-pub async fn propose(
-    stack: &Stack<'_>,
-    consent: Consent,
-    old: &Snapshot,
-    new: Snapshot,
-    update: Update,
-) -> Result<Option<Revision>, Exit> {
-    if *old == new {
-        terminal::print("The state is like that already.")?;
-        return Ok(None);
+            _ => return Err(terminal::declined()),
+        };
+        edits.iter().try_for_each(|edit| preview(edit.stack, edit.old, edit.new))?;
+        self.consent.obtain(self.context, text).await?;
+        for edit in edits {
+            tell_way_back(edit.stack).await?;
+        }
+        Ok(())
     }
-    preview(stack, old, &new)?;
-    consent.obtain(stack.context, "Change the state?").await?;
-    tell_way_back(stack).await?;
-    Ok(Some(Revision { snapshot: new, update }))
 }
 
-pub fn preview(stack: &Stack<'_>, old: &Snapshot, new: &Snapshot) -> Result<(), Diagnostic> {
+fn preview(stack: &Stack, old: &Snapshot, new: &Snapshot) -> Result<(), Diagnostic> {
     terminal::print(&format!("Changes to the state of {} (no object is touched):", stack.label()))?;
     match &compare(old, new)[..] {
         [] => terminal::print("  only the order of its entries, or their bookkeeping"),
@@ -65,7 +64,7 @@ pub fn preview(stack: &Stack<'_>, old: &Snapshot, new: &Snapshot) -> Result<(), 
     }
 }
 
-pub async fn tell_way_back(stack: &Stack<'_>) -> Result<(), Diagnostic> {
+async fn tell_way_back(stack: &Stack) -> Result<(), Diagnostic> {
     // A damaged history must not stand in the way of mending the state.
     let Some(last) = stack.stored.history(0..1).await.unwrap_or_default().pop() else { return Ok(()) };
     terminal::print(&format!("To undo this: plumb stack restore {} --stack {}", last.version, stack.label()))
@@ -116,10 +115,4 @@ pub fn difference_to_json(difference: &Difference) -> serde_json::Value {
     };
     let Difference { urn, id, pending, .. } = difference;
     json!({ "urn": urn, "id": id, "change": change, "pending": pending, "fields": fields.collect::<Vec<_>>() })
-}
-
-/// The URNs of the resources that the user named, each by its URN or its name.
-pub fn resolve_all(snapshot: &Snapshot, names: &[String]) -> Result<Vec<Urn>, Diagnostic> {
-    let urns = || snapshot.resources.iter().map(|resource| &resource.urn);
-    names.iter().map(|name| plumb_edit::resolve(urns(), name)).collect()
 }

@@ -1,6 +1,7 @@
 //! How a command ends. The statuses are Pulumi's.
 
 use plumb_core::Diagnostic;
+pub use plumb_workspace::errors::{unsupported, usage};
 
 use crate::codes;
 
@@ -39,13 +40,4 @@ pub fn status_of(diagnostic: &Diagnostic) -> u8 {
 /// With `--detailed-exitcode`, 2 says that there are changes.
 pub fn bad_usage() -> u8 {
     if std::env::args_os().any(|word| word == "--detailed-exitcode") { FAILED } else { 2 }
-}
-
-pub fn usage(message: impl Into<String>, remedy: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(codes::USAGE, message).remedy(remedy)
-}
-
-/// Refuses by name what only Pulumi has.
-pub fn unsupported(what: &str, remedy: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(codes::UNSUPPORTED, format!("Plumb does not support {what}")).remedy(remedy)
 }

@@ -3,22 +3,20 @@
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 mod arguments;
-mod codes;
 mod commands;
 mod context;
 mod deploy;
 mod editing;
 mod env;
 mod exit;
-mod keys;
 mod logging;
 mod signals;
-mod stack;
 mod terminal;
-mod wiring;
 
 use std::process::ExitCode;
 use std::time::Duration;
+
+use plumb_workspace::codes;
 
 /// Values nest 200 deep, and their codecs recurse. Only the pages that are touched take memory.
 const STACK_SIZE: usize = 64 << 20;

@@ -8,9 +8,10 @@ use jiff::tz::TimeZone;
 use plumb_core::Diagnostic;
 use plumb_display::printable;
 use plumb_project::files;
+pub use plumb_workspace::errors::declined;
 use serde::Serialize;
 
-use crate::{codes, signals};
+use crate::signals;
 
 /// Writes data as it is. A reader that has gone, such as `head`, is no error, but a full disk is.
 pub fn write(data: &[u8]) -> Result<(), Diagnostic> {
@@ -93,10 +94,6 @@ pub async fn ask(question: &str) -> Result<String, Diagnostic> {
 /// Asks for a line, and does not show it.
 pub fn ask_hidden(question: &str) -> Result<String, Diagnostic> {
     rpassword::prompt_password(format!("{question} ")).map_err(input_failure)
-}
-
-pub fn declined() -> Diagnostic {
-    Diagnostic::error(codes::DECLINED, "cancelled: nothing was changed")
 }
 
 fn input_failure(error: io::Error) -> Diagnostic {

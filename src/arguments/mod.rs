@@ -87,7 +87,7 @@ pub struct Consent {
 
 impl Consent {
     pub fn is_given(self, context: &Context) -> bool {
-        self.yes || context.environment.is_on(env::SKIP_CONFIRMATIONS)
+        self.yes || context.environment().is_on(env::SKIP_CONFIRMATIONS)
     }
 
     /// Fails if consent is missing and cannot be asked for.
@@ -162,7 +162,9 @@ pub async fn run() -> ExitCode {
         Err(error) => return fail(&error),
     };
     match async {
-        context.check_config_file(&command)?;
+        if !command.may_make_config_file() {
+            context.check_config_file()?;
+        }
         command.run(&context).await
     }
     .await

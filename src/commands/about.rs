@@ -66,7 +66,7 @@ impl About {
 
 impl Findings {
     fn look_at_plugins(&mut self, context: &Context) -> Result<(), Diagnostic> {
-        let plugins = PluginFolder::new(&context.environment).list()?;
+        let plugins = PluginFolder::new(context.environment()).list()?;
         self.plugins =
             plugins.iter().map(|own| format!("{} {} {}", own.kind, own.name, own.version)).collect();
         Ok(())
@@ -102,6 +102,6 @@ impl Findings {
 
 async fn version_of(context: &Context, program: &str, argument: &str) -> Option<String> {
     let output =
-        context.environment.command(program).arg(argument).stdin(Stdio::null()).output().await.ok()?;
+        context.environment().command(program).arg(argument).stdin(Stdio::null()).output().await.ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

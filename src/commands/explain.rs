@@ -6,7 +6,6 @@ use crate::exit::{self, Outcome};
 use crate::terminal;
 
 const CODES: &[&[Code]] = &[
-    crate::codes::ALL,
     plumb_builtin::codes::ALL,
     plumb_codegen::codes::ALL,
     plumb_core::codes::ALL,
@@ -17,6 +16,7 @@ const CODES: &[&[Code]] = &[
     plumb_project::codes::ALL,
     plumb_state::codes::ALL,
     plumb_terraform::codes::ALL,
+    plumb_workspace::codes::ALL,
     plumb_yaml::codes::ALL,
 ];
 
@@ -71,6 +71,6 @@ mod tests {
         let crates =
             plumb_testkit::checkout().join("crates").read_dir().unwrap().map(|entry| entry.unwrap().path());
         let with_codes = crates.filter(|folder| folder.join("src/codes.rs").exists());
-        assert_eq!(with_codes.count() + 1, CODES.len());
+        assert_eq!(with_codes.count(), CODES.len());
     }
 }

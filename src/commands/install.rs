@@ -1,12 +1,12 @@
 use clap::Args;
 use plumb_display::{Display, Settings};
 use plumb_plugin::PluginKind;
+use plumb_workspace::Hosts;
 
 use super::{package, plugin};
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::terminal;
-use crate::wiring::Hosts;
 
 /// Install the program's dependencies, and the plugins that it needs
 #[derive(Args, Default)]

@@ -38,7 +38,7 @@ impl Login {
     pub async fn run(self, context: &Context) -> Outcome {
         let url = self.place.url(context).map_or_else(|| context.backend_url(), Ok)?;
         let backend = context.open_backend(&url).await?;
-        context.home.log_in(&url)?;
+        context.home().log_in(&url)?;
         if let Some(other) = context.demanded_backend_url()?.filter(|other| *other != url) {
             let other = redact_url(&other);
             terminal::tell(&format!(
@@ -63,11 +63,11 @@ pub struct Logout {
 impl Logout {
     pub fn run(self, context: &Context) -> Outcome {
         if self.all {
-            context.home.log_out(None)?;
+            context.home().log_out(None)?;
             return Ok(terminal::print("Logged out of everything")?);
         }
         let url = self.place.url(context).map_or_else(|| context.backend_url(), Ok)?;
-        context.home.log_out(Some(&url))?;
+        context.home().log_out(Some(&url))?;
         Ok(terminal::print(&format!("Logged out of {}", redact_url(&url)))?)
     }
 }

@@ -12,7 +12,7 @@ mod new;
 mod package;
 mod plugin;
 mod recover;
-mod stack;
+pub mod stack;
 mod state;
 mod version;
 

@@ -61,7 +61,7 @@ pub struct New {
 
 impl New {
     pub async fn run(self, context: &Context) -> Outcome {
-        let folder = context.cwd.join(self.dir.as_deref().unwrap_or(Path::new("")));
+        let folder = context.folder().join(self.dir.as_deref().unwrap_or(Path::new("")));
         let template = self.template(context, &folder).await?;
         let files = template.files();
         // What would make the project unreadable, such as a bad name, is refused before anything is written.
@@ -133,7 +133,7 @@ impl New {
         if source.source == "kubernetes" {
             return Ok(Starter::Kubernetes);
         }
-        let spec = source.spec_from(if self.dir.is_some() { &context.cwd } else { Path::new("") })?;
+        let spec = source.spec_from(if self.dir.is_some() { context.folder() } else { Path::new("") })?;
         if language == ProjectLanguage::Go && (spec.is_local() || !spec.parameters.is_empty()) {
             return Err(exit::unsupported(
                 "generating SDKs for Go",

@@ -34,7 +34,7 @@ enum Action {
 
 impl PluginCommand {
     pub async fn run(self, context: &Context) -> Outcome {
-        let folder = PluginFolder::new(&context.environment);
+        let folder = PluginFolder::new(context.environment());
         match self.action {
             Action::Ls(command) => command.run(&folder),
             Action::Install(command) => command.run(context, &folder).await,

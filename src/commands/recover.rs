@@ -3,7 +3,7 @@ use plumb_core::diagnostic::shell_word;
 use plumb_core::snapshot::{OperationKind, PendingOperation};
 use plumb_core::{Diagnostic, Value};
 use plumb_engine::Operation;
-use plumb_engine::deployment::{Options, Settlement};
+use plumb_engine::deployment::Settlement;
 use serde_json::json;
 
 use crate::arguments::Consent;
@@ -54,11 +54,9 @@ impl Recover {
 
         let mut flags = RunFlags::default();
         (flags.message, flags.output.json) = (Some(format!("recover: {} {verdict}", urn.name())), self.json);
-        let options = Options { settlements: vec![Settlement { urn, id: self.id }], ..Options::default() };
-        Job { options, ..Job::new(Operation::Refresh, Stages::Apply(self.consent), flags) }
-            .run(&stack)
-            .await
-            .map(drop)
+        let mut job = Job::new(Operation::Refresh, Stages::Apply(self.consent), flags, context);
+        job.options.engine.settlements = vec![Settlement { urn, id: self.id }];
+        job.run(context, &stack).await.map(drop)
     }
 }
 

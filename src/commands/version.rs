@@ -15,7 +15,7 @@ impl Version {
     pub fn run(self, context: &Context) -> Outcome {
         let is_linked =
             std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with("pulumi"));
-        let stands_in = is_linked || context.environment.is_on(env::AUTOMATION_API);
+        let stands_in = is_linked || context.environment().is_on(env::AUTOMATION_API);
         let version = if stands_in { plumb_plugin::PULUMI_VERSION } else { env!("CARGO_PKG_VERSION") };
         Ok(terminal::print(&format!("v{version}"))?)
     }

@@ -1,15 +1,15 @@
 use clap::Args;
 use plumb_engine::Operation;
 use plumb_engine::deployment::Options;
+use plumb_workspace::Removal;
 
 use super::flags::{RefreshFlag, RunFlags, TargetFlags};
-use super::review::{ReportFlags, Review};
+use super::review::ReportFlags;
 use super::{Job, Stages};
 use crate::arguments::Consent;
 use crate::context::Context;
-use crate::env;
 use crate::exit::Outcome;
-use crate::stack::Removal;
+use crate::{commands, env};
 
 /// Delete the stack's resources
 #[derive(Args)]
@@ -47,24 +47,22 @@ pub struct Destroy {
 }
 
 impl Destroy {
-    pub async fn run(self, context: &Context) -> Outcome {
-        let stack = context.stack().await?;
-        let options = Options {
-            refresh: self.refresh.is_on(stack.find_project()?),
+    pub async fn run(mut self, context: &Context) -> Outcome {
+        self.flags.run_program = self.run_program;
+        let stages = Stages::of(self.preview_only, self.skip_preview, self.consent);
+        let mut job = Job::new(Operation::Destroy, stages, self.flags, context);
+        job.options.engine = Options {
             exclude_protected: self.exclude_protected,
-            continue_on_error: self.continue_on_error || context.environment.is_on(env::CONTINUE_ON_ERROR),
+            continue_on_error: self.continue_on_error || context.environment().is_on(env::CONTINUE_ON_ERROR),
             ..self.targets.into_options()
         };
-        let program = self.flags.program_if(self.run_program, context);
-        let stages = Stages::of(self.preview_only, self.skip_preview, self.consent);
-        Job {
-            options,
-            program,
-            review: Review::of(self.reports),
-            ..Job::new(Operation::Destroy, stages, self.flags)
+        (job.options.refresh, job.review.reports) = (self.refresh.refresh, self.reports);
+        let stack = context.stack().await?;
+        job.run(context, &stack).await?;
+        if self.remove && !self.preview_only {
+            commands::stack::remove(&stack, Removal::default()).await
+        } else {
+            Ok(())
         }
-        .run(&stack)
-        .await?;
-        if self.remove && !self.preview_only { stack.remove(Removal::default()).await } else { Ok(()) }
     }
 }

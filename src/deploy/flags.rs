@@ -1,15 +1,17 @@
 //! The flags that the deployment commands share.
 
-use clap::Args;
-use plumb_engine::deployment::Options;
-use plumb_project::Project;
+use std::path::PathBuf;
 
-use super::ProgramSource;
+use clap::Args;
+use plumb_core::Diagnostic;
+use plumb_engine::Operation;
+use plumb_engine::deployment::Options;
+use plumb_workspace::{PolicyPack, ProgramSource, RunOptions};
+
+use super::automation::AutomationFlags;
 use crate::arguments::Ignored;
 use crate::context::Context;
-use crate::env;
-use crate::wiring::automation::AutomationFlags;
-use crate::wiring::policy::PolicyFlags;
+use crate::{env, exit};
 
 /// For every run of the engine.
 #[derive(Args, Default)]
@@ -30,6 +32,9 @@ pub struct RunFlags {
     /// Do not hold the config to the project's declarations
     #[arg(long, hide_short_help = true)]
     pub skip_config_validation: bool,
+    /// Set by the commands that run the program only on request.
+    #[arg(skip)]
+    pub run_program: bool,
     #[command(flatten)]
     pub automation: AutomationFlags,
     #[command(flatten)]
@@ -39,28 +44,32 @@ pub struct RunFlags {
 }
 
 impl RunFlags {
-    pub fn parallel(&self) -> usize {
-        // Calls wait on clouds, not on cores, and concurrent steps share each write to the journal.
-        let default =
-            || std::thread::available_parallelism().map_or(1, usize::from).saturating_mul(4).max(32);
-        match self.parallel {
-            Some(limit @ 1..) => limit.min(i32::MAX.into()) as usize,
-            Some(_) => i32::MAX as usize,
-            None => default(),
-        }
-    }
-
-    /// For the commands that run the program only on request.
-    pub fn program_if(&self, run_program: bool, context: &Context) -> ProgramSource {
-        if run_program || context.environment.is_on(env::RUN_PROGRAM) {
-            ProgramSource::Project
-        } else {
-            ProgramSource::None
+    pub fn options(&self, operation: Operation, context: &Context) -> RunOptions {
+        let usual = RunOptions::new(operation);
+        let has_program = operation == Operation::Update
+            || self.run_program
+            || context.environment().is_on(env::RUN_PROGRAM);
+        RunOptions {
+            program: match self.automation.client.clone() {
+                _ if !has_program => ProgramSource::None,
+                Some(address) => ProgramSource::Served(address),
+                None => ProgramSource::Project,
+            },
+            parallel: match self.parallel {
+                Some(limit @ 1..) => limit.min(i32::MAX.into()) as usize,
+                Some(_) => i32::MAX as usize,
+                None => usual.parallel,
+            },
+            skip_config_validation: self.skip_config_validation,
+            debug: self.output.debug,
+            message: self.message.clone().unwrap_or_default(),
+            metadata: self.automation.environment(),
+            ..usual
         }
     }
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Output")]
 pub struct OutputFlags {
     /// Show every property of every change
@@ -115,13 +124,7 @@ impl TargetFlags {
 pub struct RefreshFlag {
     /// Read every object first
     #[arg(short, long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    refresh: Option<bool>,
-}
-
-impl RefreshFlag {
-    pub fn is_on(&self, project: Option<&Project>) -> bool {
-        self.refresh.unwrap_or(project.is_some_and(|project| project.always_refresh))
-    }
+    pub refresh: Option<bool>,
 }
 
 /// What `up` and `preview` share.
@@ -129,14 +132,18 @@ impl RefreshFlag {
 pub struct UpdateFlags {
     /// Fail if anything would change
     #[arg(long)]
-    pub expect_no_changes: bool,
+    expect_no_changes: bool,
     #[command(flatten)]
     refresh: RefreshFlag,
     /// An update always runs the program
     #[arg(long, hide = true)]
     run_program: bool,
-    #[command(flatten)]
-    pub policies: PolicyFlags,
+    /// Hold the resources to the policy pack in this folder
+    #[arg(long, value_name = "FOLDER", value_delimiter = ',')]
+    policy_pack: Vec<PathBuf>,
+    /// The JSON config of each policy pack, in the same order
+    #[arg(long, value_name = "FILE", value_delimiter = ',', requires = "policy_pack")]
+    policy_pack_config: Vec<PathBuf>,
     /// Replace this resource even if nothing calls for it
     #[arg(long, value_name = "URN")]
     replace: Vec<String>,
@@ -148,11 +155,21 @@ pub struct UpdateFlags {
 }
 
 impl UpdateFlags {
-    pub fn into_parts(self, project: &Project) -> (Options, PolicyFlags) {
-        let mut options = self.targets.into_options();
-        options.refresh = self.refresh.is_on(Some(project));
-        options.targets.extend(self.target_replace.clone());
-        options.replace = [self.replace, self.target_replace].concat();
-        (options, self.policies)
+    pub fn apply_to(self, options: &mut RunOptions) -> Result<(), Diagnostic> {
+        if !self.policy_pack_config.is_empty() && self.policy_pack_config.len() != self.policy_pack.len() {
+            let message = "the number of --policy-pack-config flags differs from that of --policy-pack";
+            return Err(exit::usage(message, "give each pack a config file, which may hold `{}`"));
+        }
+        let mut configs = self.policy_pack_config.into_iter();
+        options.policies = self
+            .policy_pack
+            .into_iter()
+            .map(|folder| PolicyPack { folder, config: configs.next() })
+            .collect();
+        (options.refresh, options.expect_no_changes) = (self.refresh.refresh, self.expect_no_changes);
+        options.engine = self.targets.into_options();
+        options.engine.targets.extend(self.target_replace.clone());
+        options.engine.replace = [self.replace, self.target_replace].concat();
+        Ok(())
     }
 }

@@ -2,30 +2,22 @@
 
 use std::sync::Arc;
 
-use plumb_core::{Diagnostic, Snapshot};
-use plumb_display::{Display, Format, Settings};
-use plumb_engine::deployment::Options;
-use plumb_engine::{Operation, Program};
+use plumb_core::Snapshot;
+use plumb_engine::Operation;
+use plumb_engine::deployment::Verdict;
+use plumb_workspace::{RunOptions, Stack, errors};
 
 use super::flags::RunFlags;
 use super::review::Review;
-use super::runner::Runner;
+use super::screen::Screen;
 use crate::arguments::Consent;
-use crate::exit::Exit;
-use crate::stack::Stack;
-use crate::wiring::config::RunConfig;
-use crate::wiring::policy::PolicyFlags;
-use crate::{commands, env};
+use crate::commands;
+use crate::context::Context;
+use crate::exit::{self, Exit, Outcome};
 
 pub struct Job {
-    pub operation: Operation,
-    /// What the history calls it.
-    pub kind: &'static str,
+    pub options: RunOptions,
     pub stages: Stages,
-    pub program: ProgramSource,
-    pub options: Options,
-    pub policies: PolicyFlags,
-    pub expect_no_changes: bool,
     pub review: Review,
     pub flags: RunFlags,
 }
@@ -48,73 +40,57 @@ impl Stages {
     }
 }
 
-pub enum ProgramSource {
-    None,
-    /// The project's, or the inline one of `--client`.
-    Project,
-    Given(Arc<dyn Program>),
-}
-
 impl Job {
-    pub fn new(operation: Operation, stages: Stages, flags: RunFlags) -> Self {
-        let kind = match operation {
-            Operation::Update => "update",
-            Operation::Refresh => "refresh",
-            Operation::Destroy => "destroy",
+    pub fn new(operation: Operation, stages: Stages, flags: RunFlags, context: &Context) -> Self {
+        let skip_preview = matches!(stages, Stages::Apply(_));
+        let options = RunOptions { skip_preview, ..flags.options(operation, context) };
+        Self { options, stages, review: Review::default(), flags }
+    }
+
+    /// Whether the user is to be asked after the preview. Fails if they must be, and cannot.
+    fn asks(&self, context: &Context) -> Result<bool, Exit> {
+        let (Stages::PreviewThenApply(consent) | Stages::Apply(consent)) = self.stages else {
+            return Ok(false);
         };
-        let (options, policies, review) = Default::default();
-        Self {
-            operation,
-            kind,
-            stages,
-            program: ProgramSource::None,
-            options,
-            policies,
-            expect_no_changes: false,
-            review,
-            flags,
-        }
+        consent.check_possible(context)?;
+        Ok(!consent.is_given(context))
     }
 
     /// Gives the state as the job left it, or as it would leave it.
-    pub async fn run(self, stack: &Stack<'_>) -> Result<Snapshot, Exit> {
-        if let Stages::PreviewThenApply(consent) | Stages::Apply(consent) = self.stages {
-            consent.check_possible(stack.context)?;
-        }
+    pub async fn run(self, context: &Context, stack: &Stack) -> Result<Snapshot, Exit> {
+        let asks = self.asks(context)?;
         commands::config::save_assignments(stack, &self.flags.config, self.flags.config_path).await?;
-        let checks_config =
-            matches!(self.program, ProgramSource::Project) && !self.flags.skip_config_validation;
-        let config = RunConfig::load(stack, checks_config).await?;
         let (event_log, relay) = self.flags.automation.open_event_log().await?;
-        let display = Display::start(Settings { event_log, ..self.display_settings(stack, &config)? });
-        let result = async { Runner::new(self, stack, config, display).await?.run().await }.await;
+        let screen = Arc::new(Screen::new(context, &self.flags, event_log, asks));
+        let result = self.run_on(&screen, stack).await;
+        screen.close();
         relay.finish().await;
         result
     }
 
-    fn display_settings(&self, stack: &Stack<'_>, config: &RunConfig) -> Result<Settings, Diagnostic> {
-        let (project, output) = (stack.find_project()?, &self.flags.output);
-        let runtime = project.and_then(|project| project.runtime.as_ref());
-        Ok(Settings {
-            format: match output.json {
-                true if stack.context.environment.is_on(env::STREAMING_JSON_PREVIEW) => Format::JsonEvents,
-                true => Format::Json,
-                false => Format::Text,
-            },
-            options: plumb_display::Options {
-                diff: output.diff,
-                show_secrets: output.show_secrets,
-                show_sames: output.show_sames,
-                show_urns: output.show_urns,
-                suppress_outputs: output.suppress_outputs,
-                debug: output.debug,
-                runtime: runtime.map(|runtime| runtime.name.clone()).unwrap_or_default(),
-            },
-            project_dir: project.map(|project| project.root().to_owned()),
-            live: stack.context.is_live(),
-            all_on_stdout: self.flags.automation.wants_diagnostics_on_stdout(),
-            config: config.masked(),
-            ..Settings::default()
-        })
+    async fn run_on(&self, screen: &Arc<Screen>, stack: &Stack) -> Result<Snapshot, Exit> {
+        let (options, reviewer) = (self.options.clone(), screen.clone());
+        let (outcome, plan) = match self.stages {
+            Stages::Preview if self.review.save_plan.is_some() => stack.plan(options, reviewer).await?,
+            Stages::Preview => (stack.preview(options, reviewer).await?, None),
+            _ => (stack.apply(options, reviewer).await?, None),
+        };
+        let verdict = self.judge(outcome.summary.verdict, outcome.summary.has_changes());
+        match screen.display(stack.name()).filter(|_| matches!(self.stages, Stages::Preview)) {
+            Some(display) => self.review.conclude(&display.report(), verdict, plan)?,
+            None => verdict?,
+        }
+        Ok(outcome.snapshot)
+    }
+
+    fn judge(&self, verdict: Verdict, has_changes: bool) -> Outcome {
+        match verdict {
+            Verdict::Failed => Err(Exit::Status(exit::FAILED)),
+            Verdict::Interrupted => Err(Exit::Status(exit::CANCELLED)),
+            Verdict::Succeeded if self.options.expect_no_changes && has_changes => {
+                Err(errors::unexpected_changes().into())
+            }
+            Verdict::Succeeded => Ok(()),
+        }
     }
 }

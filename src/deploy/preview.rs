@@ -5,7 +5,7 @@ use plumb_engine::Operation;
 
 use super::flags::{RunFlags, UpdateFlags};
 use super::review::{ReportFlags, Review};
-use super::{Job, ProgramSource, Stages};
+use super::{Job, Stages};
 use crate::context::Context;
 use crate::exit::Outcome;
 
@@ -28,13 +28,9 @@ pub struct Preview {
 
 impl Preview {
     pub async fn run(self, context: &Context) -> Outcome {
-        let (stack, expect_no_changes) = (context.stack().await?, self.update.expect_no_changes);
-        let (options, policies) = self.update.into_parts(stack.project()?);
-        let job = Job::new(Operation::Update, Stages::Preview, self.flags);
-        let review = Review { save_plan: self.save_plan, ..Review::of(self.reports) };
-        Job { options, policies, expect_no_changes, review, program: ProgramSource::Project, ..job }
-            .run(&stack)
-            .await
-            .map(drop)
+        let mut job = Job::new(Operation::Update, Stages::Preview, self.flags, context);
+        self.update.apply_to(&mut job.options)?;
+        job.review = Review { reports: self.reports, save_plan: self.save_plan };
+        job.run(context, &context.stack().await?).await.map(drop)
     }
 }

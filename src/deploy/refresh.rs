@@ -2,7 +2,7 @@ use clap::Args;
 use plumb_engine::Operation;
 
 use super::flags::{RunFlags, TargetFlags};
-use super::review::{ReportFlags, Review};
+use super::review::ReportFlags;
 use super::{Job, Stages};
 use crate::arguments::Consent;
 use crate::context::Context;
@@ -36,18 +36,13 @@ pub struct Refresh {
 }
 
 impl Refresh {
-    pub async fn run(self, context: &Context) -> Outcome {
-        let (options, program) =
-            (self.targets.into_options(), self.flags.program_if(self.run_program, context));
+    pub async fn run(mut self, context: &Context) -> Outcome {
+        self.flags.run_program = self.run_program;
         let stages = Stages::of(self.preview_only, self.skip_preview, self.consent);
-        let job = Job::new(Operation::Refresh, stages, self.flags);
-        let job = Job {
-            options,
-            program,
-            review: Review::of(self.reports),
-            expect_no_changes: self.expect_no_changes,
-            ..job
-        };
-        job.run(&context.stack().await?).await.map(drop)
+        let mut job = Job::new(Operation::Refresh, stages, self.flags, context);
+        (job.options.engine, job.options.expect_no_changes) =
+            (self.targets.into_options(), self.expect_no_changes);
+        job.review.reports = self.reports;
+        job.run(context, &context.stack().await?).await.map(drop)
     }
 }

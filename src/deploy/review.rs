@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use plumb_core::Diagnostic;
 use plumb_display::Report;
-use plumb_plan::{Origin, Plan};
+use plumb_plan::Plan;
 use plumb_project::files;
 
 use crate::exit::{Exit, Outcome};
@@ -32,17 +32,11 @@ pub struct ReportFlags {
 pub struct Review {
     pub reports: ReportFlags,
     pub save_plan: Option<PathBuf>,
-    /// The plan of `up --plan`.
-    pub plan: Option<Plan>,
 }
 
 pub fn read_plan(path: &Path) -> Result<Plan, Diagnostic> {
     let text = std::fs::read(path).map_err(|error| files::failure("read", path, &error))?;
     Plan::from_json(&path.display().to_string(), &text)
-}
-
-pub fn plan_of(report: &Report, origin: Origin, seed: [u8; 32]) -> Plan {
-    Plan::new(origin, seed, report.steps(), |step| report.masked_inputs(step))
 }
 
 /// Writes in place, since the file may be a pipe, or a CI system's own.
@@ -51,22 +45,13 @@ fn write(path: &Path, contents: String) -> Result<(), Diagnostic> {
 }
 
 impl Review {
-    pub fn of(reports: ReportFlags) -> Self {
-        Self { reports, ..Self::default() }
-    }
-
     /// Ends a preview. Reviewers hear of a failure too, but only a preview that succeeded makes a plan.
-    pub fn conclude(
-        &self,
-        report: &Report,
-        verdict: Outcome,
-        plan: impl FnOnce() -> Result<Plan, Diagnostic>,
-    ) -> Outcome {
+    pub fn conclude(&self, report: &Report, verdict: Outcome, plan: Option<Plan>) -> Outcome {
         self.reports.markdown.iter().try_for_each(|path| write(path, report.markdown()))?;
         self.reports.html.iter().try_for_each(|path| write(path, report.html()))?;
         verdict?;
-        if let Some(path) = &self.save_plan {
-            write(path, plan()?.to_json())?;
+        if let Some((path, plan)) = self.save_plan.as_ref().zip(plan) {
+            write(path, plan.to_json())?;
         }
         if self.reports.detailed_exitcode && report.has_changes() {
             Err(Exit::Status(CHANGES))

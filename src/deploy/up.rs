@@ -4,8 +4,7 @@ use clap::Args;
 use plumb_engine::Operation;
 
 use super::flags::{RunFlags, UpdateFlags};
-use super::review::{self, Review};
-use super::{Job, ProgramSource, Stages};
+use super::{Job, Stages, review};
 use crate::arguments::Consent;
 use crate::context::Context;
 use crate::env;
@@ -36,18 +35,16 @@ pub struct Up {
 
 impl Up {
     pub async fn run(self, context: &Context) -> Outcome {
-        let (stack, expect_no_changes) = (context.stack().await?, self.update.expect_no_changes);
-        let (mut options, policies) = self.update.into_parts(stack.project()?);
-        options.continue_on_error =
-            self.continue_on_error || context.environment.is_on(env::CONTINUE_ON_ERROR);
-        let plan = self.plan.as_deref().map(review::read_plan).transpose()?;
-        // A plan is checked against a preview.
-        let stages = Stages::of(false, self.skip_preview && plan.is_none(), self.consent);
-        let review = Review { plan, ..Review::default() };
-        let job = Job::new(Operation::Update, stages, self.flags);
-        Job { options, policies, expect_no_changes, review, program: ProgramSource::Project, ..job }
-            .run(&stack)
-            .await
-            .map(drop)
+        let mut job = Job::new(
+            Operation::Update,
+            Stages::of(false, self.skip_preview, self.consent),
+            self.flags,
+            context,
+        );
+        self.update.apply_to(&mut job.options)?;
+        job.options.engine.continue_on_error =
+            self.continue_on_error || context.environment().is_on(env::CONTINUE_ON_ERROR);
+        job.options.plan = self.plan.as_deref().map(review::read_plan).transpose()?;
+        job.run(context, &context.stack().await?).await.map(drop)
     }
 }

@@ -15,6 +15,7 @@ macro_rules! put {
 
 pub mod codes;
 mod files;
+pub mod import;
 mod model;
 mod names;
 mod nodejs;

@@ -9,6 +9,7 @@ mod conceal;
 mod context;
 mod diagnostic;
 mod diff;
+mod inputs;
 mod json;
 mod live;
 mod report;
@@ -23,6 +24,7 @@ pub mod graph;
 mod tests;
 
 pub use context::Options;
+pub use inputs::masked_inputs;
 pub use report::Report;
 pub use terminal::{Display, Format, Pause, Settings, abandon_live_view, print_diagnostic};
 pub use text::printable;

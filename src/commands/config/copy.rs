@@ -1,10 +1,10 @@
 use clap::Args;
 use plumb_core::Diagnostic;
 use plumb_project::Config;
+use plumb_workspace::Stack;
 
 use super::PathFlag;
 use crate::exit;
-use crate::stack::Stack;
 
 /// Copy values to another stack. Secrets are encrypted anew with its key
 #[derive(Args)]
@@ -20,8 +20,8 @@ pub struct Copy {
 }
 
 impl Copy {
-    pub async fn run(self, source: &Stack<'_>) -> Result<(), Diagnostic> {
-        let destination = source.context.stack_or(Some(&self.dest)).await?.existing().await?;
+    pub async fn run(self, source: &Stack) -> Result<(), Diagnostic> {
+        let destination = source.workspace.stack(&self.dest).await?.existing().await?;
         if destination.file_path()? == source.file_path()? {
             return Err(exit::usage(
                 "both stacks have the same config file",

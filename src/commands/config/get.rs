@@ -1,10 +1,10 @@
 use clap::Args;
 use plumb_core::Diagnostic;
 use plumb_project::{Config, KeyPath, config};
+use plumb_workspace::Stack;
 use serde_json::Value as Json;
 
 use super::PathFlag;
-use crate::stack::Stack;
 use crate::{codes, terminal};
 
 /// Print one value, decrypted if it is secret
@@ -20,9 +20,9 @@ pub struct Get {
 }
 
 impl Get {
-    pub async fn run(self, stack: &Stack<'_>) -> Result<(), Diagnostic> {
+    pub async fn run(self, stack: &Stack) -> Result<(), Diagnostic> {
         let path = self.path.parse(stack, &self.key)?;
-        let stored = look_up(stack, &super::effective(stack)?, &path)?;
+        let stored = look_up(stack, &stack.config()?, &path)?;
         let revealed = stack.reveal(&Config([(path.key, stored.clone())].into())).await?;
         let value = revealed.0.into_values().next().unwrap_or_default();
         match self.json {
@@ -32,7 +32,7 @@ impl Get {
     }
 }
 
-pub fn look_up(stack: &Stack<'_>, config: &Config, path: &KeyPath) -> Result<Json, Diagnostic> {
+pub fn look_up(stack: &Stack, config: &Config, path: &KeyPath) -> Result<Json, Diagnostic> {
     config.get(path).cloned().ok_or_else(|| {
         let message = format!("configuration key '{path}' not found for stack '{}'", stack.label());
         Diagnostic::error(codes::NO_SUCH_VALUE, message).remedy("run `plumb config` to list the keys")

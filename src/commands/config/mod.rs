@@ -10,13 +10,13 @@ use clap::{Args, Subcommand};
 use plumb_core::Diagnostic;
 use plumb_core::value::json::MASK;
 use plumb_project::{Config, KeyPath, config};
+use plumb_workspace::Stack;
 use serde_json::{Map, Value as Json, json};
 
 pub use self::refresh::config_of;
 pub use self::set::save_assignments;
 use crate::context::Context;
 use crate::exit::Outcome;
-use crate::stack::Stack;
 use crate::terminal;
 
 /// List and change the stack's config
@@ -55,7 +55,7 @@ struct PathFlag {
 }
 
 impl PathFlag {
-    fn parse(self, stack: &Stack<'_>, key: &str) -> Result<KeyPath, Diagnostic> {
+    fn parse(self, stack: &Stack, key: &str) -> Result<KeyPath, Diagnostic> {
         KeyPath::parse(key, stack.project_name()?, self.path)
     }
 }
@@ -70,7 +70,7 @@ impl ConfigCommand {
         Ok(match self.action {
             None => list(&stack, self.show_secrets, self.json).await,
             Some(Action::Get(command)) => command.run(&stack).await,
-            Some(Action::Set(command)) => command.run(&stack).await,
+            Some(Action::Set(command)) => command.run(&stack, context.interactive).await,
             Some(Action::SetAll(command)) => command.run(&stack).await,
             Some(Action::Rm(command)) => command.run(&stack),
             Some(Action::RmAll(command)) => command.run(&stack),
@@ -80,14 +80,8 @@ impl ConfigCommand {
     }
 }
 
-/// The stack's values over the project's.
-fn effective(stack: &Stack<'_>) -> Result<Config, Diagnostic> {
-    let file = stack.file()?;
-    stack.find_project()?.map_or(Ok(file.config.clone()), |project| project.with_defaults(&file.config))
-}
-
-async fn list(stack: &Stack<'_>, show_secrets: bool, as_json: bool) -> Result<(), Diagnostic> {
-    let stored = effective(stack)?;
+async fn list(stack: &Stack, show_secrets: bool, as_json: bool) -> Result<(), Diagnostic> {
+    let stored = stack.config()?;
     let shown =
         if show_secrets { stack.reveal(&stored).await? } else { stored.map_secrets(|_| Ok(MASK.into()))? };
     if as_json {

@@ -3,9 +3,9 @@ use plumb_core::Diagnostic;
 use plumb_project::files::{self, Readers};
 use plumb_project::{Config, Key};
 use plumb_state::Update;
+use plumb_workspace::{Stack, keys};
 
-use crate::stack::Stack;
-use crate::{codes, keys, terminal};
+use crate::{codes, terminal};
 
 /// Write the config file anew, from the last update in the history
 #[derive(Args)]
@@ -17,7 +17,7 @@ pub struct Refresh {
 }
 
 impl Refresh {
-    pub async fn run(self, stack: &Stack<'_>) -> Result<(), Diagnostic> {
+    pub async fn run(self, stack: &Stack) -> Result<(), Diagnostic> {
         // Only these are sure to have been run with the config file at hand.
         let is_run = |update: &Update| matches!(update.kind.as_str(), "update" | "resource-import");
         let update =
@@ -31,7 +31,7 @@ impl Refresh {
         let mut file = stack.file()?;
         file.config = match (then.secrets_provider(), now.secrets_provider()) {
             (Some(old), Some(new)) if old != new && config.has_secrets() => {
-                let keyring = &stack.context.keyring;
+                let keyring = stack.workspace.keyring();
                 keys::encrypt_anew(&config, &*keyring.unlock(old).await?, &*keyring.unlock(new).await?)?
             }
             _ => config,

@@ -2,9 +2,9 @@
 
 use clap::Args;
 use plumb_core::Diagnostic;
+use plumb_workspace::Stack;
 
 use super::PathFlag;
-use crate::stack::Stack;
 
 /// Remove one value
 #[derive(Args)]
@@ -16,7 +16,7 @@ pub struct Remove {
 }
 
 impl Remove {
-    pub fn run(self, stack: &Stack<'_>) -> Result<(), Diagnostic> {
+    pub fn run(self, stack: &Stack) -> Result<(), Diagnostic> {
         RemoveAll { keys: vec![self.key], path: self.path }.run(stack)
     }
 }
@@ -32,12 +32,8 @@ pub struct RemoveAll {
 }
 
 impl RemoveAll {
-    pub fn run(self, stack: &Stack<'_>) -> Result<(), Diagnostic> {
-        let mut file = stack.file()?;
-        let before = file.config.clone();
-        for key in &self.keys {
-            file.config.remove(&self.path.parse(stack, key)?);
-        }
-        if file.config == before { Ok(()) } else { file.save() }
+    pub fn run(self, stack: &Stack) -> Result<(), Diagnostic> {
+        let paths: Result<Vec<_>, _> = self.keys.iter().map(|key| self.path.parse(stack, key)).collect();
+        stack.remove_config(&paths?)
     }
 }

@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 
 use clap::{Args, ValueEnum};
 use plumb_core::Diagnostic;
-use plumb_core::value::json::Cipher;
 use plumb_project::{KeyPath, config};
-use plumb_state::Key;
+use plumb_workspace::{Assignment, Stack};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::PathFlag;
-use crate::stack::Stack;
 use crate::{codes, exit, terminal};
 
 /// Set one value. The file's comments and order stay
@@ -49,34 +47,25 @@ enum Kind {
     Bool,
 }
 
-/// A value on its way into the file.
-struct Assignment {
-    path: KeyPath,
-    value: Json,
-    secret: bool,
+fn of_text(path: KeyPath, text: &str, secret: bool) -> Assignment {
+    let value = if secret || path.inside.is_empty() { text.into() } else { config::infer_type(text) };
+    Assignment { path, value, secret }
 }
 
-impl Assignment {
-    fn of_text(path: KeyPath, text: &str, secret: bool) -> Self {
-        let value = if secret || path.inside.is_empty() { text.into() } else { config::infer_type(text) };
-        Self { path, value, secret }
-    }
-
-    /// Reads `KEY=VALUE`. A path may hold `=` between its quotes.
-    fn parse(stack: &Stack<'_>, pair: &str, flag: PathFlag, secret: bool) -> Result<Self, Diagnostic> {
-        let is_outside_quotes = |(at, _): &(usize, &str)| pair[..*at].matches('"').count().is_multiple_of(2);
-        let (at, _) = (pair.match_indices('=').find(is_outside_quotes))
-            .ok_or_else(|| exit::usage("a config value has no `=`", "write it as KEY=VALUE"))?;
-        Ok(Self::of_text(flag.parse(stack, &pair[..at])?, &pair[at + 1..], secret))
-    }
+/// Reads `KEY=VALUE`. A path may hold `=` between its quotes.
+fn parse_pair(stack: &Stack, pair: &str, flag: PathFlag, secret: bool) -> Result<Assignment, Diagnostic> {
+    let is_outside_quotes = |(at, _): &(usize, &str)| pair[..*at].matches('"').count().is_multiple_of(2);
+    let (at, _) = (pair.match_indices('=').find(is_outside_quotes))
+        .ok_or_else(|| exit::usage("a config value has no `=`", "write it as KEY=VALUE"))?;
+    Ok(of_text(flag.parse(stack, &pair[..at])?, &pair[at + 1..], secret))
 }
 
 impl Set {
-    pub async fn run(self, stack: &Stack<'_>) -> Result<(), Diagnostic> {
+    pub async fn run(self, stack: &Stack, interactive: bool) -> Result<(), Diagnostic> {
         let path = self.path.parse(stack, &self.key)?;
         let text = match &self.value {
             Some(text) => text.clone(),
-            None => self.read_value(stack.context.interactive).await?,
+            None => self.read_value(interactive).await?,
         };
         if !self.secret && !self.plaintext && looks_secret(&self.key, &text) {
             return Err(Diagnostic::error(
@@ -85,13 +74,13 @@ impl Set {
             )
             .remedy("pass --secret to encrypt it, or --plaintext to store it in the clear"));
         }
-        let mut assignment = Assignment::of_text(path, &text, self.secret);
+        let mut assignment = of_text(path, &text, self.secret);
         if let Some(kind) = self.kind {
             let wrong =
                 || exit::usage("the value is not of the type that --type gives", "correct one of them");
             assignment.value = kind.convert(&text).ok_or_else(wrong)?;
         }
-        save(stack, vec![assignment]).await
+        stack.set_all_config(vec![assignment]).await
     }
 
     async fn read_value(&self, interactive: bool) -> Result<String, Diagnostic> {
@@ -153,14 +142,14 @@ struct Listed {
 }
 
 impl SetAll {
-    pub async fn run(self, stack: &Stack<'_>) -> Result<(), Diagnostic> {
+    pub async fn run(self, stack: &Stack) -> Result<(), Diagnostic> {
         let pairs = self
             .plaintext
             .iter()
             .map(|pair| (pair, false))
             .chain(self.secret.iter().map(|pair| (pair, true)));
         let mut assignments = pairs
-            .map(|(pair, secret)| Assignment::parse(stack, pair, self.path, secret))
+            .map(|(pair, secret)| parse_pair(stack, pair, self.path, secret))
             .collect::<Result<Vec<_>, _>>()?;
         // The parser's own message could quote a secret.
         let listed: BTreeMap<String, Listed> = serde_json::from_str(self.json.as_deref().unwrap_or("{}"))
@@ -177,29 +166,12 @@ impl SetAll {
                 secret,
             });
         }
-        save(stack, assignments).await
+        stack.set_all_config(assignments).await
     }
 }
 
 /// Saves the `KEY=VALUE` pairs of a deployment's `--config`.
-pub async fn save_assignments(stack: &Stack<'_>, pairs: &[String], path: bool) -> Result<(), Diagnostic> {
-    let assignments = pairs.iter().map(|pair| Assignment::parse(stack, pair, PathFlag { path }, false));
-    save(stack, assignments.collect::<Result<_, _>>()?).await
-}
-
-async fn save(stack: &Stack<'_>, mut assignments: Vec<Assignment>) -> Result<(), Diagnostic> {
-    if assignments.is_empty() {
-        return Ok(());
-    }
-    for assignment in assignments.iter_mut().filter(|assignment| assignment.secret) {
-        assignment.value = encrypt(&assignment.value, &*stack.key().await?)?;
-    }
-    let mut file = stack.file()?;
-    assignments.into_iter().try_for_each(|own| file.config.set(&own.path, own.value))?;
-    file.save()
-}
-
-/// A secret is text, so a structured value that is secret is stored as its JSON text.
-fn encrypt(value: &Json, key: &Key) -> Result<Json, Diagnostic> {
-    key.encrypt(&config::to_text(value)).map(config::secure)
+pub async fn save_assignments(stack: &Stack, pairs: &[String], path: bool) -> Result<(), Diagnostic> {
+    let assignments = pairs.iter().map(|pair| parse_pair(stack, pair, PathFlag { path }, false));
+    stack.set_all_config(assignments.collect::<Result<_, _>>()?).await
 }

@@ -10,13 +10,13 @@ use plumb_codegen::{Files, Language, RUNTIME_CRATE, RuntimeCrate, SDKS_FOLDER, S
 use plumb_core::Diagnostic;
 use plumb_engine::Events;
 use plumb_project::Project;
+use plumb_workspace::Hosts;
 use source::Source;
 
 use super::install::progress;
 use crate::context::Context;
 use crate::exit::{self, Outcome};
 use crate::terminal;
-use crate::wiring::Hosts;
 
 /// Generate typed SDKs for a provider
 #[derive(Args)]
@@ -129,7 +129,7 @@ async fn add(context: &Context, source: &Source, install: bool) -> Outcome {
         return Ok(terminal::print(&format!("Added {name}. Its resources' types start with `{name}:`."))?);
     };
     write_runtime_crate(project)?;
-    manifest::add_dependency(&context.environment, project, language, name).await?;
+    manifest::add_dependency(context.environment(), project, language, name).await?;
     if install {
         let display = progress(context);
         Hosts::new(context, Some(project)).plugins.install_dependencies(&display.events()).await?;

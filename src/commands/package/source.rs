@@ -9,11 +9,11 @@ use plumb_core::{Diagnostic, Package};
 use plumb_engine::Events;
 use plumb_plugin::{LocalPlugin, PluginKind};
 use plumb_project::{PackageSpec, Project, files};
+use plumb_workspace::Hosts;
 use serde_json::{Value as Json, json};
 
 use crate::commands::install::progress;
 use crate::context::Context;
-use crate::wiring::Hosts;
 use crate::{codes, exit};
 
 const KUBERNETES: &str = "kubernetes";
@@ -31,8 +31,8 @@ pub struct Source {
 impl Source {
     /// The source as an entry of `packages:` has it, with paths from the project's folder.
     pub fn spec(&self, context: &Context) -> Result<PackageSpec, Diagnostic> {
-        let root = context.find_project()?.map_or(&*context.cwd, Project::root);
-        self.spec_from(context.cwd.strip_prefix(root).unwrap_or(&context.cwd))
+        let root = context.find_project()?.map_or(context.folder(), Project::root);
+        self.spec_from(context.folder().strip_prefix(root).unwrap_or(context.folder()))
     }
 
     /// As [`Self::spec`], given the way from the project's folder to the current one.
@@ -123,7 +123,7 @@ pub async fn schema(
     spec: &PackageSpec,
     events: &Events,
 ) -> Result<String, Diagnostic> {
-    let (hosts, root) = (Hosts::new(context, project), project.map_or(&*context.cwd, Project::root));
+    let (hosts, root) = (Hosts::new(context, project), project.map_or(context.folder(), Project::root));
     if spec.source == plumb_terraform::PLUGIN {
         let provider =
             hosts.terraform.provider(&hosts.terraform.package(name, &spec.parameters).await?, events).await?;
@@ -140,7 +140,7 @@ pub async fn schema(
     if is_built_in(spec) {
         return match plumb_builtin::schema_json(&spec.source) {
             Some(schema) => Ok(schema),
-            None => plumb_kubernetes::Host::new(context.environment.in_folder(root)).schema_json().await,
+            None => plumb_kubernetes::Host::new(context.environment().in_folder(root)).schema_json().await,
         };
     }
     if spec.is_local() {
@@ -153,7 +153,7 @@ pub async fn schema(
         };
         let site =
             plumb_plugin::Project { root: root.to_owned(), plugins: vec![plugin], ..Default::default() };
-        let host = plumb_plugin::Host::new(site, context.environment.clone());
+        let host = plumb_plugin::Host::new(site, context.environment().clone());
         return host.schema_json(&Package::named(name), &spec.parameters, events).await;
     }
     hosts.plugins.schema_json(&named_plugin(spec)?, &spec.parameters, events).await

@@ -51,5 +51,5 @@ async fn read(context: &Context, source: Option<&str>) -> Result<Snapshot, Diagn
         Some((_, Ok(version))) => context.stack().await?.stored.read_version(version).await?,
         Some((path, Err(_))) => State::parse(terminal::read_input(Some(Path::new(path)))?, path)?,
     };
-    state.snapshot(Some(&context.keyring)).await
+    state.snapshot(Some(context.keyring())).await
 }

@@ -29,7 +29,7 @@ impl Export {
             Some(version) => stack.stored.read_version(version).await?,
             None => stack.stored.read().await?,
         };
-        let text = state.export(self.show_secrets.then_some(&context.keyring)).await?;
+        let text = state.export(self.show_secrets.then_some(context.keyring())).await?;
         let readers = if self.show_secrets { Readers::Owner } else { Readers::Anyone };
         Ok(self.file.map_or_else(|| terminal::write(&text), |path| files::write(&path, &text, readers))?)
     }

@@ -4,12 +4,12 @@ use clap::Args;
 use jiff::Timestamp;
 use plumb_core::Diagnostic;
 use plumb_state::Update;
+use plumb_workspace::Stack;
 use serde_json::json;
 
 use crate::commands::config::{all_to_json, config_of};
 use crate::context::Context;
 use crate::exit::Outcome;
-use crate::stack::Stack;
 use crate::terminal;
 
 /// List the stack's updates and edits, newest first
@@ -48,7 +48,7 @@ impl History {
         Ok(terminal::print_json(&entries)?)
     }
 
-    async fn to_json(&self, stack: &Stack<'_>, update: Update) -> Result<serde_json::Value, Diagnostic> {
+    async fn to_json(&self, stack: &Stack, update: Update) -> Result<serde_json::Value, Diagnostic> {
         let config = config_of(&update)?;
         // The secrets of an update from before a change of key stay hidden.
         let revealed = if self.show_secrets { stack.reveal(&config).await.ok() } else { None };

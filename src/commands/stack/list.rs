@@ -2,11 +2,11 @@ use clap::Args;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use plumb_core::{Diagnostic, Severity};
+use plumb_workspace::Stack;
 use serde_json::json;
 
 use crate::context::Context;
 use crate::exit::Outcome;
-use crate::stack::Stack;
 use crate::terminal;
 
 const READ_AT_ONCE: usize = 8;
@@ -59,7 +59,7 @@ impl List {
         }?)
     }
 
-    async fn row(&self, stack: Stack<'_>, current: bool) -> Result<Option<Row>, Diagnostic> {
+    async fn row(&self, stack: Stack, current: bool) -> Result<Option<Row>, Diagnostic> {
         if let Some(tag) = &self.tag {
             let (name, value) =
                 tag.split_once('=').map_or((tag.as_str(), None), |(name, value)| (name, Some(value)));
@@ -71,7 +71,8 @@ impl List {
         }
         // One damaged stack must not hide the others.
         let state = stack.stored.read().await;
-        let state = state.map_err(|error| stack.context.report(&error.with_severity(Severity::Warning))).ok();
+        let state =
+            state.map_err(|error| stack.workspace.notice(&error.with_severity(Severity::Warning))).ok();
         Ok(Some(Row {
             name: stack.label(),
             current,

@@ -17,6 +17,7 @@ mod tag;
 
 use clap::{Args, Subcommand};
 
+pub use self::remove::remove;
 use crate::context::Context;
 use crate::exit::Outcome;
 

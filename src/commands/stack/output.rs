@@ -53,7 +53,7 @@ pub async fn read(
     state: &State,
     show_secrets: bool,
 ) -> Result<Map<String, Json>, Diagnostic> {
-    let outputs = state.outputs(show_secrets.then_some(&context.keyring)).await?;
+    let outputs = state.outputs(show_secrets.then_some(context.keyring())).await?;
     let to_json = if show_secrets { Value::to_revealed_json } else { Value::to_masked_json };
     Ok(outputs.into_iter().map(|(name, value)| (name, to_json(&value))).collect())
 }

@@ -1,9 +1,10 @@
 use clap::Args;
 
+use plumb_workspace::{Removal, Stack};
+
 use crate::arguments::Consent;
 use crate::context::Context;
 use crate::exit::Outcome;
-use crate::stack::Removal;
 
 /// Remove an empty stack, with its history and its config file
 #[derive(Args)]
@@ -28,12 +29,19 @@ impl Remove {
     pub async fn run(self, context: &Context) -> Outcome {
         let stack = context.stack_or(self.name.as_deref()).await?.existing().await?;
         self.consent.obtain(context, &format!("Remove the stack {} for good?", stack.name())).await?;
-        stack
-            .remove(Removal {
+        remove(
+            &stack,
+            Removal {
                 force: self.force,
                 keep_config: self.preserve_config,
                 with_backups: self.remove_backups,
-            })
-            .await
+            },
+        )
+        .await
     }
+}
+
+pub async fn remove(stack: &Stack, removal: Removal) -> Outcome {
+    stack.remove(removal).await?;
+    Ok(crate::terminal::print(&format!("Removed stack '{}'.", stack.label()))?)
 }

@@ -2,12 +2,12 @@ use std::sync::Arc;
 
 use clap::Args;
 use plumb_core::Diagnostic;
-use plumb_state::{Key, Update};
+use plumb_state::Key;
+use plumb_workspace::{Stack, keys};
 
 use crate::context::Context;
 use crate::exit::{self, Outcome};
-use crate::stack::{Revision, Stack};
-use crate::{keys, terminal};
+use crate::terminal;
 
 /// Encrypt the stack's state and config with a new key. If it is interrupted, run it again
 #[derive(Args)]
@@ -19,39 +19,20 @@ pub struct ChangeSecretsProvider {
 }
 
 impl ChangeSecretsProvider {
-    /// The state and the config file each name their own key, so both stay readable whenever this stops.
     pub async fn run(self, context: &Context) -> Outcome {
         let stack = context.stack().await?.existing().await?;
         // First, so that a new passphrase is also tried on a state that an earlier attempt has changed.
-        let new = self.new_key(&stack).await?;
-        let mut file = stack.file()?;
-        if file.config.has_secrets() {
-            file.config = keys::encrypt_anew(&file.config, &*stack.key().await?, &new)?;
-        }
-        file.encryption = keys::describe(new.provider());
-        // A file that cannot be edited must stop this before the state has changed.
-        file.to_text()?;
-        let config = file.config.0.iter().map(|(key, value)| (key.to_string(), value.clone())).collect();
-        let update = Update { config, ..Update::new("edit", "changed the secrets provider") };
-        let encrypt = async |session: &mut plumb_state::Session| {
-            let snapshot = session.load(&context.keyring).await?;
-            session.set_key(new);
-            Ok(Some(Revision { snapshot, update }))
-        };
-        stack.change(encrypt).await?;
-        file.save()
-            .map_err(|error| error.note("the state has the new key already: run this command again"))?;
+        stack.change_key(self.new_key(context, &stack).await?).await?;
         Ok(terminal::print(
             "The state and the config have the new key. Earlier versions in the history keep the old one.",
         )?)
     }
 
-    async fn new_key(&self, stack: &Stack<'_>) -> Result<Arc<Key>, Diagnostic> {
-        let context = stack.context;
+    async fn new_key(&self, context: &Context, stack: &Stack) -> Result<Arc<Key>, Diagnostic> {
         let has_passphrase = keys::key_service(stack.file()?.encryption.provider.as_deref()).is_none();
         // The environment's passphrase is then the old one.
         if has_passphrase && keys::key_service(Some(&self.provider)).is_none() {
-            return context.keyring.new_passphrase_key(read_new_passphrase(context)?).await;
+            return context.keyring().new_passphrase_key(read_new_passphrase(context)?).await;
         }
         keys::new_key(context, Some(&self.provider)).await
     }

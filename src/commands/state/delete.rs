@@ -37,6 +37,6 @@ impl Delete {
                 &Deletion { urns, id: self.id, dependents: self.target_dependents, force: self.force },
             )
         };
-        editing::edit(&context.stack().await?, consent, message, delete).await
+        editing::edit(context, consent, message, delete).await
     }
 }

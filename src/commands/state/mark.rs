@@ -22,7 +22,7 @@ impl Selection {
     pub fn urns(&self, snapshot: &Snapshot) -> Result<Vec<Urn>, Diagnostic> {
         match self.all {
             true => Ok(snapshot.resources.iter().map(|resource| resource.urn.clone()).collect()),
-            false => editing::resolve_all(snapshot, &self.resources),
+            false => plumb_workspace::resolve_all(snapshot, &self.resources),
         }
     }
 
@@ -44,6 +44,6 @@ impl Mark {
     pub async fn run(self, context: &Context, verb: &str, change: fn(&mut Resource)) -> Outcome {
         let mark = |old: &Snapshot| Ok(plumb_edit::mark(old, &self.selection.urns(old)?, change));
         let consent = self.consent.or_unattended(context);
-        editing::edit(&context.stack().await?, consent, self.selection.describe(verb), mark).await
+        editing::edit(context, consent, self.selection.describe(verb), mark).await
     }
 }

@@ -25,6 +25,6 @@ impl Rename {
             plumb_edit::rename(old, &urn, &self.new_name)
         };
         let message = format!("state rename {} {}", self.resource, self.new_name);
-        editing::edit(&context.stack().await?, self.consent.or_unattended(context), message, rename).await
+        editing::edit(context, self.consent.or_unattended(context), message, rename).await
     }
 }

@@ -18,6 +18,6 @@ impl Repair {
     pub async fn run(self, context: &Context) -> Outcome {
         let repair =
             |old: &Snapshot| if old.verify().is_ok() { Ok(old.clone()) } else { plumb_edit::repair(old) };
-        editing::edit(&context.stack().await?, self.consent, "state repair".to_owned(), repair).await
+        editing::edit(context, self.consent, "state repair".to_owned(), repair).await
     }
 }

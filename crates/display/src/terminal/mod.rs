@@ -12,8 +12,8 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use plumb_core::Diagnostic;
 use plumb_core::step::Step;
-use plumb_engine::Events;
 use plumb_engine::event::Stream;
+use plumb_engine::{Event, Events};
 
 use self::screen::Screen;
 use self::session::{Message, Session};
@@ -76,8 +76,18 @@ impl Display {
     pub fn events(&self) -> Events {
         let messages = self.messages.clone();
         let events = Events::new(move |event| drop(messages.send(Message::Event(event, Instant::now()))));
-        let _ = self.messages.send(Message::Stream(events.clone()));
+        self.mask_secrets_of(&events);
         events
+    }
+
+    /// Shows an event of a stream that was made elsewhere.
+    pub fn show(&self, event: Event) {
+        let _ = self.messages.send(Message::Event(event, Instant::now()));
+    }
+
+    /// Masks in values whatever `events` masks in text.
+    pub fn mask_secrets_of(&self, events: &Events) {
+        let _ = self.messages.send(Message::Stream(events.clone()));
     }
 
     /// Waits for the answer of the writing thread. There is none once it has been closed.

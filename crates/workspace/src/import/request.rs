@@ -8,11 +8,12 @@ use plumb_core::{Diagnostic, ProviderRef, Snapshot, SourcePosition, Status, Urn}
 use plumb_engine::monitor::PluginChoice;
 use serde::Deserialize;
 
-use crate::{codes, terminal};
+use crate::codes;
 
+/// The objects to import.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Request {
+pub struct ImportRequest {
     /// Names for resources of the stack, by which entries refer to their parents and providers.
     #[serde(default)]
     name_table: BTreeMap<String, String>,
@@ -36,7 +37,7 @@ struct Entry {
 }
 
 /// One resource to register.
-pub struct Item {
+pub(crate) struct Item {
     pub urn: Urn,
     /// `None` for a component.
     pub id: Option<String>,
@@ -47,18 +48,18 @@ pub struct Item {
     pub properties: Vec<String>,
 }
 
-impl Request {
-    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let bytes = terminal::read_input(Some(path))?;
-        serde_json::from_slice(plumb_base::text::bytes_without_bom(&bytes)).map_err(|error| {
+impl ImportRequest {
+    /// Reads a file in the form of `pulumi import --file`. `path` names it in messages.
+    pub fn parse(bytes: &[u8], path: &Path) -> Result<Self, Diagnostic> {
+        serde_json::from_slice(plumb_base::text::bytes_without_bom(bytes)).map_err(|error| {
             let line = error.line().max(1) as u32;
-            let file = std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).display().to_string();
+            let file = path.display().to_string();
             invalid(format!("{} is not a list of resources to import: {error}", path.display()))
                 .at_source(SourcePosition { file, line, column: None })
         })
     }
 
-    /// Pulumi's `--parent` and `--provider` may read `name=URN`.
+    /// One object. Pulumi's `--parent` and `--provider` may read `name=URN`.
     pub fn single(
         type_name_and_id: [Option<String>; 3],
         parent: Option<String>,
@@ -76,7 +77,12 @@ impl Request {
     }
 
     /// The items with their references looked up, parents first.
-    pub fn resolve(self, state: &Snapshot, stack: &str, project: &str) -> Result<Vec<Item>, Diagnostic> {
+    pub(super) fn resolve(
+        self,
+        state: &Snapshot,
+        stack: &str,
+        project: &str,
+    ) -> Result<Vec<Item>, Diagnostic> {
         let in_state = |name: &str| {
             let name = self.name_table.get(name).map_or(name, String::as_str);
             plumb_edit::resolve(state.resources.iter().map(|resource| &resource.urn), name)

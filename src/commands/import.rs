@@ -1,27 +1,19 @@
 //! `import`: takes objects that exist into the state, and prints the code that declares them.
 
-mod code;
-mod program;
-mod request;
-
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::{ArgAction, Args};
+use plumb_codegen::import::Language;
 use plumb_core::{Diagnostic, Snapshot};
 use plumb_engine::Operation;
-use plumb_engine::deployment::Options;
 use plumb_project::files::{self, Readers};
+use plumb_workspace::{ImportRequest, Imported};
 
-use self::code::Language;
-use self::program::ImportProgram;
-use self::request::Request;
 use crate::arguments::Consent;
 use crate::context::Context;
-use crate::deploy::{Job, ProgramSource, RunFlags, Stages};
+use crate::deploy::{Job, RunFlags, Stages};
 use crate::exit::Outcome;
 use crate::terminal;
-use crate::wiring::Hosts;
 
 const HELP: &str = r#"Examples:
   plumb import aws:s3/bucket:Bucket logs my-log-bucket
@@ -81,38 +73,32 @@ impl Import {
         let stack = context.stack().await?;
         let project = stack.project()?;
         let request = match &self.file {
-            Some(path) => Request::read(path)?,
-            None => Request::single(
+            Some(path) => ImportRequest::parse(
+                &terminal::read_input(Some(path))?,
+                &context.environment().absolute(path),
+            )?,
+            None => ImportRequest::single(
                 [self.type_token, self.name, self.id],
                 self.parent,
                 self.provider,
                 self.properties,
             ),
         };
-        let state = stack.stored.read().await?.snapshot(None).await?;
-        let own = Hosts::new(context, Some(project)).program(project).await.ok();
-        let items = request.resolve(&state, stack.name().stack(), stack.project_name()?)?;
-        let program = Arc::new(ImportProgram::new(items, self.protect, own));
-
         let is_json = self.flags.output.json;
         let stages = Stages::of(self.preview_only, self.skip_preview, self.consent);
-        let job = Job {
-            kind: "resource-import",
-            program: ProgramSource::Given(program.clone()),
-            options: Options { keep_unregistered: true, ..Options::default() },
-            ..Job::new(Operation::Update, stages, self.flags)
-        };
-        let snapshot = job.run(&stack).await?;
+        let mut job = Job::new(Operation::Update, stages, self.flags, context);
+        let imported = stack.prepare_import(request, self.protect, &mut job.options).await?;
+        let snapshot = job.run(context, &stack).await?;
         if self.generate_code && (self.out.is_some() || !is_json) {
             let runtime = project.runtime.as_ref().map_or("yaml", |runtime| &runtime.name);
-            deliver_code(&program, &snapshot, runtime, self.out)?;
+            deliver_code(&imported, &snapshot, runtime, self.out)?;
         }
         Ok(())
     }
 }
 
 fn deliver_code(
-    program: &ImportProgram,
+    imported: &Imported,
     snapshot: &Snapshot,
     runtime: &str,
     out: Option<PathBuf>,
@@ -121,7 +107,7 @@ fn deliver_code(
         terminal::tell(&format!("Plumb writes no code for the runtime `{runtime}`, so this is YAML."));
         Language::Yaml
     });
-    let code = code::declare(&program.imported(snapshot), &program.schemas(), language);
+    let code = imported.code(snapshot, language);
     match out {
         Some(path) => {
             files::write(&path, code.as_bytes(), Readers::Anyone)?;

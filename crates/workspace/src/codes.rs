@@ -1,4 +1,4 @@
-//! The diagnostic codes of the commands.
+//! The diagnostic codes of workspaces, and of the commands.
 
 plumb_core::declare_codes! {
     /// The command's arguments do not fit together, or name something that does not exist.

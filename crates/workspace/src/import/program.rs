@@ -5,16 +5,16 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use futures::future::{join_all, try_join_all};
+use plumb_codegen::import::Schemas;
 use plumb_core::urn::{STACK_TYPE, package_of};
 use plumb_core::{Package, Resource, Snapshot, Status, Urn};
 use plumb_engine::monitor::{Failure, Kind, Registration};
 use plumb_engine::{Monitor, Program};
 use tokio_util::sync::CancellationToken;
 
-use super::code::Schemas;
 use super::request::Item;
 
-pub struct ImportProgram {
+pub(crate) struct ImportProgram {
     /// Parents first.
     items: Vec<Item>,
     protect: bool,

@@ -1,33 +1,25 @@
-//! What a run of the engine is plugged into: the program, the providers, the backend and the policy packs.
-
-pub mod automation;
-pub mod config;
-pub mod policy;
+//! What a run of the engine is plugged into: the program, the providers and the policy packs.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use plumb_base::Environment;
 use plumb_builtin::Router;
 use plumb_core::package::parse_version;
-use plumb_core::{Diagnostic, Package, Properties};
+use plumb_core::{Diagnostic, Package};
 use plumb_engine::Program;
-use plumb_engine::deployment::Surroundings;
 use plumb_plugin::{LocalPlugin, PluginKind};
 use plumb_project::{PackageSpec, Project};
-use plumb_state::{Backend, Keyring};
 use plumb_yaml::YamlProgram;
 
-use crate::context::Context;
-use crate::exit;
-use crate::stack::Stack;
+use crate::{Result, Stack, Workspace, errors};
 
-/// The hosts of one command. They do nothing until they are asked.
+/// The hosts of one project. They do nothing until they are asked.
 pub struct Hosts {
     /// Programs, plugins and policy packs that speak Pulumi's protocol.
     pub plugins: plumb_plugin::Host,
+    /// Terraform's providers.
     pub terraform: Arc<plumb_terraform::Host>,
     /// Every provider, built in or not.
     pub providers: Arc<Router>,
@@ -35,8 +27,9 @@ pub struct Hosts {
 }
 
 impl Hosts {
-    pub fn new(context: &Context, project: Option<&Project>) -> Self {
-        let root = project.map_or(context.cwd.as_path(), Project::root);
+    /// Without a project there is no program, and providers run in the workspace's folder.
+    pub fn new(workspace: &Workspace, project: Option<&Project>) -> Self {
+        let root = project.map_or(workspace.folder(), Project::root);
         let main = project.and_then(|project| project.main.clone());
         let mut program_folder: PathBuf = root.join(main.as_deref().unwrap_or(".")).components().collect();
         if !program_folder.is_dir() {
@@ -50,11 +43,9 @@ impl Hosts {
             runtime: runtime.unwrap_or_default(),
             plugins: project.map(local_plugins).unwrap_or_default(),
         };
-        let plugins = plumb_plugin::Host::new(description, context.environment.clone());
-        let beside_program = context.environment.in_folder(&program_folder);
-        let terraform = Arc::new(plumb_terraform::Host::new(
-            context.environment.in_folder(root).with("PULUMI_HOME", context.home.folder()),
-        ));
+        let plugins = plumb_plugin::Host::new(description, workspace.environment().clone());
+        let beside_program = workspace.environment().in_folder(&program_folder);
+        let terraform = Arc::new(plumb_terraform::Host::new(workspace.environment().in_folder(root)));
         let providers = Router::new(Arc::new(plugins.clone()), beside_program.clone())
             .with("kubernetes", Arc::new(plumb_kubernetes::Host::new(beside_program.clone())))
             .with(plumb_terraform::PLUGIN, terraform.clone());
@@ -62,17 +53,17 @@ impl Hosts {
     }
 
     /// [`Self::new`] for a run of the engine, which the project may hold to a range of Pulumi's versions.
-    pub fn for_run(stack: &Stack<'_>) -> Result<Self, Diagnostic> {
+    pub(crate) fn for_run(stack: &Stack) -> Result<Self> {
         let project = stack.find_project()?;
         if let Some((project, range)) = project.and_then(|own| Some((own, own.required_version.as_ref()?))) {
             plumb_plugin::check_pulumi_version(range)
                 .map_err(|error| error.at_source(project.position(&["requiredPulumiVersion"])))?;
         }
-        Ok(Self::new(stack.context, project))
+        Ok(Self::new(&stack.workspace, project))
     }
 
     /// The project's own program.
-    pub async fn program(&self, project: &Project) -> Result<Arc<dyn Program>, Diagnostic> {
+    pub async fn program(&self, project: &Project) -> Result<Arc<dyn Program>> {
         let runtime = project.runtime.as_ref().ok_or_else(|| {
             Diagnostic::error(plumb_project::codes::INVALID_PROJECT_FILE, "the project file has no `runtime`")
                 .at_source(project.position(&[]))
@@ -90,10 +81,7 @@ impl Hosts {
     }
 
     /// The project's `packages:`, by the name in their tokens.
-    pub async fn declared_packages(
-        &self,
-        project: &Project,
-    ) -> Result<BTreeMap<String, Package>, Diagnostic> {
+    pub async fn declared_packages(&self, project: &Project) -> Result<BTreeMap<String, Package>> {
         let mut packages = BTreeMap::new();
         for (name, spec) in &project.packages {
             let package = self.package(name, spec).await.map_err(|error| match error.source {
@@ -105,36 +93,26 @@ impl Hosts {
         Ok(packages)
     }
 
-    async fn package(&self, name: &str, spec: &PackageSpec) -> Result<Package, Diagnostic> {
+    async fn package(&self, name: &str, spec: &PackageSpec) -> Result<Package> {
         if spec.source == plumb_terraform::PLUGIN {
             return self.terraform.package(name, &spec.parameters).await;
         }
         if !spec.parameters.is_empty() {
             let what = format!("`parameters` for the source `{}` in `packages:`", spec.source);
-            return Err(exit::unsupported(&what, "generate the package's SDK, and use it from a program"));
+            return Err(errors::unsupported(&what, "generate the package's SDK, and use it from a program"));
         }
         if spec.is_local() {
             return Ok(Package::named(name));
         }
         if spec.source.contains('/') {
             let what = format!("packages from a repository or a registry, such as `{}`", spec.source);
-            return Err(exit::unsupported(&what, "check the package out, and give its folder as the source"));
+            return Err(errors::unsupported(
+                &what,
+                "check the package out, and give its folder as the source",
+            ));
         }
         let version = spec.version.as_deref().and_then(parse_version);
         Ok(Package { version, download_url: spec.download_url.clone(), ..Package::named(&spec.source) })
-    }
-
-    pub async fn surroundings(
-        &self,
-        context: &Context,
-        project: &str,
-    ) -> Result<Arc<dyn Surroundings>, Diagnostic> {
-        Ok(Arc::new(Neighbourhood {
-            plugins: self.plugins.clone(),
-            backend: context.backend().await?.clone(),
-            keyring: context.keyring.clone(),
-            project: project.to_owned(),
-        }))
     }
 }
 
@@ -153,24 +131,4 @@ fn local_plugins(project: &Project) -> Vec<LocalPlugin> {
             path: spec.source.clone().into(),
         });
     listed.chain(packaged).collect()
-}
-
-/// The files around a program, and the stacks beside its own.
-struct Neighbourhood {
-    plugins: plumb_plugin::Host,
-    backend: Backend,
-    keyring: Keyring,
-    project: String,
-}
-
-#[async_trait]
-impl Surroundings for Neighbourhood {
-    async fn hash_assets(&self, properties: &mut Properties) -> Result<(), Diagnostic> {
-        self.plugins.hash_assets(properties).await
-    }
-
-    async fn stack_outputs(&self, name: &str) -> Result<Properties, Diagnostic> {
-        let stack = self.backend.stack(self.backend.parse_name(name, Some(&self.project))?);
-        stack.read().await?.outputs(Some(&self.keyring)).await
-    }
 }

@@ -10,37 +10,31 @@ use plumb_project::files::{self, Readers};
 use plumb_project::{Config, Encryption, Home, config};
 use plumb_state::{Key, Keyring, PassphraseRequest, SecretsProvider};
 
-use crate::context::Context;
-use crate::{codes, env, exit, terminal};
-
-const PROMPTS: u32 = 3;
+use crate::{Frontend, Result, Workspace, codes, errors, variables};
 
 /// Tries the passphrase of the environment, and then the one that Plumb made. With neither, it asks.
-pub fn keyring(environment: Environment, home: Home, interactive: bool) -> Keyring {
-    Keyring::new(env::all(&environment), move |PassphraseRequest { salt, attempt }| {
+pub(crate) fn keyring(environment: Environment, home: Home, frontend: Arc<dyn Frontend>) -> Keyring {
+    Keyring::new(crate::variables::all(&environment), move |PassphraseRequest { salt, attempt }| {
         let generated = files::read(&home.passphrase_file(salt))?.map(|text| text.trim().to_owned());
         let known: Vec<String> = given_passphrase(&environment)?.into_iter().chain(generated).collect();
-        match attempt {
-            _ if !known.is_empty() => Ok(known.into_iter().nth(attempt as usize)),
-            _ if !interactive => {
-                Err(Diagnostic::error(codes::NO_PASSPHRASE, "the stack's passphrase is not set")
-                    .remedy(format!("set {} or {}", env::PASSPHRASE, env::PASSPHRASE_FILE)))
-            }
-            0 => terminal::ask_hidden("The stack's passphrase:").map(Some),
-            1..PROMPTS => terminal::ask_hidden("That is not it. The stack's passphrase:").map(Some),
-            _ => Ok(None),
+        if known.is_empty() {
+            frontend.passphrase(attempt)
+        } else {
+            Ok(known.into_iter().nth(attempt as usize))
         }
     })
 }
 
 /// As in Pulumi, the empty passphrase is one, unless a file is named too.
-fn given_passphrase(environment: &Environment) -> Result<Option<String>, Diagnostic> {
-    match (environment.raw(env::PASSPHRASE).and_then(OsStr::to_str), environment.path(env::PASSPHRASE_FILE)) {
+fn given_passphrase(environment: &Environment) -> Result<Option<String>> {
+    match (
+        environment.raw(variables::PASSPHRASE).and_then(OsStr::to_str),
+        environment.path(variables::PASSPHRASE_FILE),
+    ) {
         (None | Some(""), Some(path)) => match text::read(&path) {
             Ok(text) => Ok(Some(text.trim().to_owned())),
-            Err(error) => {
-                Err(files::failure("read", &path, &error).note(format!("{} names it", env::PASSPHRASE_FILE)))
-            }
+            Err(error) => Err(files::failure("read", &path, &error)
+                .note(format!("{} names it", variables::PASSPHRASE_FILE))),
         },
         (passphrase, _) => Ok(passphrase.map(str::to_owned)),
     }
@@ -52,27 +46,27 @@ pub fn key_service(provider: Option<&str>) -> Option<&str> {
 }
 
 /// A new key from that secrets provider. Without a passphrase in the environment, one is made up and kept.
-pub async fn new_key(context: &Context, provider: Option<&str>) -> Result<Arc<Key>, Diagnostic> {
+pub async fn new_key(workspace: &Workspace, provider: Option<&str>) -> Result<Arc<Key>> {
     if let Some(url) = key_service(provider) {
         if !url.contains("://") {
             let remedy =
                 "use `passphrase`, or an awskms://, gcpkms://, azurekeyvault:// or hashivault:// URL";
-            return Err(exit::usage(format!("`{url}` is not a secrets provider"), remedy));
+            return Err(errors::usage(format!("`{url}` is not a secrets provider"), remedy));
         }
-        return context.keyring.new_cloud_key(url).await;
+        return workspace.keyring().new_cloud_key(url).await;
     }
-    if let Some(passphrase) = given_passphrase(&context.environment)? {
-        return context.keyring.new_passphrase_key(passphrase).await;
+    if let Some(passphrase) = given_passphrase(workspace.environment())? {
+        return workspace.keyring().new_passphrase_key(passphrase).await;
     }
     let passphrase = hex::encode(rand::random::<[u8; 32]>());
-    let key = context.keyring.new_passphrase_key(passphrase.clone()).await?;
-    let path = context.home.passphrase_file(&describe(key.provider()).salt.unwrap_or_default());
+    let key = workspace.keyring().new_passphrase_key(passphrase.clone()).await?;
+    let path = workspace.home().passphrase_file(&describe(key.provider()).salt.unwrap_or_default());
     files::write(&path, format!("{passphrase}\n").as_bytes(), Readers::Owner)?;
     let message = format!("no passphrase is set, so a random one was saved in {}", path.display());
-    context.report(
-        &Diagnostic::info(codes::GENERATED_PASSPHRASE, message)
-            .remedy(format!("back that file up; elsewhere, name a copy of it in {}", env::PASSPHRASE_FILE)),
-    );
+    workspace.notice(&Diagnostic::info(codes::GENERATED_PASSPHRASE, message).remedy(format!(
+        "back that file up; elsewhere, name a copy of it in {}",
+        variables::PASSPHRASE_FILE
+    )));
     Ok(key)
 }
 
@@ -94,11 +88,11 @@ pub fn describe(provider: &SecretsProvider) -> Encryption {
         SecretsProvider::Cloud { url, encrypted_key } => {
             Encryption { provider: Some(url), encrypted_key: Some(encrypted_key), salt: None }
         }
-        SecretsProvider::Other { .. } => Encryption::default(),
+        _ => Encryption::default(),
     }
 }
 
 /// The same config with its secrets under another key.
-pub fn encrypt_anew(config: &Config, old: &Key, new: &Key) -> Result<Config, Diagnostic> {
+pub fn encrypt_anew(config: &Config, old: &Key, new: &Key) -> Result<Config> {
     config.map_secrets(|ciphertext| new.encrypt(&old.decrypt(ciphertext)?).map(config::secure))
 }

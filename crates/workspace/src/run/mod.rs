@@ -1,0 +1,132 @@
+//! Previews and updates of one stack.
+
+mod options;
+pub(crate) mod outcome;
+pub(crate) mod runner;
+
+use std::sync::Arc;
+
+use plumb_core::Snapshot;
+use plumb_engine::Handover;
+use plumb_plan::Plan;
+use plumb_state::{Key, Session};
+
+pub use self::options::{PolicyPack, ProgramSource, RunOptions};
+pub use self::outcome::Outcome;
+use self::runner::{Pass, Runner};
+use crate::{Question, Result, Reviewer, Revision, Stack, errors};
+
+impl Stack {
+    /// Finds what [`Self::apply`] would do. It takes no lock, and changes nothing.
+    ///
+    /// An error means that the run could not start. One that starts and fails gives an [`Outcome`] that says so.
+    pub async fn preview(&self, options: RunOptions, reviewer: Arc<dyn Reviewer>) -> Result<Outcome> {
+        Ok(self.look_ahead(options, reviewer, false).await?.0)
+    }
+
+    /// [`Self::preview`], which if it succeeds also gives a plan for [`RunOptions::plan`].
+    pub async fn plan(
+        &self,
+        options: RunOptions,
+        reviewer: Arc<dyn Reviewer>,
+    ) -> Result<(Outcome, Option<Plan>)> {
+        self.look_ahead(options, reviewer, true).await
+    }
+
+    async fn look_ahead(
+        &self,
+        options: RunOptions,
+        reviewer: Arc<dyn Reviewer>,
+        wants_plan: bool,
+    ) -> Result<(Outcome, Option<Plan>)> {
+        let runner = Runner::new(self, options, reviewer).await?;
+        let before = self.stored.read().await?.snapshot(Some(self.workspace.keyring())).await?;
+        before.verify()?;
+        let recorder = &runner.recorder();
+        let pass = Pass { snapshot: before.clone(), recorder, journal: None, gate: None, handover: None };
+        let outcome = runner.run(pass).await?;
+        let plan = (wants_plan && outcome.succeeded()).then(|| runner.plan(&before, &outcome, recorder));
+        Ok((outcome, plan.transpose()?))
+    }
+
+    /// Previews, asks the reviewer and makes the changes, all under the stack's lock.
+    ///
+    /// The state is saved whatever comes of the run.
+    pub async fn apply(&self, options: RunOptions, reviewer: Arc<dyn Reviewer>) -> Result<Outcome> {
+        // Credentials and caches can go stale while a person thinks.
+        let handover = (options.previews() && !reviewer.may_pause()).then(Handover::default);
+        let runner = Runner::new(self, options, reviewer).await?;
+        let mut locked = self.lock_for_run().await?;
+        let result = apply_locked(&runner, &mut locked, handover.clone()).await;
+        let result = self.conclude(locked.session, result).await;
+        if let Some(handover) = handover {
+            handover.close().await;
+        }
+        result
+    }
+
+    /// Takes the lock, and has the key before any change, so that no result is ever lost for want of one.
+    pub(crate) async fn lock_for_run(&self) -> Result<Locked> {
+        let settings = self.workspace.settings();
+        // It is derived while the state loads, unless a question or a long wait could come between.
+        if settings.frontend.is_interactive() || settings.lock_timeout.is_some() {
+            self.key().await?;
+        }
+        let load = async {
+            let mut session = self.lock().await?;
+            let snapshot = session.load(self.workspace.keyring()).await;
+            Result::<_>::Ok((session, snapshot))
+        };
+        let (key, loaded) = futures::join!(self.key(), load);
+        let (session, snapshot) = loaded?;
+        match key.and_then(|key| snapshot.and_then(|snapshot| snapshot.verify().map(|()| (key, snapshot)))) {
+            Ok((key, snapshot)) => Ok(Locked { session, key, snapshot }),
+            Err(error) => self.conclude(session, Err(error)).await,
+        }
+    }
+}
+
+/// A stack that is ready for an update.
+pub(crate) struct Locked {
+    pub session: Session,
+    pub key: Arc<Key>,
+    pub snapshot: Snapshot,
+}
+
+async fn apply_locked(
+    runner: &Runner,
+    locked: &mut Locked,
+    handover: Option<Handover>,
+) -> Result<(Outcome, Option<Revision>)> {
+    let (recorder, options, before) = (&runner.recorder(), &runner.options, &locked.snapshot);
+    let pass = |journal, gate| Pass {
+        snapshot: before.clone(),
+        recorder,
+        journal,
+        gate,
+        handover: handover.clone(),
+    };
+    let mut gate = None;
+    if options.previews() {
+        options.plan.iter().try_for_each(|plan| plan.check_origin(&runner.origin(before)?))?;
+        let preview = runner.run(pass(None, None)).await?;
+        if !preview.succeeded() {
+            return Ok((preview, None));
+        }
+        if options.expect_no_changes && preview.summary.has_changes() {
+            return Err(errors::unexpected_changes());
+        }
+        options
+            .plan
+            .iter()
+            .try_for_each(|plan| plan.check_changes(&runner.plan(before, &preview, recorder)?))?;
+        runner.reviewer.confirm(Question::Apply).await?;
+        gate = Some(runner.gate(&preview));
+    }
+    let update = runner.history_entry()?;
+    let journal = locked.session.journal(locked.key.clone()).await?;
+    let outcome = runner.run(pass(Some(journal), gate)).await?;
+    let revision =
+        Revision { snapshot: outcome.snapshot.clone(), update: runner::with_result(update, &outcome) };
+    Ok((outcome, Some(revision)))
+}

@@ -1,0 +1,160 @@
+//! What the runs of one operation on one stack share, and the one place where the engine is started.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use plumb_core::step::Step;
+use plumb_core::{Diagnostic, Snapshot};
+use plumb_engine::deployment::{Gate, Journal, Options, Policy};
+use plumb_engine::monitor::RunInfo;
+use plumb_engine::{Deployment, Event, Events, Handover, Operation, Program};
+use plumb_plan::{Approval, Approver, Origin, Plan};
+use plumb_state::{StackName, Update, UpdateResult};
+use serde_json::json;
+
+use super::outcome::Recorder;
+use crate::config::RunConfig;
+use crate::other_stacks::Neighbourhood;
+use crate::{Hosts, Outcome, ProgramSource, Question, Result, Reviewer, RunOptions, Stack};
+
+pub(crate) struct Runner {
+    pub stack: Stack,
+    pub options: RunOptions,
+    pub reviewer: Arc<dyn Reviewer>,
+    config: RunConfig,
+    hosts: Hosts,
+    program: Option<Arc<dyn Program>>,
+    /// Shared by the preview and the update, so that they generate the same names.
+    seed: [u8; 32],
+}
+
+/// One run of the engine. Without a journal it is a preview.
+pub(crate) struct Pass<'a> {
+    pub snapshot: Snapshot,
+    pub recorder: &'a Recorder,
+    pub journal: Option<Arc<dyn Journal>>,
+    pub gate: Option<Arc<dyn Gate>>,
+    pub handover: Option<Handover>,
+}
+
+impl Runner {
+    pub async fn new(stack: &Stack, mut options: RunOptions, reviewer: Arc<dyn Reviewer>) -> Result<Self> {
+        let is_projects_habit = stack.find_project()?.is_some_and(|project| project.always_refresh)
+            && !options.engine.keep_unregistered;
+        options.engine.refresh |=
+            options.operation != Operation::Refresh && options.refresh.unwrap_or(is_projects_habit);
+        let config = RunConfig::load(stack, options.checks_config()).await?;
+        reviewer.prepare(stack, config.masked());
+        let hosts = Hosts::for_run(stack)?;
+        let program = match &options.program {
+            ProgramSource::None => None,
+            ProgramSource::Project => Some(hosts.program(stack.project()?).await?),
+            ProgramSource::Served(address) => Some(hosts.plugins.inline_program(address)),
+            ProgramSource::Given(program) => Some(program.clone()),
+        };
+        let seed = options.plan.as_ref().map_or_else(rand::random, Plan::seed);
+        Ok(Self { stack: stack.clone(), options, reviewer, config, hosts, program, seed })
+    }
+
+    /// A stream to the reviewer.
+    pub fn recorder(&self) -> Recorder {
+        let (reviewer, name) = (self.reviewer.clone(), self.stack.name().clone());
+        self.recorder_to(move |event| reviewer.event(&name, event))
+    }
+
+    pub fn recorder_to(&self, sink: impl Fn(Event) + Send + Sync + 'static) -> Recorder {
+        let recorder = Recorder::new(self.stack.name().clone(), sink);
+        self.config.hide_secrets(&recorder.events);
+        self.reviewer.secrets(self.stack.name(), &recorder.events);
+        recorder
+    }
+
+    pub async fn run(&self, pass: Pass<'_>) -> Result<Outcome> {
+        let Pass { snapshot, recorder, journal, gate, handover } = pass;
+        let is_preview = journal.is_none();
+        let info = RunInfo {
+            organization: "organization".to_owned(),
+            project: self.stack.project_name()?.to_owned(),
+            stack: self.stack.name().stack().to_owned(),
+            config: self.config.values.clone(),
+            preview: is_preview,
+            parallel: self.options.parallel,
+            debug: self.options.debug,
+        };
+        let deployment = Deployment {
+            operation: self.options.operation,
+            options: Options { seed: Some(self.seed), ..self.options.engine.clone() },
+            snapshot,
+            program: self.program.clone(),
+            providers: self.hosts.providers.clone(),
+            handover,
+            surroundings: Arc::new(Neighbourhood {
+                plugins: self.hosts.plugins.clone(),
+                stack: self.stack.clone(),
+            }),
+            journal,
+            gate,
+            policies: self.start_policies(&info, &recorder.events).await?,
+            interrupt: self.stack.workspace.settings().frontend.interrupt(),
+            info,
+            events: recorder.events.clone(),
+        };
+        Ok(recorder.outcome(is_preview, deployment.run().await))
+    }
+
+    /// Each pack ends when it is dropped.
+    async fn start_policies(&self, info: &RunInfo, events: &Events) -> Result<Vec<Arc<dyn Policy>>> {
+        let mut packs: Vec<Arc<dyn Policy>> = Vec::new();
+        for pack in &self.options.policies {
+            let config = pack.config.as_ref().map(|file| self.stack.workspace.environment().absolute(file));
+            packs.push(Arc::new(
+                self.hosts.plugins.policy_pack(&pack.folder, config.as_deref(), info, events).await?,
+            ));
+        }
+        Ok(packs)
+    }
+
+    /// The gate that holds an update to `preview`.
+    pub fn gate(&self, preview: &Outcome) -> Arc<dyn Gate> {
+        let approver = Asking { reviewer: self.reviewer.clone(), stack: self.stack.name().clone() };
+        Arc::new(Approval::new(&preview.steps, Some(Arc::new(approver))))
+    }
+
+    pub fn origin(&self, snapshot: &Snapshot) -> Result<Origin> {
+        Ok(Origin::new(self.stack.project_name()?, self.stack.name().stack(), snapshot))
+    }
+
+    /// `preview`, of the state `before`, as a plan. `recorder` took its events.
+    pub fn plan(&self, before: &Snapshot, preview: &Outcome, recorder: &Recorder) -> Result<Plan> {
+        let masked = |step: &Step| plumb_display::masked_inputs(step, &recorder.events);
+        Ok(Plan::new(self.origin(before)?, self.seed, &preview.steps, masked))
+    }
+
+    /// The history's entry for an update that starts now.
+    pub fn history_entry(&self) -> Result<Update> {
+        let update = self.stack.history_entry(self.options.kind(), &self.options.message)?;
+        Ok(Update { environment: self.options.metadata.clone(), ..update })
+    }
+}
+
+/// Completes the history's entry for an update.
+pub(crate) fn with_result(update: Update, outcome: &Outcome) -> Update {
+    let name = |op| json!(op).as_str().unwrap_or_default().to_owned();
+    Update {
+        result: if outcome.succeeded() { UpdateResult::Succeeded } else { UpdateResult::Failed },
+        resource_changes: outcome.summary.changes.iter().map(|(op, count)| (name(op), *count)).collect(),
+        ..update
+    }
+}
+
+struct Asking {
+    reviewer: Arc<dyn Reviewer>,
+    stack: StackName,
+}
+
+#[async_trait]
+impl Approver for Asking {
+    async fn approve(&self, step: &Step, deviation: &Diagnostic) -> bool {
+        self.reviewer.confirm(Question::Unpreviewed { stack: &self.stack, step, deviation }).await.is_ok()
+    }
+}

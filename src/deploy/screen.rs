@@ -1,0 +1,139 @@
+//! Shows runs on the terminal, and asks their questions.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use plumb_core::{Diagnostic, Severity};
+use plumb_display::{Display, Format, Settings};
+use plumb_engine::{Event, Events};
+use plumb_state::StackName;
+use plumb_workspace::{Question, Reviewer, Stack};
+
+use super::flags::{OutputFlags, RunFlags};
+use crate::context::Context;
+use crate::{env, logging, terminal};
+
+pub struct Screen {
+    displays: Mutex<BTreeMap<StackName, Arc<Display>>>,
+    output: OutputFlags,
+    format: Format,
+    event_log: Mutex<Option<File>>,
+    is_live: bool,
+    all_on_stdout: bool,
+    /// Somebody is there to answer.
+    interactive: bool,
+    /// They have not given their consent beforehand.
+    asks: bool,
+}
+
+impl Screen {
+    pub fn new(context: &Context, flags: &RunFlags, event_log: Option<File>, asks: bool) -> Self {
+        Self {
+            displays: Mutex::default(),
+            output: flags.output.clone(),
+            format: match flags.output.json {
+                true if context.environment().is_on(env::STREAMING_JSON_PREVIEW) => Format::JsonEvents,
+                true => Format::Json,
+                false => Format::Text,
+            },
+            event_log: Mutex::new(event_log),
+            is_live: context.is_live(),
+            all_on_stdout: flags.automation.wants_diagnostics_on_stdout(),
+            interactive: context.interactive,
+            asks,
+        }
+    }
+
+    pub fn display(&self, stack: &StackName) -> Option<Arc<Display>> {
+        self.displays.lock().get(stack).cloned()
+    }
+
+    fn displays(&self) -> Vec<Arc<Display>> {
+        self.displays.lock().values().cloned().collect()
+    }
+
+    /// Writes what is left.
+    pub fn close(&self) {
+        self.displays().iter().for_each(|display| display.close());
+        self.event_log.lock().take();
+    }
+}
+
+#[async_trait]
+impl Reviewer for Screen {
+    fn prepare(&self, stack: &Stack, config: BTreeMap<String, String>) {
+        let (project, output) = (stack.find_project().ok().flatten(), &self.output);
+        let runtime = project.and_then(|project| project.runtime.as_ref());
+        let settings = Settings {
+            format: self.format,
+            options: plumb_display::Options {
+                diff: output.diff,
+                show_secrets: output.show_secrets,
+                show_sames: output.show_sames,
+                show_urns: output.show_urns,
+                suppress_outputs: output.suppress_outputs,
+                debug: output.debug,
+                runtime: runtime.map(|runtime| runtime.name.clone()).unwrap_or_default(),
+            },
+            project_dir: project.map(|project| project.root().to_owned()),
+            live: self.is_live,
+            all_on_stdout: self.all_on_stdout,
+            event_log: self.event_log.lock().take(),
+            config,
+        };
+        self.displays.lock().insert(stack.name().clone(), Arc::new(Display::start(settings)));
+    }
+
+    fn secrets(&self, stack: &StackName, known: &Events) {
+        self.display(stack).iter().for_each(|display| display.mask_secrets_of(known));
+        logging::mask_secrets_of(known);
+    }
+
+    fn event(&self, stack: &StackName, event: Event) {
+        if let Some(display) = self.display(stack) {
+            display.show(event);
+        }
+    }
+
+    fn may_pause(&self) -> bool {
+        self.asks
+    }
+
+    async fn confirm(&self, question: Question<'_>) -> Result<(), Diagnostic> {
+        let displays = self.displays();
+        let _pauses: Vec<_> = displays.iter().map(|display| display.pause()).collect();
+        match question {
+            Question::Apply if !self.asks => Ok(()),
+            Question::Apply => {
+                ask("Go ahead?", || displays.iter().for_each(|display| display.show_details())).await
+            }
+            Question::Unpreviewed { stack, step, deviation } if self.interactive => {
+                // What was typed while the update ran is no answer to a question that had not been asked.
+                let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+                let (display, warning) =
+                    (self.display(stack), deviation.clone().with_severity(Severity::Warning));
+                let show =
+                    |in_full| display.iter().for_each(|display| display.show_step(step, &warning, in_full));
+                show(false);
+                ask("Do this too?", || show(true)).await
+            }
+            _ => Err(terminal::declined()),
+        }
+    }
+}
+
+/// Asks until the answer is yes or no. An empty one is a no.
+async fn ask(question: &str, show_details: impl Fn()) -> Result<(), Diagnostic> {
+    loop {
+        terminal::tell("");
+        match terminal::ask(&format!("{question} [yes/No/details]")).await?.to_lowercase().as_str() {
+            "y" | "yes" => return Ok(()),
+            "" | "n" | "no" => return Err(terminal::declined()),
+            "d" | "details" => show_details(),
+            _ => terminal::tell("Answer y, n or d."),
+        }
+    }
+}
