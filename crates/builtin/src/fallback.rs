@@ -105,7 +105,7 @@ macro_rules! either {
 #[async_trait]
 impl Provider for WithFallback {
     async fn schema(&self) -> Option<Arc<dyn Schema>> {
-        self.built_in.schema().await.filter(|_| !self.is_newer)
+        self.built_in.schema().await
     }
 
     async fn schema_json(&self) -> ProviderResult<String> {
