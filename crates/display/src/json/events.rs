@@ -7,12 +7,12 @@ use plumb_core::step::{Op, Step};
 use plumb_core::value::json::{Cipher, MASK, Secrets};
 use plumb_core::{Diagnostic, Properties, Resource, Role, Severity, Urn};
 use plumb_engine::Event;
-use plumb_engine::deployment::Verdict;
 use plumb_engine::event::{Enforcement, Summary, Violation};
 use serde_json::{Value as Json, json};
 
 use super::{
-    common_state, detailed_diff, escape_controls, is_logical, keys, object, prefix, provider_of, resulting_op,
+    common_state, detailed_diff, escape_controls, is_logical, keys, object, prefix, provider_of, result_name,
+    resulting_op,
 };
 use crate::conceal::{Concealed, Side};
 use crate::context::Context;
@@ -136,11 +136,7 @@ impl EventLog {
             "resourceChanges": summary.changes,
             "PolicyPacks": {},
             "isPreview": self.preview,
-            "result": match summary.verdict {
-                Verdict::Succeeded => "succeeded",
-                Verdict::Failed => "failed",
-                Verdict::Interrupted => "canceled",
-            },
+            "result": result_name(summary.verdict),
         })
     }
 }

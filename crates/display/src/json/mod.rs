@@ -2,6 +2,7 @@
 
 mod digest;
 mod events;
+mod summary;
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
@@ -10,10 +11,12 @@ use plumb_core::diff::{ChangeKind, PropertyChange};
 use plumb_core::step::{Op, Step};
 use plumb_core::value::json::{Encoded, Secrets};
 use plumb_core::{Diagnostic, Properties, PropertyPath, Role, Status, Value};
+use plumb_engine::deployment::Verdict;
 use serde_json::{Value as Json, json};
 
 pub use self::digest::Digest;
 pub use self::events::EventLog;
+pub use self::summary::summary;
 use crate::conceal::{Concealed, Side};
 use crate::context::Context;
 use crate::diagnostic::severity_name;
@@ -109,6 +112,14 @@ fn keys(keys: &[String], sides: &Concealed, context: &Context) -> Vec<String> {
         context.shown(&if visible == path { key.clone() } else { visible.to_string() })
     };
     keys.iter().map(shown).collect()
+}
+
+fn result_name(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Succeeded => "succeeded",
+        Verdict::Failed => "failed",
+        Verdict::Interrupted => "canceled",
+    }
 }
 
 fn provider_of(step: &Step) -> String {

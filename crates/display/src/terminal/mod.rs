@@ -36,6 +36,8 @@ pub enum Format {
     Json,
     /// Engine events for previews too.
     JsonEvents,
+    /// Pulumi's `--output json`: text on the standard error, and at the end one line about the last run.
+    Summary,
 }
 
 #[derive(Default)]

@@ -12,7 +12,7 @@ use plumb_engine::{Event, Events};
 use super::screen::{self, Screen};
 use super::{Format, Settings};
 use crate::context::Context;
-use crate::json::{Digest, EventLog};
+use crate::json::{self, Digest, EventLog};
 use crate::live;
 use crate::report::Report;
 use crate::transcript::Transcript;
@@ -66,7 +66,7 @@ impl Session {
             // With JSON on the standard output, what is said outside a run goes to the standard error.
             sole_stream: match format {
                 Format::Text => settings.all_on_stdout.then_some(Stream::Stdout),
-                Format::Json | Format::JsonEvents => Some(Stream::Stderr),
+                Format::Json | Format::JsonEvents | Format::Summary => Some(Stream::Stderr),
             },
             transcript: Transcript::new(context, screen.is_live),
             screen,
@@ -122,7 +122,7 @@ impl Session {
         if let Event::Started { preview, .. } = event {
             self.write(false);
             self.outlet = match self.format {
-                Format::Text => Outlet::Text,
+                Format::Text | Format::Summary => Outlet::Text,
                 Format::Json if *preview => Outlet::Digest(Digest::default()),
                 Format::Json | Format::JsonEvents => Outlet::Events,
             };
@@ -166,6 +166,9 @@ impl Session {
         self.transcript.release_held();
         self.write(false);
         self.end_run();
+        if self.format == Format::Summary {
+            json::summary(&self.transcript.report).into_iter().for_each(print);
+        }
         self.stdout_log.close(timestamp()).into_iter().for_each(print);
         if let Some((log, file)) = &mut self.file_log
             && let Some(line) = log.close(timestamp())

@@ -59,3 +59,17 @@ fn engine_events_have_pulumis_shape() {
     assert!(log.lines().all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok()));
     assert_snapshot!(log);
 }
+
+#[test]
+fn the_summary_is_one_line_that_lists_what_changed() {
+    let mut run = Run::new(Options::default());
+    run.preview([same(thing("a", props! {})), delete(thing("b", props! {}))]);
+    let line = crate::json::summary(&run.transcript.report).unwrap();
+    let gone = serde_json::json!({
+        "urn": urn("b"), "type": "lab:index:Thing", "name": "b", "op": "delete", "parent": Urn::root_stack("dev", "app"),
+    });
+    let expected = serde_json::json!({
+        "result": "succeeded", "duration": 0, "summary": {"same": 1, "delete": 1}, "resources": [gone],
+    });
+    assert_eq!((line.lines().count(), serde_json::from_str(&line).ok()), (1, Some(expected)));
+}
