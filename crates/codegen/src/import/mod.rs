@@ -1,5 +1,9 @@
 //! The code that declares imported resources, for the user to paste.
 
+mod spelling;
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -8,9 +12,14 @@ use plumb_core::schema::{Schema, Shape};
 use plumb_core::urn::package_of;
 use plumb_core::{Properties, Resource, Role, Urn, Value};
 
+use self::spelling::{class_of, python_name};
+use crate::names::{Scope, camel, is_among, quote};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     TypeScript,
+    /// With `require`.
+    JavaScript,
     Python,
     Go,
     Yaml,
@@ -32,28 +41,67 @@ impl Language {
 pub type Schemas = BTreeMap<String, Arc<dyn Schema>>;
 
 pub fn declare(resources: &[Arc<Resource>], schemas: &Schemas, language: Language) -> String {
-    let mut writer = Writer { language, schemas, variables: BTreeMap::new(), secrets: Vec::new() };
+    let mut writer =
+        Writer { language, schemas, variables: BTreeMap::new(), keys: Scope::default(), secrets: Vec::new() };
     let packages: BTreeSet<&str> = (resources.iter().filter(|resource| resource.role != Role::Component))
         .map(|resource| package_of(resource.urn.type_token()))
         .collect();
     writer.name_variables(resources, &packages);
     let body: String = resources.iter().map(|resource| writer.resource(resource)).collect();
-    format!("{}{body}", writer.preamble(&packages))
+    format!("{}{}{body}", writer.reminder(), writer.preamble(&packages))
 }
 
 /// Words that one of the languages reserves, and that are likely names of resources or properties.
-const RESERVED: &str = "and as assert async await break case class const continue def default del delete do else \
-    enum except export extends finally for from func function global go if import in interface is lambda map new \
-    not or package pass private public raise range return select static switch try type var while with yield";
-const PYTHON_KEYWORDS: &str = "and as assert async await break class continue def del elif else except finally for \
-    from global if import in is lambda nonlocal not or pass raise return try while with yield";
+const RESERVED: &str = "and any arguments as assert async await break case catch chan class const continue debugger def \
+    default defer del delete do elif else enum eval except export extends fallthrough false finally for from func \
+    function global go goto if implements import in instanceof interface is lambda let map new nil nonlocal not null \
+    or package pass private protected public raise range return select static struct super switch this throw true try \
+    type typeof undefined var void while with yield";
 
 struct Writer<'a> {
     language: Language,
     schemas: &'a Schemas,
     variables: BTreeMap<Urn, String>,
     /// The config keys that stand for secret inputs.
-    secrets: Vec<String>,
+    secrets: Vec<(String, Kind)>,
+    keys: Scope,
+}
+
+/// What a secret input is, which decides how it is read from the config.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Text,
+    Number,
+    Flag,
+    List,
+    Map,
+}
+
+impl Kind {
+    fn of(value: &Value) -> Self {
+        match value.unwrapped() {
+            Value::Number(_) => Self::Number,
+            Value::Bool(_) => Self::Flag,
+            Value::Array(_) => Self::List,
+            Value::Object(_) => Self::Map,
+            _ => Self::Text,
+        }
+    }
+
+    /// Its name in YAML, and the endings of the getters of JavaScript, Python and Go.
+    fn spellings(self) -> [&'static str; 4] {
+        match self {
+            Self::Text => ["string", "", "", ""],
+            Self::Number => ["number", "Number", "_float", "Float64"],
+            Self::Flag => ["boolean", "Boolean", "_bool", "Bool"],
+            Self::List => ["array", "Object", "_object", "Object"],
+            Self::Map => ["object", "Object", "_object", "Object"],
+        }
+    }
+
+    fn is_json(self) -> bool {
+        matches!(self, Self::List | Self::Map)
+    }
 }
 
 /// Where in a resource's inputs a value lies.
@@ -63,6 +111,7 @@ struct Place<'a> {
     /// A name for the config key, should the value be secret.
     label: String,
     depth: usize,
+    is_root: bool,
 }
 
 impl Place<'_> {
@@ -85,6 +134,7 @@ impl Place<'_> {
                 shape,
                 label: format!("{} {key}", self.label),
                 depth: self.depth + 1,
+                is_root: false,
             },
             is_field,
         )
@@ -94,26 +144,42 @@ impl Place<'_> {
 impl Writer<'_> {
     fn name_variables(&mut self, resources: &[Arc<Resource>], packages: &BTreeSet<&str>) {
         let mut taken: BTreeSet<String> = packages.iter().map(|package| package.to_snake_case()).collect();
-        taken.extend(["pulumi", "config", "ctx", "err"].map(str::to_owned));
+        taken.extend(["pulumi", "config", "ctx", "err", "require", "module", "exports"].map(str::to_owned));
         for resource in resources {
             let base = self.identifier(resource.urn.name());
             let mut candidates =
                 [base.clone()].into_iter().chain((2..).map(|number| format!("{base}{number}")));
             let variable = candidates.find(|candidate| taken.insert(candidate.clone())).unwrap_or(base);
+            self.keys.claim(&variable);
             self.variables.insert(resource.urn.clone(), variable);
         }
     }
 
     fn identifier(&self, name: &str) -> String {
-        let is_usable =
-            name.starts_with(char::is_alphabetic) && !RESERVED.split(' ').any(|word| word == name);
-        let name = if is_usable { name.to_owned() } else { format!("resource {name}") };
-        if self.language == Language::Python { name.to_snake_case() } else { name.to_lower_camel_case() }
+        let spell = |name: &str| match self.language {
+            Language::Python => name.to_snake_case(),
+            _ => name.to_lower_camel_case(),
+        };
+        let plain = spell(&name.replace(|letter: char| !letter.is_ascii(), " "));
+        let is_usable = plain.starts_with(char::is_alphabetic) && !is_among(&plain, &[RESERVED]);
+        if is_usable { plain } else { spell(&format!("resource {plain}")) }
     }
 
     /// A parent or provider that is not among the imports goes by its own name.
     fn variable(&self, urn: &Urn) -> String {
-        self.variables.get(urn).cloned().unwrap_or_else(|| self.identifier(urn.name()))
+        let is_key = self.language == Language::Yaml && !urn.name().contains(['.', '[', '}', ' ']);
+        let own_name = || if is_key { urn.name().to_owned() } else { self.identifier(urn.name()) };
+        self.variables.get(urn).cloned().unwrap_or_else(own_name)
+    }
+
+    /// The commands that give the secrets their values, which are never printed.
+    fn reminder(&self) -> String {
+        let comment = if matches!(self.language, Language::Python | Language::Yaml) { "#" } else { "//" };
+        let line = |(key, kind): &(String, Kind)| {
+            let form = if kind.is_json() { " JSON" } else { "" };
+            format!("{comment} Give `plumb config set --secret {key}` the object's present{form} value.\n")
+        };
+        self.secrets.iter().map(line).collect()
     }
 
     fn preamble(&self, packages: &BTreeSet<&str>) -> String {
@@ -123,6 +189,11 @@ impl Writer<'_> {
                 |package, alias| format!("import * as {alias} from \"@pulumi/{package}\";\n"),
                 "\nconst config = new pulumi.Config();\n",
             ),
+            Language::JavaScript => (
+                "const pulumi = require(\"@pulumi/pulumi\");\n",
+                |package, alias| format!("const {alias} = require(\"@pulumi/{package}\");\n"),
+                "\nconst config = new pulumi.Config();\n",
+            ),
             Language::Python => (
                 "import pulumi\n",
                 |_, alias| format!("import pulumi_{alias} as {alias}\n"),
@@ -130,8 +201,9 @@ impl Writer<'_> {
             ),
             Language::Go => return String::new(),
             Language::Yaml => {
-                let keys =
-                    self.secrets.iter().map(|key| format!("  {key}:\n    type: string\n    secret: true\n"));
+                let keys = (self.secrets.iter()).map(|(key, kind)| {
+                    format!("  {key}:\n    type: {}\n    secret: true\n", kind.spellings()[0])
+                });
                 let heading = if self.secrets.is_empty() { "" } else { "config:\n" };
                 return format!("{heading}{}resources:\n", keys.collect::<String>());
             }
@@ -147,11 +219,25 @@ impl Writer<'_> {
         let shape =
             schema.and_then(|schema| schema.resource(token)).map(|own| Shape::Object(own.inputs.clone()));
         let depth = if self.language == Language::Yaml { 2 } else { 0 };
-        let place = Place { schema, shape: shape.unwrap_or(Shape::Any), label: variable.clone(), depth };
-        let (name, options, class) = (quote(resource.urn.name()), self.options(resource), class_of(token));
+        let place = Place {
+            schema,
+            shape: shape.unwrap_or(Shape::Any),
+            label: variable.clone(),
+            depth,
+            is_root: true,
+        };
+        let (name, options, class) = (
+            if self.language == Language::Yaml {
+                yaml_text(resource.urn.name())
+            } else {
+                quote(resource.urn.name())
+            },
+            self.options(resource),
+            class_of(token, self.language),
+        );
         let is_component = resource.role == Role::Component;
         match self.language {
-            Language::TypeScript => {
+            Language::TypeScript | Language::JavaScript => {
                 let options: Vec<_> = options.iter().map(|(key, value)| format!("{key}: {value}")).collect();
                 let options = if options.is_empty() {
                     String::new()
@@ -171,7 +257,7 @@ impl Writer<'_> {
             Language::Python => {
                 let options: Vec<_> = options.iter().map(|(key, value)| format!("{key}={value}")).collect();
                 let mut arguments = vec![name];
-                for (key, value) in declared(&resource.inputs) {
+                for (key, value) in declared(&resource.inputs, true) {
                     arguments.push(format!(
                         "{}={}",
                         python_name(key),
@@ -239,15 +325,19 @@ impl Writer<'_> {
     }
 
     fn value(&mut self, value: &Value, place: &Place<'_>) -> String {
-        use Language::{Go, Python, TypeScript, Yaml};
+        use Language::{Go, JavaScript, Python, TypeScript, Yaml};
         match (value, self.language) {
             (Value::Secret(_), language) => {
-                let key = place.label.to_lower_camel_case();
-                self.secrets.push(key.clone());
+                // In YAML, config keys and resources are one set of names.
+                let (key, kind) = (self.keys.claim(&camel(&place.label)), Kind::of(value));
+                let [_, script, python, go] = kind.spellings();
+                self.secrets.push((key.clone(), kind));
                 match language {
-                    TypeScript => format!("config.requireSecret(\"{key}\")"),
-                    Python => format!("config.require_secret(\"{key}\")"),
-                    Go => format!("config.RequireSecret(ctx, \"{key}\")"),
+                    TypeScript if kind.is_json() => format!("config.requireSecretObject<any>(\"{key}\")"),
+                    TypeScript | JavaScript => format!("config.requireSecret{script}(\"{key}\")"),
+                    Python => format!("config.require_secret{python}(\"{key}\")"),
+                    Go if kind.is_json() => format!("config.RequireSecretObject(ctx, \"{key}\", new(any))"),
+                    Go => format!("config.RequireSecret{go}(ctx, \"{key}\")"),
                     Yaml => format!("${{{key}}}"),
                 }
             }
@@ -260,7 +350,7 @@ impl Writer<'_> {
                 let (open, close) = if language == Go { ("pulumi.Array{", "}") } else { ("[", "]") };
                 self.block(open, items, close, place.depth)
             }
-            (Value::String(text), Yaml) => quote(&text.replace("${", "$${")),
+            (Value::String(text), Yaml) => yaml_text(text),
             (Value::String(text), Go) => format!("pulumi.String({})", quote(text)),
             (Value::Bool(flag), Go) => format!("pulumi.Bool({flag})"),
             (Value::Number(number), Go) => format!("pulumi.Float64({number})"),
@@ -268,19 +358,20 @@ impl Writer<'_> {
             (Value::String(_) | Value::Bool(_) | Value::Number(_), _) => value.to_masked_json().to_string(),
             (_, Python) => "None".to_owned(),
             (_, Go) => "nil".to_owned(),
-            (_, TypeScript | Yaml) => "null".to_owned(),
+            (_, TypeScript | JavaScript | Yaml) => "null".to_owned(),
         }
     }
 
     fn object(&mut self, fields: &Properties, place: &Place<'_>) -> String {
         let mut entries = Vec::new();
-        for (key, value) in declared(fields) {
+        for (key, value) in declared(fields, place.is_root) {
             let (inner, is_field) = place.member(key);
             let is_word = key.starts_with(|c: char| c.is_ascii_alphabetic())
                 && key.chars().all(|c| c.is_ascii_alphanumeric());
             let key = match self.language {
                 Language::Python if is_field => quote(&python_name(key)),
-                Language::TypeScript | Language::Yaml if is_word => key.clone(),
+                Language::TypeScript | Language::JavaScript | Language::Yaml if is_word => key.clone(),
+                Language::Yaml => yaml_text(key),
                 _ => quote(key),
             };
             let value = self.value(value, &inner);
@@ -308,29 +399,11 @@ impl Writer<'_> {
 }
 
 /// The fields that a program writes: not nulls, nor a provider's own bookkeeping.
-fn declared(fields: &Properties) -> impl Iterator<Item = (&String, &Value)> {
-    fields.iter().filter(|(key, value)| !key.starts_with("__") && !value.is_null())
+fn declared(fields: &Properties, is_root: bool) -> impl Iterator<Item = (&String, &Value)> {
+    let is_internal = move |key: &str| key == "__defaults" || is_root && key.starts_with("__");
+    fields.iter().filter(move |(key, value)| !is_internal(key) && !value.is_null())
 }
 
-/// A JSON string is a string literal in all four languages.
-fn quote(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
-fn python_name(key: &str) -> String {
-    let name = key.to_snake_case();
-    if PYTHON_KEYWORDS.split(' ').any(|word| word == name) { name + "_" } else { name }
-}
-
-/// `aws.s3.Bucket` for `aws:s3/bucket:Bucket`, and `kubernetes.networking.v1.Ingress` for an API group's kind.
-fn class_of(token: &str) -> String {
-    let mut parts = token.splitn(3, ':');
-    let [package, module, class] = [(); 3].map(|()| parts.next().unwrap_or_default());
-    let mut modules: Vec<&str> = module.split('/').filter_map(|part| part.split('.').next()).collect();
-    if modules.len() > 1 && modules.last().is_some_and(|file| file.eq_ignore_ascii_case(class)) {
-        modules.pop();
-    }
-    modules.retain(|module| *module != "index" && !module.is_empty());
-    let modules: String = modules.iter().map(|module| format!("{}.", module.to_lowercase())).collect();
-    format!("{}.{modules}{class}", package.to_snake_case())
+fn yaml_text(text: &str) -> String {
+    quote(&text.replace('$', "$$"))
 }

@@ -11,7 +11,7 @@ mod types;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
-pub use syntax::RESERVED_MODULES;
+pub use syntax::{KEYWORDS, RESERVED_MODULES};
 use syntax::{RESERVED_ITEMS, docstring};
 use types::Annotations;
 

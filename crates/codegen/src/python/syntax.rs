@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::model::{Doc, Property};
 use crate::names::{Scope, snake};
 
-const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except exec \
+pub const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except exec \
     finally for from global if import in is lambda nonlocal not or pass print raise return try while with yield";
 /// What every generated file imports.
 const IMPORTS: &str = "MYPY _builtins _enum _root _t _te _utilities pulumi";
