@@ -1,14 +1,18 @@
 //! Which plugin serves a package, and how a provider's state records that.
 
+mod release;
+
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use semver::Version;
 
+pub use self::release::{PULUMI_VERSION, check_pulumi_version};
 use crate::{Properties, Value};
 
 /// The input under which the engine keeps its own facts about a provider.
 const INTERNAL: &str = "__internal";
+const VARIABLE_MAPPINGS: &str = "envVarMappings";
 
 /// A plugin, and the package that it is to serve.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,6 +24,8 @@ pub struct Package {
     /// SHA-256 of the plugin's archive, by `<os>-<arch>`.
     pub checksums: BTreeMap<String, Vec<u8>>,
     pub parameterization: Option<Parameterization>,
+    /// The provider sees the value of each key's variable, if that is set, under the name that it maps to.
+    pub variable_mappings: BTreeMap<String, String>,
 }
 
 /// Turns a general plugin, such as `terraform-provider`, into the provider of one package.
@@ -72,6 +78,11 @@ impl Package {
         name
     }
 
+    /// The variables that the provider is to see on top of the others. `variable` gives the value of one.
+    pub fn mapped_variables<T>(&self, variable: impl Fn(&str) -> Option<T>) -> Vec<(&str, T)> {
+        self.variable_mappings.iter().filter_map(|(from, to)| Some((to.as_str(), variable(from)?))).collect()
+    }
+
     /// Writes this package into a provider's inputs.
     pub fn store(&self, inputs: &mut Properties) {
         let mut internal = inputs.get(INTERNAL).and_then(Value::as_object).cloned().unwrap_or_default();
@@ -103,6 +114,7 @@ impl Package {
         let internal = |key: &str| inputs.get(INTERNAL)?.as_object()?.get(key);
         let version_in = |value: Option<&Value>| parse_version(value?.as_str()?);
         let sums = internal("pluginChecksums").and_then(Value::as_object).into_iter().flatten();
+        let mappings = internal(VARIABLE_MAPPINGS).and_then(Value::as_object).into_iter().flatten();
         let url = internal("pluginDownloadURL").or(inputs.get("pluginDownloadURL")).and_then(Value::as_str);
         let mut package = Self {
             plugin: name.to_owned(),
@@ -112,6 +124,9 @@ impl Package {
                 .filter_map(|(key, sum)| Some((key.clone(), hex::decode(sum.as_str()?).ok()?)))
                 .collect(),
             parameterization: None,
+            variable_mappings: mappings
+                .filter_map(|(from, to)| Some((from.clone(), to.as_str()?.into())))
+                .collect(),
         };
         let parameter =
             internal("parameterization").and_then(|text| BASE64_STANDARD.decode(text.as_str()?).ok());
@@ -123,6 +138,13 @@ impl Package {
         }
         package
     }
+}
+
+/// Writes the option `envVarMappings` into a provider's inputs, where [`Package::load`] finds it.
+pub fn map_variables(inputs: &mut Properties, mappings: Properties) {
+    let mut internal = inputs.get(INTERNAL).and_then(Value::as_object).cloned().unwrap_or_default();
+    internal.insert(VARIABLE_MAPPINGS.into(), mappings.into());
+    inputs.insert(INTERNAL.into(), internal.into());
 }
 
 /// A provider's inputs without the engine's own facts: what the provider itself is given.

@@ -51,6 +51,8 @@ impl From<Diagnostic> for Failure {
 pub struct ConfigValue {
     pub text: String,
     pub secret: bool,
+    /// The stack stores it as text, and not as a number, flag, list or map.
+    pub quoted: bool,
 }
 
 /// What a program is told of the run.

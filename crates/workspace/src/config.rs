@@ -85,7 +85,10 @@ impl RunConfig {
             project.check_config(stack.name().stack(), &stored, &revealed)?;
         }
         let values = stored.0.iter().zip(revealed.0.values()).map(|((key, stored), value)| {
-            (key.to_string(), ConfigValue { text: to_text(value), secret: is_secret(stored) })
+            (
+                key.to_string(),
+                ConfigValue { text: to_text(value), secret: is_secret(stored), quoted: value.is_string() },
+            )
         });
         Ok(Self { values: values.collect(), secrets })
     }

@@ -41,7 +41,7 @@ impl Fixture {
     async fn start(token: &str, version: &str, config: &[(&str, &str)]) -> Result<Self, Diagnostic> {
         let (folder, plugin, events) =
             (TempDir::new().unwrap(), Plugin::default(), Arc::<Mutex<Vec<_>>>::default());
-        let value = |text: &str| ConfigValue { text: text.into(), secret: false };
+        let value = |text: &str| ConfigValue { text: text.into(), secret: false, quoted: true };
         let info = RunInfo {
             organization: "organization".into(),
             project: "app".into(),

@@ -221,7 +221,7 @@ fn search(
             Shape::OneOf(variants) => {
                 queue.extend(variants.into_iter().map(|variant| (path.clone(), variant)))
             }
-            Shape::Named(_) | Shape::Any | Shape::Leaf => {}
+            Shape::Named(_) | Shape::Any | Shape::Text | Shape::Leaf => {}
         }
     }
     None

@@ -10,7 +10,7 @@ use super::{Fields, ResourceSchema, Schema, Shape};
 use crate::{Diagnostic, codes};
 
 /// The first line of an index. It sorts before the others, and changes with the format.
-const HEADER: &str = "#plumb-schema-index 1\n";
+const HEADER: &str = "#plumb-schema-index 2\n";
 
 /// Lines of `<r|t|f> <token>\t<JSON>`, for resources, types and functions.
 pub struct SchemaIndex {
@@ -258,6 +258,7 @@ impl TypeSpec {
             "object" | "" if !self.properties.is_empty() => Shape::Object(fields(&self.properties)),
             "object" => Shape::Map(inner(&self.additional_properties)),
             "" => Shape::Any,
+            "string" => Shape::Text,
             _ => Shape::Leaf,
         }
     }

@@ -15,7 +15,9 @@ pub use index::SchemaIndex;
 pub enum Shape {
     /// Anything goes, at any depth.
     Any,
-    /// Has no fields: a string, number, boolean, enum, asset or reference.
+    /// A string, or an enum of strings.
+    Text,
+    /// Anything else that has no fields: a number, boolean, asset or reference.
     Leaf,
     List(Box<Shape>),
     /// An object with keys of the user's choosing.

@@ -224,12 +224,26 @@ impl Value {
 
     /// Marks as secret each part of this value whose counterpart in `source` is secret.
     ///
-    /// Lists have no reliable counterparts, so a secret anywhere in one marks the whole list.
+    /// Lists have no reliable counterparts, so a secret anywhere in one marks the whole list, unless the list
+    /// still has each mark in its place.
     pub fn inherit_secrecy(&mut self, source: &Value) {
         match (&mut *self, source) {
             (Self::Object(fields), Self::Object(sources)) => inherit_secrecy(fields, sources),
-            (value, source) if source.contains_secret() => *value = Self::secret(std::mem::take(value)),
+            (value, source) if !value.has_marks_of(source) => *value = Self::secret(std::mem::take(value)),
             _ => {}
+        }
+    }
+
+    fn has_marks_of(&self, source: &Value) -> bool {
+        let has = |own: Option<&Value>, source| own.unwrap_or(&Self::Null).has_marks_of(source);
+        match (self, source) {
+            (Self::Array(items), Self::Array(sources)) => {
+                sources.iter().enumerate().all(|(index, source)| has(items.get(index), source))
+            }
+            (Self::Object(fields), Self::Object(sources)) => {
+                sources.iter().all(|(key, source)| has(fields.get(key), source))
+            }
+            _ => self.is_secret() || !source.contains_secret(),
         }
     }
 }

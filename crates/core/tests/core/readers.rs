@@ -88,6 +88,7 @@ fn a_package_is_named_and_stored_as_pulumi_does() {
         download_url: Some("https://example.com/a b/".into()),
         checksums: [("linux-amd64".into(), vec![1, 2])].into(),
         parameterization: Some(parameterization),
+        ..Package::default()
     };
     assert_eq!(package.default_provider_name(), "default_6_1_0_rc_1_x_https_/example.com/a_b");
     let mut inputs = Properties::new();

@@ -122,7 +122,7 @@ impl Stack {
     }
 
     pub fn configure(&mut self, key: &str, text: &str) {
-        self.config.insert(key.into(), ConfigValue { text: text.into(), secret: false });
+        self.config.insert(key.into(), ConfigValue { text: text.into(), secret: false, quoted: true });
     }
 
     /// `call` is a verb and a resource's name.
