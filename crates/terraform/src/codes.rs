@@ -11,6 +11,12 @@ plumb_core::declare_codes! {
     /// Nothing from it was unpacked or run. A published version should never change: find out why it did
     /// before you delete the pin.
     TERRAFORM_CHECKSUM_MISMATCH = "terraform-checksum-mismatch";
+    /// The list of a provider's checksums is not signed by a key that its registry names for the publisher.
+    /// Nothing was downloaded or run. To use the provider all the same, put its archive into a mirror.
+    TERRAFORM_SIGNATURE_INVALID = "terraform-signature-invalid";
+    /// A Terraform provider now has another account, region or other setting than when it last saw an object.
+    /// What it finds from there, or does not find, says nothing of that object, so Plumb keeps it as it is.
+    TERRAFORM_OBJECT_OUT_OF_REACH = "terraform-object-out-of-reach";
     /// `plumb-terraform.lock`, which pins the checksums of a project's Terraform providers, could not be
     /// read or written. Plumb never overwrites one that it cannot read.
     TERRAFORM_LOCK_FILE = "terraform-lock-file";

@@ -38,10 +38,11 @@ impl Host {
         events: &Events,
     ) -> Result<Arc<dyn Provider>, Diagnostic> {
         let declaration = Declaration::of_package(package)?;
+        let environment = &self.installer.environment;
         let binary = Binary {
             path: self.installer.binary(&declaration, events).await?,
             name: declaration.provider_type().to_owned(),
-            environment: self.installer.environment.clone(),
+            environment: environment.clone().with_all(package.mapped_variables(|name| environment.raw(name))),
         };
         let indexes = self.installer.cache_dir.join("schemas");
         let wanted = |type_name: &str| declaration.wants(type_name);

@@ -7,7 +7,7 @@ mod to_cty;
 
 pub use from_cty::{from_cty, mark_sensitive};
 use plumb_core::PropertyPath;
-pub use state::{MISSING_ID, State, StoredState, is_stored};
+pub use state::{Reach, State, StoredState, is_stored, stored_reach};
 pub use to_cty::{settings_to_cty, to_cty};
 
 use crate::schema::{Form, Type};

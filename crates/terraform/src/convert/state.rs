@@ -1,5 +1,7 @@
 //! A provider's state of one object, and its place in a resource's outputs.
 
+use std::collections::BTreeMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use plumb_core::{Diagnostic, Properties, Value};
 use prost::bytes::Bytes;
@@ -11,7 +13,7 @@ use crate::cty::Cty;
 use crate::schema::Kind;
 
 /// Pulumi's id for an object whose type has none.
-pub const MISSING_ID: &str = "missing ID";
+const MISSING_ID: &str = "missing ID";
 
 const META: &str = "__meta";
 const DELTA: &str = "__pulumi_raw_state_delta";
@@ -31,6 +33,9 @@ pub struct StoredState {
     pub private: Bytes,
 }
 
+/// What says where a provider looks for objects, by name: an account, a region, the digest of a setting.
+pub type Reach = BTreeMap<String, String>;
+
 /// What `__meta` holds, as JSON text.
 #[derive(Default, Serialize, Deserialize)]
 struct Meta {
@@ -38,6 +43,9 @@ struct Meta {
     private_state: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     schema_version: Option<String>,
+    /// That of the provider when it last saw the object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plumb_reach: Option<Reach>,
 }
 
 impl State {
@@ -50,14 +58,17 @@ impl State {
         }
     }
 
-    pub fn to_outputs(&self, kind: &Kind) -> Properties {
+    pub fn to_outputs(&self, kind: &Kind, reach: Option<&Reach>) -> Properties {
         let mut outputs = from_cty(&kind.ty, &self.value);
         let meta = Meta {
             private_state: (!self.private.is_empty()).then(|| BASE64_STANDARD.encode(&self.private)),
             schema_version: (kind.version != 0).then(|| kind.version.to_string()),
+            plumb_reach: reach.cloned(),
         };
         let meta = serde_json::to_string(&meta).ok().filter(|meta| meta != "{}");
-        outputs.extend(meta.map(|meta| (META.to_owned(), meta.into())));
+        // Providers keep tokens and the hashes of write-only values in their private state.
+        let mark = |meta: String| if self.private.is_empty() { meta.into() } else { Value::secret(meta) };
+        outputs.extend(meta.map(|meta| (META.to_owned(), mark(meta))));
         outputs.extend(delta::describe(&kind.ty, &self.value).map(|delta| (DELTA.to_owned(), delta)));
         outputs
     }
@@ -96,8 +107,16 @@ impl StoredState {
     }
 }
 
+fn meta_of(outputs: &Properties) -> Option<Meta> {
+    serde_json::from_str(outputs.get(META).map_or(Some("{}"), Value::as_str)?).ok()
+}
+
+pub fn stored_reach(outputs: &Properties) -> Option<Reach> {
+    meta_of(outputs)?.plumb_reach
+}
+
 fn read_meta(outputs: &Properties) -> Option<(i64, Bytes)> {
-    let meta: Meta = serde_json::from_str(outputs.get(META).map_or(Some("{}"), Value::as_str)?).ok()?;
+    let meta = meta_of(outputs)?;
     let private = BASE64_STANDARD.decode(meta.private_state.unwrap_or_default()).ok()?;
     Some((meta.schema_version.map_or(Some(0), |version| version.parse().ok())?, private.into()))
 }
@@ -110,12 +129,15 @@ mod tests {
     use crate::schema::example::{server, value};
 
     #[test]
-    fn version_and_private_state_are_stored_as_pulumi_does() {
+    fn private_state_is_stored_as_a_secret_and_read_with_or_without_the_mark() {
         let kind = Kind { version: 2, ..server() };
-        let outputs = State { value: value(&props! {}), private: "{}".into() }.to_outputs(&kind);
-        assert_eq!(outputs[META], r#"{"private_state":"e30=","schema_version":"2"}"#.into());
-        let stored = StoredState::from_outputs(&kind, &outputs).unwrap();
-        assert_eq!((stored.version, stored.private), (2, "{}".into()));
+        let outputs = State { value: value(&props! {}), private: "{}".into() }.to_outputs(&kind, None);
+        let meta = r#"{"private_state":"e30=","schema_version":"2"}"#;
+        assert_eq!(outputs[META], Value::secret(meta));
+        for outputs in [outputs, props! { (META): meta }] {
+            let stored = StoredState::from_outputs(&kind, &outputs).unwrap();
+            assert_eq!((stored.version, stored.private), (2, "{}".into()));
+        }
     }
 
     #[test]
@@ -130,7 +152,7 @@ mod tests {
 
     #[test]
     fn outputs_that_outgrew_their_delta_are_read_by_the_schema() {
-        let mut outputs = State { value: value(&props! {}), ..State::default() }.to_outputs(&server());
+        let mut outputs = State { value: value(&props! {}), ..State::default() }.to_outputs(&server(), None);
         outputs.extend(props! { "bootDisk": { "sizeGb": 8 } });
         let stored = StoredState::from_outputs(&server(), &outputs).unwrap();
         assert!(

@@ -5,7 +5,7 @@ use plumb_engine::provider::{ProviderError, ProviderResult};
 use prost::bytes::Bytes;
 
 use super::messages::{Messages, merge};
-use crate::convert::{State, StoredState};
+use crate::convert::{Reach, State, StoredState};
 use crate::cty::{Cty, msgpack};
 use crate::plan::proposed_state;
 use crate::plugin::{Client, Method};
@@ -19,6 +19,8 @@ pub struct Calls<'a> {
     pub kind: &'a Kind,
     /// Whose warnings these are.
     pub urn: Option<&'a Urn>,
+    /// Recorded with each object that these calls see.
+    pub reach: Option<&'a Reach>,
 }
 
 /// A provider's plan, with what it was made from.

@@ -12,23 +12,10 @@ use plumb_engine::provider::{
 
 use super::calls::{Calls, Plan};
 use super::identity::would_collide;
-use super::messages::says;
 use super::timeouts::{self, within};
 use crate::convert::{State, to_cty};
 use crate::cty::Cty;
 use crate::plan::{Change, keep_prior};
-
-/// How Go and its cloud SDKs say that a request may have arrived though its answer did not.
-const NO_ANSWER: [&str; 8] = [
-    "connection reset",
-    "context canceled",
-    "context deadline exceeded",
-    "client.timeout exceeded",
-    "i/o timeout",
-    "timeout while waiting",
-    "unexpected eof",
-    "\": eof",
-];
 
 impl Calls<'_> {
     pub async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
@@ -99,7 +86,7 @@ impl Calls<'_> {
 
     /// What is secret in `secrets` is secret in the outputs too.
     pub fn object(&self, state: &State, secrets: &Properties) -> ObjectState {
-        let mut outputs = state.to_outputs(self.kind);
+        let mut outputs = state.to_outputs(self.kind, self.reach);
         inherit_secrecy(&mut outputs, secrets);
         ObjectState { id: state.id(self.kind), outputs, ..ObjectState::default() }
     }
@@ -151,9 +138,7 @@ fn refuse_replacement(diff: &Diff) -> Result<(), ProviderError> {
     Err(error)
 }
 
+/// An apply that fails may have sent requests that took effect, and a provider does not say.
 fn failed(diagnostic: Diagnostic) -> ProviderError {
-    ProviderError {
-        effect: if says(&diagnostic, &NO_ANSWER) { Effect::Unknown } else { Effect::None },
-        diagnostic,
-    }
+    ProviderError { effect: Effect::Unstated, diagnostic }
 }

@@ -1,27 +1,38 @@
 //! When two objects are one, and when they cannot exist side by side. Terraform's schemas say neither.
 
 use plumb_core::{Properties, Value};
-use plumb_engine::provider::Stored;
+use plumb_engine::provider::{Identity, Stored};
 
-use crate::convert::MISSING_ID;
+use crate::schema::Kind;
 
 /// The checked input that lists the properties which were not given but generated.
 pub const GENERATED: &str = "__defaults";
 
-/// Ids that every object of a type has.
-const PLACEHOLDERS: [&str; 3] = [MISSING_ID, "none", "-"];
-/// Outputs that tell objects of one id apart: a table's id is only its name, and a file's its content.
-const LOCATIONS: [&str; 4] = ["arn", "filename", "region", "selfLink"];
+/// Providers whose objects exist only in the state.
+const LOGICAL: [&str; 4] = ["null", "random", "time", "tls"];
+/// Outputs that name an object together with its place.
+const ADDRESSES: [&str; 2] = ["arn", "selfLink"];
 /// Inputs that two objects cannot share.
 const UNIQUE: [&str; 2] = ["filename", "name"];
 
-/// Whether two entries with one id stand for one object.
-pub fn same_object(one: Stored<'_>, other: Stored<'_>) -> bool {
-    if PLACEHOLDERS.contains(&one.id) {
-        let mut keys = one.outputs.keys().chain(other.outputs.keys()).filter(|key| !key.starts_with("__"));
-        return keys.all(|key| agree(one.outputs, other.outputs, key) == Some(true));
+/// `provider` is the provider's own name.
+pub fn identity(provider: &str, kind: &Kind, object: Stored<'_>) -> Identity {
+    let text = |key: &str| object.outputs.get(key).filter(|value| !value.is_secret())?.as_str();
+    // An `arn` that the program gives is another object's. A version of a secret has that secret's, and its own id.
+    let own_arn =
+        text("arn").filter(|arn| !arn.is_empty() && kind.ty.field("arn").is_some_and(|arn| !arn.is_input()));
+    match (provider, own_arn, text("filename")) {
+        _ if LOGICAL.contains(&provider) => Identity::Unshared,
+        // A file's id is the hash of its content.
+        ("local", _, Some(path)) => Identity::Key(format!("file {}", path.trim_start_matches("./"))),
+        (_, Some(arn), _) => Identity::Key(format!("{arn} {}", object.id)),
+        _ => Identity::Unknown,
     }
-    LOCATIONS.iter().all(|key| agree(one.outputs, other.outputs, key) != Some(false))
+}
+
+/// Whether two sets of outputs have one address. `None` if they do not show one.
+pub fn is_same_place(one: &Properties, other: &Properties) -> Option<bool> {
+    ADDRESSES.iter().find_map(|key| agree(one, other, key))
 }
 
 /// Whether a replacement with these inputs would collide with the old object, or overwrite it and then be deleted.
@@ -41,20 +52,6 @@ mod tests {
     use plumb_core::props;
 
     use super::*;
-
-    #[test]
-    fn an_id_is_an_identity_unless_it_is_a_placeholder_or_the_places_differ() {
-        let same = |id, one: Properties, other: Properties| {
-            same_object(
-                Stored { id, inputs: &one, outputs: &one },
-                Stored { id, inputs: &other, outputs: &other },
-            )
-        };
-        assert!(same("bucket", props! { "policy": "a", "region": "r" }, props! { "policy": "b" }));
-        assert!(!same("table", props! { "region": "east" }, props! { "region": "west" }));
-        assert!(!same(MISSING_ID, props! { "size": 1 }, props! { "size": 1, "zone": "a" }));
-        assert!(same(MISSING_ID, props! { "size": 1, "__meta": "" }, props! { "size": 1 }));
-    }
 
     #[test]
     fn only_a_name_that_the_program_keeps_collides() {

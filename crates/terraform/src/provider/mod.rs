@@ -5,12 +5,13 @@ mod change;
 mod check;
 mod identity;
 mod messages;
+mod reach;
 mod read;
 mod timeouts;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use plumb_core::diff::Diff;
@@ -18,15 +19,15 @@ use plumb_core::schema::Schema;
 use plumb_core::value::contains_unknown;
 use plumb_core::{Diagnostic, Package, Properties, Urn};
 use plumb_engine::provider::{
-    CheckRequest, Checked, ConfigureRequest, CreateRequest, DeleteRequest, DiffRequest, ObjectState,
-    ProviderResult, ReadRequest, Stored, UpdateRequest,
+    CheckRequest, Checked, ConfigureRequest, CreateRequest, DeleteRequest, DiffRequest, Identity,
+    ObjectState, ProviderResult, ReadRequest, Stored, UpdateRequest,
 };
 use plumb_engine::{Events, Provider};
 use tokio::sync::{OnceCell, RwLock};
 
 use self::calls::Calls;
 use self::messages::Messages;
-use crate::convert::settings_to_cty;
+use crate::convert::{Reach, settings_to_cty};
 use crate::plugin::{Binary, Client, Method};
 use crate::schema::index::IndexFile;
 use crate::schema::{Catalog, Kind};
@@ -38,6 +39,8 @@ pub struct TerraformProvider {
     binary: Binary,
     client: OnceCell<Result<Client, Diagnostic>>,
     messages: Messages,
+    settings: OnceLock<Properties>,
+    reach: OnceCell<Reach>,
     /// The settings hold unknowns, so this preview must do without the provider's service.
     is_offline: AtomicBool,
     /// Shared by the calls that change objects, which an interrupt must let finish.
@@ -70,6 +73,8 @@ impl TerraformProvider {
             binary,
             client: OnceCell::new_with(client),
             messages: Messages::new(events),
+            settings: OnceLock::new(),
+            reach: OnceCell::new(),
             is_offline: AtomicBool::new(false),
             changing: RwLock::new(()),
         })
@@ -98,11 +103,27 @@ impl TerraformProvider {
             messages: &self.messages,
             kind,
             urn,
+            reach: None,
         })
     }
 
     async fn resource<'a>(&'a self, urn: &'a Urn) -> Result<Calls<'a>, Diagnostic> {
         self.calls(self.catalog.resource_kind(urn.type_token())?, Some(urn)).await
+    }
+
+    /// [`Self::resource`] for calls that reach the object itself.
+    async fn object<'a>(&'a self, urn: &'a Urn) -> Result<Calls<'a>, Diagnostic> {
+        Ok(Calls { reach: self.reach().await, ..self.resource(urn).await? })
+    }
+
+    /// [`Self::object`] for a change, which must hit the object that was stored.
+    async fn stored_object<'a>(&'a self, urn: &'a Urn, old: Stored<'_>) -> ProviderResult<Calls<'a>> {
+        let calls = self.object(urn).await?;
+        if let Some(moved) = self.move_since(calls.kind, old.outputs).await {
+            let found = calls.read(ReadRequest { urn, known: old, timeout: None }).await?;
+            moved.check(old.outputs, found.as_ref().map(|found| &found.outputs))?;
+        }
+        Ok(calls)
     }
 
     fn is_offline(&self) -> bool {
@@ -138,7 +159,8 @@ impl Provider for TerraformProvider {
         self.calls(self.catalog.settings()?, Some(request.urn)).await?.check_settings(request.inputs).await
     }
 
-    /// Terraform's schemas do not say which settings place an object, so no change is a replacement.
+    /// Terraform's schemas do not say which settings place an object, so no change is a replacement. `reach`
+    /// keeps the new settings from being trusted about the old objects.
     async fn diff_config(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
         let ty = &self.catalog.settings()?.ty;
         let meaning = |settings: &Properties| {
@@ -153,10 +175,9 @@ impl Provider for TerraformProvider {
             self.is_offline.store(true, Ordering::Relaxed);
             return Ok(());
         }
-        self.calls(self.catalog.settings()?, Some(&request.reference.urn))
-            .await?
-            .configure(request.settings)
-            .await
+        let calls = self.calls(self.catalog.settings()?, Some(&request.reference.urn)).await?;
+        self.settings.get_or_init(|| calls.with_secrets_marked(request.settings));
+        calls.configure(request.settings).await
     }
 
     async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
@@ -175,14 +196,21 @@ impl Provider for TerraformProvider {
             return Ok(as_given("", request.inputs));
         }
         let _changing = self.changing.read().await;
-        self.resource(request.urn).await?.create(request).await
+        let calls =
+            if request.preview { self.resource(request.urn).await } else { self.object(request.urn).await };
+        calls?.create(request).await
     }
 
     async fn read(&self, request: ReadRequest<'_>) -> ProviderResult<Option<ObjectState>> {
         if self.is_offline() {
             return Ok(Some(as_given(request.known.id, request.known.outputs)));
         }
-        self.resource(request.urn).await?.read(request).await
+        let (calls, stored) = (self.object(request.urn).await?, request.known.outputs);
+        let found = calls.read(request).await?;
+        if let Some(moved) = self.move_since(calls.kind, stored).await {
+            moved.check(stored, found.as_ref().map(|found| &found.outputs))?;
+        }
+        Ok(found)
     }
 
     async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState> {
@@ -190,16 +218,20 @@ impl Provider for TerraformProvider {
             return Ok(as_given(request.old.id, request.inputs));
         }
         let _changing = self.changing.read().await;
-        self.resource(request.urn).await?.update(request).await
+        match request.preview {
+            true => self.resource(request.urn).await?.update(request).await,
+            false => self.stored_object(request.urn, request.old).await?.update(request).await,
+        }
     }
 
     async fn delete(&self, request: DeleteRequest<'_>) -> ProviderResult<()> {
         let _changing = self.changing.read().await;
-        self.resource(request.urn).await?.delete(request).await
+        self.stored_object(request.urn, request.old).await?.delete(request).await
     }
 
-    fn same_object(&self, one: Stored<'_>, other: Stored<'_>) -> bool {
-        identity::same_object(one, other)
+    fn identity(&self, urn: &Urn, object: Stored<'_>) -> Identity {
+        let kind = self.catalog.resource_kind(urn.type_token());
+        kind.map_or(Identity::Unknown, |kind| identity::identity(&self.binary.name, kind, object))
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties) -> ProviderResult<Option<Properties>> {

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use plumb_base::Environment;
 use plumb_base::http::{self, shown};
-use plumb_core::Diagnostic;
+use plumb_core::{Diagnostic, Severity};
 use plumb_engine::{Event, Events};
 use reqwest::Response;
 use semver::Version;
@@ -15,10 +15,13 @@ use url::Url;
 
 use super::address::{Address, platform};
 use super::pins::{Checksum, Checksums};
+use super::signature;
 use crate::codes;
 
 /// The URL at which to look for the registry, in place of the host in a provider's address.
 const REGISTRY_VARIABLE: &str = "PLUMB_TERRAFORM_REGISTRY";
+/// It lists providers whose publishers have given it no key.
+const OPEN_REGISTRY: &str = "registry.opentofu.org";
 const LARGEST_DOCUMENT: usize = 32 << 20;
 
 pub struct Registry<'a> {
@@ -57,6 +60,20 @@ struct Download {
     download_url: String,
     shasums_url: String,
     shasum: Checksum,
+    #[serde(default)]
+    shasums_signature_url: String,
+    #[serde(default)]
+    signing_keys: SigningKeys,
+}
+
+#[derive(Default, Deserialize)]
+struct SigningKeys {
+    gpg_public_keys: Option<Vec<SigningKey>>,
+}
+
+#[derive(Deserialize)]
+struct SigningKey {
+    ascii_armor: String,
 }
 
 pub fn unavailable(address: &Address, cause: impl Display) -> Diagnostic {
@@ -88,10 +105,11 @@ impl<'a> Registry<'a> {
         Ok(listed.versions.iter().filter_map(|listed| listed.version.parse().ok()).collect())
     }
 
-    pub async fn release(&self, version: &Version) -> Result<Release, Diagnostic> {
+    pub async fn release(&self, version: &Version, events: &Events) -> Result<Release, Diagnostic> {
         let url = self.endpoint(&format!("{version}/download/{}", platform().replace('_', "/"))).await?;
         let download: Download = self.json(&url).await?;
         let list = self.document(&self.join(&url, &download.shasums_url)?).await?;
+        self.verify(&url, &download, &list, events).await?;
         let list = String::from_utf8_lossy(&list);
         let listed = list.lines().filter_map(|line| {
             let (checksum, file) = line.split_once(' ')?;
@@ -109,6 +127,33 @@ impl<'a> Registry<'a> {
         });
         let checksums = platforms.chain([(platform(), download.shasum)]).collect();
         Ok(Release { archive: self.join(&url, &download.download_url)?, checksums })
+    }
+
+    async fn verify(
+        &self,
+        url: &Url,
+        download: &Download,
+        list: &[u8],
+        events: &Events,
+    ) -> Result<(), Diagnostic> {
+        let fault = |fault: &str| {
+            let message = format!("the signature of {} {fault}", self.address);
+            Diagnostic::error(codes::TERRAFORM_SIGNATURE_INVALID, message)
+                .remedy("tell its publisher; if you trust the archive, name a mirror with it in PLUMB_TERRAFORM_MIRROR")
+        };
+        let keys = download.signing_keys.gpg_public_keys.iter().flatten();
+        let keys: Vec<_> = keys.map(|key| key.ascii_armor.as_str()).collect();
+        if keys.is_empty() {
+            let unsigned = fault("cannot be checked, since the registry lists no key for it");
+            if self.root.host_str() != Some(OPEN_REGISTRY) {
+                return Err(unsigned);
+            }
+            events
+                .report(unsigned.with_severity(Severity::Warning).remedy("ask its publisher to submit one"));
+            return Ok(());
+        }
+        let signatures = self.document(&self.join(url, &download.shasums_signature_url)?).await?;
+        signature::verify(list, &signatures, &keys).map_err(fault)
     }
 
     pub async fn download(

@@ -126,7 +126,7 @@ impl Install<'_> {
 
     async fn fetch_from_registry(&self, pinned: Expected<'_>) -> Result<PathBuf, Diagnostic> {
         let registry = Registry::of(self.address, &self.installer.environment)?;
-        let release = registry.release(self.version).await?;
+        let release = registry.release(self.version, self.events).await?;
         let listed = release.checksums[&platform()].clone();
         self.verify(&listed, pinned)?;
         if !self.cached(&listed).is_dir() {

@@ -6,6 +6,7 @@ mod constraint;
 mod declaration;
 mod install;
 mod pins;
+mod signature;
 
 pub use declaration::Declaration;
 pub use install::Installer;

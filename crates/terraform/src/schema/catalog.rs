@@ -225,7 +225,8 @@ fn input_shapes(fields: &[Field]) -> Fields {
 
 fn shape(ty: &Type) -> Shape {
     match ty {
-        Type::Bool | Type::Number | Type::String => Shape::Leaf,
+        Type::String => Shape::Text,
+        Type::Bool | Type::Number => Shape::Leaf,
         Type::Dynamic | Type::Tuple(_) => Shape::Any,
         Type::List(element) | Type::Set(element) => Shape::List(shape(element).into()),
         Type::Map(element) => Shape::Map(shape(element).into()),

@@ -8,7 +8,7 @@ use plumb_engine::provider::Effect;
 use plumb_terraform::{Host, codes};
 use tempfile::TempDir;
 
-use crate::session::{Session, UNCHANGED, open};
+use crate::session::{LAB, Session, THING, UNCHANGED, open};
 
 async fn until_written(session: &Session, name: &str, content: &str) {
     let written = async {
@@ -20,10 +20,10 @@ async fn until_written(session: &Session, name: &str, content: &str) {
 }
 
 #[tokio::test]
-async fn a_refusal_has_no_effect_and_shows_no_secret() {
+async fn a_failed_apply_is_no_proof_of_a_refusal_and_shows_no_secret() {
     let session = Session::lab().await;
     let error = session.create(&props! { "fault": "refuse", "tokenWo": "hunter2" }).await.unwrap_err();
-    assert_eq!(error.effect, Effect::None);
+    assert_eq!(error.effect, Effect::Unstated);
     session.events.report(error.diagnostic);
     let reported = &session.reported.lock()[0];
     assert_eq!(reported.message, "Bad token: [secret] has expired");
@@ -38,7 +38,7 @@ async fn an_object_that_came_with_an_error_can_be_deleted() {
     assert_eq!(partial.state.id, "a");
     session.delete(&partial.state).await.unwrap();
     assert_eq!(session.file("a"), None);
-    assert_eq!(session.delete(&partial.state).await.unwrap_err().effect, Effect::None);
+    assert_eq!(session.delete(&partial.state).await.unwrap_err().effect, Effect::Unstated);
 }
 
 #[tokio::test]
@@ -121,4 +121,27 @@ async fn what_is_no_provider_is_refused() {
         assert_eq!(error.code, codes::TERRAFORM_PROVIDER_DID_NOT_START);
         assert!(error.message.contains(cause), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_provider_that_looks_elsewhere_has_not_shown_that_an_object_is_gone() {
+    let first = Session::lab().await;
+    let thing = first.create(&props! { "name": "a" }).await.unwrap();
+    let at = async |dir: &std::path::Path| Session::start(&LAB, THING, props! { "dir": dir }, &[]).await;
+
+    let elsewhere = at("/nowhere".as_ref()).await;
+    let update = elsewhere.update(&thing, &props! { "name": "a", "size": 1 }).await.err();
+    for error in [elsewhere.read(&thing).await.err(), elsewhere.delete(&thing).await.err(), update] {
+        let error = error.unwrap();
+        assert_eq!(
+            (error.effect, error.diagnostic.code),
+            (Effect::None, codes::TERRAFORM_OBJECT_OUT_OF_REACH)
+        );
+    }
+
+    // Another spelling of the place finds the object, and is believed from then on.
+    let respelt = at(first.folder.path()).await;
+    let seen = respelt.read(&thing).await.unwrap().unwrap();
+    respelt.delete(&thing).await.unwrap();
+    assert_eq!((respelt.read(&seen).await.unwrap(), first.read(&thing).await.unwrap()), (None, None));
 }

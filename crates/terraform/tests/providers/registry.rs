@@ -65,10 +65,39 @@ impl Server {
     }
 }
 
+/// A publisher's keys, which the real GnuPG holds. Its agent ends when the folder goes.
+struct Publisher(TempDir);
+
+impl Publisher {
+    fn new(algorithm: &str) -> Self {
+        let publisher = Self(TempDir::new().unwrap());
+        publisher.gpg(&["--quick-generate-key", "team", algorithm]);
+        publisher
+    }
+
+    fn gpg(&self, arguments: &[&str]) -> Vec<u8> {
+        let mut gpg = crate::session::environment(self.0.path()).command("gpg").into_std();
+        gpg.args(["--homedir", ".", "--batch", "--passphrase", ""]).args(arguments);
+        let output = gpg.output().expect("the tests need gpg");
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        output.stdout
+    }
+
+    fn key(&self) -> String {
+        String::from_utf8(self.gpg(&["--export", "--armor", "--comment", "A header"])).unwrap()
+    }
+
+    fn sign(&self, text: &str) -> Vec<u8> {
+        std::fs::write(self.0.path().join("text"), text).unwrap();
+        self.gpg(&["--output", "-", "--detach-sign", "text"])
+    }
+}
+
 /// A registry of `team/time`, the server that holds its archives, and a user's home.
 struct World {
     registry: Server,
     archives: Server,
+    publisher: Publisher,
     folder: TempDir,
 }
 
@@ -91,20 +120,33 @@ fn archive(build: &str) -> Vec<u8> {
 
 impl World {
     fn new() -> Self {
-        let world =
-            Self { registry: Server::start(), archives: Server::start(), folder: TempDir::new().unwrap() };
+        let world = Self {
+            registry: Server::start(),
+            archives: Server::start(),
+            publisher: Publisher::new("ed25519"),
+            folder: TempDir::new().unwrap(),
+        };
         world.registry.put("/.well-known/terraform.json", r#"{"providers.v1": "/v1/providers/"}"#);
         world.publish("1.0.0", &archive("first"));
         world
+    }
+
+    fn list(&self, version: &str, sums: &str) {
+        self.archives.put(&format!("/{version}.sums"), sums);
+        self.archives.put(&format!("/{version}.sig"), self.publisher.sign(sums));
     }
 
     fn publish(&self, version: &str, archive: &[u8]) {
         let (name, sum) = (archive_name(version), hex::encode(Sha256::digest(archive)));
         let other = format!("{}  terraform-provider-time_{version}_plan9_386.zip", "0".repeat(64));
         self.archives.put(&format!("/{name}"), archive);
-        self.archives.put(&format!("/{version}.sums"), format!("{other}\n{sum}  {name}\n"));
+        self.list(version, &format!("{other}\n{sum}  {name}\n"));
         let base = &self.archives.url;
-        let download = json!({ "filename": name, "shasum": sum, "download_url": format!("{base}/{name}"), "shasums_url": format!("{base}/{version}.sums") });
+        let download = json!({
+            "filename": name, "shasum": sum, "download_url": format!("{base}/{name}"),
+            "shasums_url": format!("{base}/{version}.sums"), "shasums_signature_url": format!("{base}/{version}.sig"),
+            "signing_keys": { "gpg_public_keys": [{ "ascii_armor": self.publisher.key() }] },
+        });
         self.registry.put(
             &format!("/v1/providers/team/time/{version}/download/{}", platform().replace('_', "/")),
             download.to_string(),
@@ -179,8 +221,31 @@ async fn an_archive_that_is_not_the_listed_one_is_neither_kept_nor_pinned() {
     assert_eq!((cache.read_dir().unwrap().count(), world.lock_file("a").exists()), (0, false));
 
     world.publish("1.0.0", &archive("first"));
-    world.archives.put("/1.0.0.sums", "");
+    world.list("1.0.0", "");
     assert_eq!(refusal(&world.host("a", "home"), "1.0.0").await, codes::TERRAFORM_CHECKSUM_MISMATCH);
+}
+
+#[tokio::test]
+async fn only_checksums_that_the_publisher_signed_are_believed() {
+    for algorithm in ["ed25519", "rsa2048"] {
+        let world = World { publisher: Publisher::new(algorithm), ..World::new() };
+        world.publish("1.0.0", &archive("first"));
+        let file = |path: &str| world.archives.files.lock()[path].clone();
+        let (sums, signature) = (String::from_utf8(file("/1.0.0.sums")).unwrap(), file("/1.0.0.sig"));
+        let (stranger, cut) = (Publisher::new("ed25519").sign(&sums), signature[..40].to_vec());
+        for wrong in [stranger, world.publisher.sign("another list"), cut, Vec::new()] {
+            world.archives.put("/1.0.0.sig", wrong);
+            assert_eq!(refusal(&world.host("a", "home"), "1.0.0").await, codes::TERRAFORM_SIGNATURE_INVALID);
+        }
+        assert_eq!((world.downloads(), world.lock_file("a").exists()), (0, false));
+        world.archives.put("/1.0.0.sig", signature);
+        run(&world.host("a", "home"), "1.0.0").await.unwrap();
+
+        for answer in world.registry.files.lock().values_mut() {
+            *answer = String::from_utf8_lossy(answer).replace("signing_keys", "none").into();
+        }
+        assert_eq!(refusal(&world.host("b", "home"), "1.0.0").await, codes::TERRAFORM_SIGNATURE_INVALID);
+    }
 }
 
 #[tokio::test]
@@ -218,7 +283,7 @@ async fn a_token_goes_to_the_registry_alone() {
         .unwrap();
     let tokens =
         |server: &Server| server.requests.lock().iter().map(|(_, had_token)| *had_token).collect::<Vec<_>>();
-    assert_eq!((tokens(&world.registry), tokens(&world.archives)), (vec![true; 2], vec![false; 2]));
+    assert_eq!((tokens(&world.registry), tokens(&world.archives)), (vec![true; 2], vec![false; 3]));
 }
 
 #[tokio::test]
