@@ -17,6 +17,8 @@ plumb_core::declare_codes! {
     /// A YAML program is past a limit: 64 MiB for the file, 100 levels of nesting, 64 MiB for all that its aliases
     /// expand to, 64 MiB for what one declaration computes, or 2 GiB for what all of them do.
     YAML_LIMIT = "yaml-limit";
+    /// `pulumi.requiredVersion` names releases of Pulumi other than the one that Plumb stands in for.
+    YAML_VERSION_UNMET = "yaml-version-unmet";
     /// The YAML program uses a feature of Pulumi YAML that Plumb does not have.
     UNSUPPORTED_YAML = "unsupported-yaml";
 }

@@ -60,6 +60,10 @@ impl Program for YamlProgram {
         stop.run_until_cancelled(run).await.unwrap_or(Err(Failure::Reported))
     }
 
+    fn runtime(&self) -> Option<&str> {
+        Some("yaml")
+    }
+
     async fn required_package(&self, name: &str) -> Option<Package> {
         self.loaded.get().map_or(&self.source.packages, |loaded| &loaded.packages).get(name).cloned()
     }

@@ -22,6 +22,8 @@ pub(super) struct Resolved {
     pub plugin: PluginChoice,
     /// Empty for a function, and for a type that the schema lacks.
     pub schema: Arc<ResourceSchema>,
+    /// The package's schema, for the types that `schema` names.
+    pub types: Option<Arc<dyn Schema>>,
     /// The function's result is the one field of the map that the provider answers with.
     pub returns_bare_value: bool,
 }
@@ -62,14 +64,21 @@ impl<'a> Catalog<'a> {
             load_schemas(uses.iter().map(|(_, token, package)| (package, token.at)), monitor).await?;
         let (mut catalog, mut errors) = (HashMap::new(), Vec::new());
         for (key, token, package) in &uses {
-            let schema = schemas.get(package).and_then(Option::as_deref);
+            let types = schemas.get(package).cloned().flatten();
+            let schema = types.as_deref();
             match full_token(token, key.is_function, schema) {
                 Ok(full) => {
                     let returns_bare_value = schema.is_some_and(|schema| schema.returns_bare_value(&full));
                     let schema = schema.and_then(|schema| schema.resource(&full)).unwrap_or_default();
                     catalog.insert(
                         *key,
-                        Resolved { token: full, plugin: choice(token, package), schema, returns_bare_value },
+                        Resolved {
+                            token: full,
+                            plugin: choice(token, package),
+                            schema,
+                            types,
+                            returns_bare_value,
+                        },
                     );
                 }
                 Err(error) => errors.push(error.into()),

@@ -1,17 +1,86 @@
 //! Config values, which arrive as text, as the values that a program sees.
 
-use plumb_core::Value;
+use std::collections::BTreeMap;
+
+use plumb_core::schema::{Fields, Schema, Shape};
+use plumb_core::{Properties, Value};
 use plumb_engine::monitor::ConfigValue;
 
+use super::functions;
 use crate::syntax::template::ConfigType;
 
-/// A value with no declared type. As in Pulumi, it is whatever its text looks like.
+/// A value with no declared type.
+///
+/// `config set` quotes numbers and flags too, and programs that Pulumi runs rely on getting them as such. So
+/// text that is exactly how one is written counts as one, until [`Quoted`] finds that text is wanted.
 pub(super) fn guess(config: &ConfigValue) -> Value {
     let text = config.text.as_str();
-    let has_leading_zero = text.len() > 1 && text.starts_with('0') && !text.starts_with("0.");
-    let guessed =
-        if has_leading_zero { None } else { number(text).or_else(|| flag(text)).or_else(|| json(text)) };
-    marked(config, guessed.unwrap_or_else(|| text.into()))
+    let is_exact = |value: &Value| match value {
+        Value::Array(_) | Value::Object(_) => true,
+        Value::Number(_) | Value::Bool(_) => functions::display(value).is_ok_and(|written| written == text),
+        _ => false,
+    };
+    marked(
+        config,
+        json(text).filter(|value| !config.quoted || is_exact(value)).unwrap_or_else(|| text.into()),
+    )
+}
+
+/// The stack's quoted values that could be read as something other than text: each as text, and as that.
+pub(super) struct Quoted(Vec<(Value, Value)>);
+
+impl Quoted {
+    pub(super) fn of(config: &BTreeMap<String, ConfigValue>) -> Self {
+        let texts = config.values().filter(|value| value.quoted).map(|value| value.text.as_str());
+        let readings =
+            |text: &str| Some((text.into(), json(text).or_else(|| number(text)).or_else(|| flag(text))?));
+        Self(texts.filter_map(readings).filter(|(_, other): &(_, Value)| !other.is_null()).collect())
+    }
+
+    /// Gives each of them the reading that its place in `shapes` wants.
+    pub(super) fn fit(&self, fields: &mut Properties, shapes: &Fields, types: Option<&dyn Schema>) {
+        for (key, field) in fields.iter_mut().filter(|_| !self.0.is_empty()) {
+            shapes.get(key).inspect(|shape| self.fit_value(field, shape, types));
+        }
+    }
+
+    fn fit_value(&self, value: &mut Value, shape: &Shape, types: Option<&dyn Schema>) {
+        match (shape, value.unwrapped_mut()) {
+            (Shape::Text, value) => self.to_text(value),
+            (Shape::Leaf, value) => {
+                let reading = self.0.iter().find(|(text, _)| text == value);
+                reading.inspect(|(_, other)| value.clone_from(other));
+            }
+            (Shape::List(shape), Value::Array(items)) => {
+                items.iter_mut().for_each(|item| self.fit_value(item, shape, types));
+            }
+            (Shape::Map(shape), Value::Object(entries)) => {
+                entries.values_mut().for_each(|entry| self.fit_value(entry, shape, types));
+            }
+            (Shape::Object(shapes), Value::Object(fields)) => self.fit(fields, shapes, types),
+            (Shape::Named(token), value) => {
+                let named = types.and_then(|types| types.named(token));
+                named
+                    .filter(|shape| !matches!(**shape, Shape::Named(_)))
+                    .inspect(|shape| self.fit_value(value, shape, types));
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes back what [`guess`] made of one of them.
+    pub(super) fn to_text(&self, value: &mut Value) {
+        let was_guessed = |text: &Value| {
+            value.as_object().is_some()
+                || value.as_array().is_some()
+                || functions::display(value).is_ok_and(|written| text.as_str() == Some(&written))
+        };
+        let reading = self
+            .0
+            .iter()
+            .find(|(text, other)| other == value && value.as_str().is_none() && was_guessed(text));
+        reading.inspect(|(text, _)| value.clone_from(text));
+    }
 }
 
 /// `None` if the value is not of that type.
@@ -19,7 +88,7 @@ pub(super) fn typed(config: &ConfigValue, ty: &ConfigType) -> Option<Value> {
     Some(marked(config, convert(config.text.as_str().into(), ty)?))
 }
 
-fn marked(config: &ConfigValue, value: Value) -> Value {
+pub(super) fn marked(config: &ConfigValue, value: Value) -> Value {
     if config.secret { Value::secret(value) } else { value }
 }
 

@@ -19,7 +19,7 @@ use crate::fault::Position;
 use crate::source::{MAX_FILE_SIZE, read_bytes, read_text};
 use crate::syntax::expr::{Expr, Form, Function};
 use crate::syntax::interpolation::{Access, Part, Step};
-use crate::syntax::template::Body;
+use crate::syntax::template::{Body, Config};
 
 /// The most bytes that all declarations together may compute.
 const MAX_TOTAL_SIZE: usize = 2 << 30;
@@ -43,6 +43,45 @@ impl<'r, 'a> Scope<'r, 'a> {
             return Err(expr.at.error(codes::YAML_LIMIT, message, "flatten it").into());
         }
         Ok(value)
+    }
+
+    /// [`Self::value`] for a place where nothing but text is wanted of quoted config.
+    pub(super) async fn text_value(&self, expr: &'a Expr) -> Result<Value, Failure> {
+        let mut value = self.value(expr).await?;
+        self.requote(expr, &mut value);
+        Ok(value)
+    }
+
+    fn requote(&self, expr: &Expr, value: &mut Value) {
+        match (&expr.form, value.unwrapped_mut()) {
+            (Form::Access(access), value) if self.is_untyped_config(access) => self.run.quoted.to_text(value),
+            (Form::Call(Function::Secret | Function::Unsecret, inner), value) => self.requote(inner, value),
+            (Form::List(exprs), Value::Array(items)) => {
+                exprs.iter().zip(items).for_each(|(expr, item)| self.requote(expr, item));
+            }
+            (Form::Map(pairs), Value::Object(fields)) => {
+                for (key, expr) in pairs {
+                    let Form::Literal(Value::String(key)) = &key.form else { continue };
+                    fields.get_mut(key).into_iter().for_each(|field| self.requote(expr, field));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether this is all of a quoted value of the stack, to which no declaration gives a type.
+    fn is_untyped_config(&self, Access { root, steps }: &Access) -> bool {
+        let (graph, declarations) = (&self.run.graph, &self.run.loaded.template.declarations);
+        let name = match graph.bind(root) {
+            Some(Binding::Declared(index)) => match &declarations[index].body {
+                Body::Config(Config { key, ty: None, default: None, .. }) => key.as_deref().unwrap_or(root),
+                Body::Variable(_) => root,
+                _ => return false,
+            },
+            _ => root,
+        };
+        steps.is_empty()
+            && self.run.monitor.info().config.get(&graph.config_key(name)).is_some_and(|value| value.quoted)
     }
 
     pub(super) async fn optional(&self, expr: Option<&'a Expr>) -> Result<Value, Failure> {
@@ -91,7 +130,7 @@ impl<'r, 'a> Scope<'r, 'a> {
     async fn map(&self, pairs: &'a [(Expr, Expr)]) -> Result<Value, Failure> {
         let (mut fields, mut marks) = (Properties::new(), Marks::default());
         for (key, value) in pairs {
-            match marks.take(self.evaluate(key).await?) {
+            match marks.take(self.text_value(key).await?) {
                 Value::String(name) => drop(fields.insert(name, self.evaluate(value).await?)),
                 Value::Unknown => drop(marks.take(self.evaluate(value).await?)),
                 other => {
@@ -112,7 +151,10 @@ impl<'r, 'a> Scope<'r, 'a> {
             match part {
                 Part::Text(literal) => text += literal,
                 Part::Access(access) => {
-                    let value = marks.take(self.access(access, at).await?);
+                    let mut value = marks.take(self.access(access, at).await?);
+                    if self.is_untyped_config(access) {
+                        self.run.quoted.to_text(&mut value);
+                    }
                     if value.is_null() {
                         let message = format!(
                             "a `${{...}}` of `{}` is null, and puts `<nil>` into this text",
@@ -235,7 +277,21 @@ impl<'r, 'a> Scope<'r, 'a> {
         let refused = |wanted: Wanted| {
             at.bad_value(format!("`{}` takes {wanted}", function.name()), "correct its argument")
         };
-        let argument = marks.take(self.evaluate(argument).await?);
+        let (expr, mut argument) = (argument, marks.take(self.evaluate(argument).await?));
+        match (function, &expr.form, &mut argument) {
+            (Function::Join, Form::List(exprs), Value::Array(parts)) => {
+                // The second part is the list, which may itself be config.
+                let written_out = exprs
+                    .iter()
+                    .zip(parts)
+                    .enumerate()
+                    .filter(|(at, (expr, _))| *at == 0 || matches!(expr.form, Form::List(_)));
+                written_out.for_each(|(_, (expr, part))| self.requote(expr, part));
+            }
+            (Function::Join | Function::Select | Function::Length | Function::SingleOrNone, ..) => {}
+            (Function::ToJson | Function::Secret | Function::Unsecret, ..) => {}
+            (.., argument) => self.requote(expr, argument),
+        }
         let path = || {
             Ok::<_, Diagnostic>(
                 self.run.source.environment.folder().join(functions::text(&argument).map_err(refused)?),

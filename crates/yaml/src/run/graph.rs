@@ -46,6 +46,7 @@ impl<'a> Graph<'a> {
         if errors.is_empty() {
             graph.needs =
                 declarations.iter().map(|declaration| graph.needs_of(declaration, &mut errors)).collect();
+            graph.put_version_check_first();
             errors.extend(graph.cycle());
         }
         if errors.is_empty() { Ok(graph) } else { Err(errors) }
@@ -55,7 +56,7 @@ impl<'a> Graph<'a> {
         let Declaration { name, at, body } = &self.declarations[index];
         let line_of = |index: usize| self.declarations[index].at.line;
         match body {
-            Body::Output(_) => return Ok(()),
+            Body::Output(_) | Body::RequiredVersion(_) => return Ok(()),
             _ if &**name == PULUMI => {
                 return Err(at.malformed("the name `pulumi` is reserved", "choose another"));
             }
@@ -74,6 +75,15 @@ impl<'a> Graph<'a> {
                     .malformed(format!("`{name}` is declared on line {} too", line_of(other)), "rename one"))
             }
             None => Ok(()),
+        }
+    }
+
+    /// No resource is made before `requiredVersion` has been checked.
+    fn put_version_check_first(&mut self) {
+        let is_check = |declaration: &Declaration| matches!(declaration.body, Body::RequiredVersion(_));
+        let check = self.declarations.iter().position(is_check);
+        for (declaration, needs) in self.declarations.iter().zip(&mut self.needs) {
+            needs.extend(check.filter(|_| matches!(declaration.body, Body::Resource(_))));
         }
     }
 

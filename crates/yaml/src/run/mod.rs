@@ -18,12 +18,14 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use plumb_core::diagnostic::shell_word;
+use plumb_core::package::check_pulumi_version;
 use plumb_core::urn::STACK_TYPE;
 use plumb_core::{Diagnostic, Properties, Urn, Value, props};
 use plumb_engine::Monitor;
 use plumb_engine::monitor::{Failure, Kind, Registration};
 
 use self::catalog::Catalog;
+use self::config::Quoted;
 use self::evaluate::Scope;
 use self::graph::{Graph, Schedule};
 use self::marks::Marks;
@@ -42,6 +44,7 @@ struct Run<'a> {
     loaded: &'a Loaded,
     graph: Graph<'a>,
     catalog: Catalog<'a>,
+    quoted: Quoted,
     stack: Urn,
     /// `${pulumi}`.
     about: Value,
@@ -75,6 +78,7 @@ pub(crate) async fn run(source: &Source, loaded: &Loaded, monitor: &dyn Monitor)
         loaded,
         graph,
         catalog,
+        quoted: Quoted::of(&info.config),
         stack: monitor.register(stack).await?.urn,
         about: Value::Object(props! {
             "cwd": source.environment.folder().to_string_lossy(),
@@ -156,7 +160,15 @@ impl<'a> Run<'a> {
                 None => scope.value(expr).await,
             },
             Body::Resource(resource) => scope.declare(name, *at, resource).await,
-            Body::Output(expr) => scope.value(expr).await,
+            Body::Output(expr) => scope.text_value(expr).await,
+            Body::RequiredVersion(expr) => {
+                let range = scope.text_value(expr).await?;
+                let text = range
+                    .as_str()
+                    .ok_or_else(|| at.bad_value("`requiredVersion` is not text", "put it in quotes"))?;
+                check_pulumi_version(text, codes::YAML_VERSION_UNMET).map_err(|error| located(error, *at))?;
+                Ok(range)
+            }
         }
     }
 
@@ -190,14 +202,13 @@ impl<'a> Run<'a> {
 
     /// As in Pulumi, a secret or an unknown anywhere in an output makes all of it one.
     fn into_stack_outputs(self) -> Properties {
-        let preview = self.monitor.info().preview;
         let declared = self.loaded.template.declarations.iter().zip(self.values);
         let output = |(declaration, value): (&Declaration, OnceLock<Value>)| {
             let mut marks = Marks::default();
             let value =
                 marks.take(value.into_inner().filter(|_| matches!(declaration.body, Body::Output(_)))?);
             marks.dependencies.clear();
-            (preview || !marks.unknown).then(|| (declaration.name.to_string(), marks.put(value)))
+            Some((declaration.name.to_string(), marks.put(value)))
         };
         let mut outputs = declared.filter_map(output).collect();
         resource::drop_nulls(&mut outputs);

@@ -1,9 +1,11 @@
 //! A resource's `options:`, from their values to what the engine takes.
 
 use jiff::SignedDuration;
+use plumb_core::package::map_variables;
 use plumb_core::resource::CustomTimeouts;
+use plumb_core::urn::PROVIDER_TYPE_PREFIX;
 use plumb_core::value::{Reference, ReferenceId, UNKNOWN_STRING};
-use plumb_core::{Diagnostic, ProviderRef, Urn, Value};
+use plumb_core::{Diagnostic, Properties, ProviderRef, Urn, Value};
 use plumb_engine::monitor::{Alias, AliasParent, AliasSpec, Registration};
 
 use super::marks::noun;
@@ -37,6 +39,9 @@ impl Given {
             "deleteBeforeReplace" => options.delete_before_replace = Some(self.flag(&self.value)?),
             "deletedWith" => options.deleted_with = Some(self.resource()?.urn.clone()),
             "dependsOn" => options.depends_on = urns()?,
+            "envVarMappings" => {
+                map_variables(&mut registration.inputs, self.mappings(&registration.type_token)?)
+            }
             "hideDiffs" => options.hide_diff = self.texts()?,
             "ignoreChanges" => options.ignore_changes = self.texts()?,
             "import" => options.import_id = Some(self.text(&self.value)?).filter(|id| !id.is_empty()),
@@ -87,6 +92,16 @@ impl Given {
 
     fn texts(&self) -> Checked<Vec<String>> {
         self.each(|item| self.text(item))
+    }
+
+    fn mappings(&self, type_token: &str) -> Checked<Properties> {
+        if !type_token.starts_with(PROVIDER_TYPE_PREFIX) {
+            return Err(self
+                .at
+                .bad_value("only a provider takes `envVarMappings`", "move the option to the provider"));
+        }
+        let fields = self.value.as_object().ok_or_else(|| self.wants("a map", &self.value, "`FROM: TO`"))?;
+        fields.iter().map(|(from, to)| Ok((from.clone(), self.text(to)?.into()))).collect()
     }
 
     fn as_resource<'v>(&self, value: &'v Value) -> Checked<&'v Reference> {

@@ -51,9 +51,6 @@ impl<'a> Scope<'_, 'a> {
             self.registration(kind, &resolved.token, resource.name.as_deref().unwrap_or(key), at);
         registration.options.plugin = resolved.plugin.clone();
         registration.options.provider = self.default_provider(&resource.token);
-        for (name, expr) in &resource.options {
-            Given::new(name, expr.at, self.value(expr).await?).apply(&mut registration)?;
-        }
         let properties = self.optional(resource.properties.as_ref()).await?;
         registration.inputs = inputs(properties, &resolved.schema).map_err(|found| {
             at.bad_value(
@@ -61,9 +58,14 @@ impl<'a> Scope<'_, 'a> {
                 "write them as `name: value` lines",
             )
         })?;
+        self.run.quoted.fit(&mut registration.inputs, &resolved.schema.inputs, resolved.types.as_deref());
+        for (name, expr) in &resource.options {
+            let value = if *name == "import" { self.text_value(expr).await } else { self.value(expr).await };
+            Given::new(name, expr.at, value?).apply(&mut registration)?;
+        }
         apply_schema(&mut registration, &resolved.schema);
         let id = match &resource.get_id {
-            Some(id) => Some(self.value(id).await?),
+            Some(id) => Some(self.text_value(id).await?),
             None if resolved.token == STACK_REFERENCE => {
                 Some(registration.inputs.entry("name".into()).or_insert_with(|| key.into()).clone())
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use plumb_core::{Diagnostic, Package, Severity};
+use plumb_core::{Diagnostic, Package};
 
 use super::expr::{Expr, Token, Use};
 use super::record::{Record, entries_of};
@@ -27,6 +27,8 @@ pub(crate) enum Body {
     Variable(Expr),
     Resource(Box<Resource>),
     Output(Expr),
+    /// The releases of Pulumi that may run the program.
+    RequiredVersion(Expr),
 }
 
 pub(crate) struct Config {
@@ -115,13 +117,10 @@ impl Template {
         }
         if let Some(settings) = top.get("pulumi") {
             let settings = Record::with_keys(settings, "`pulumi`", &["requiredVersion"], findings)?;
-            findings.extend(settings.get("requiredVersion").map(|range| {
-                let message = "`requiredVersion` is about Pulumi's releases, and Plumb does not check it";
-                range
-                    .at
-                    .error(codes::UNSUPPORTED_YAML, message, "nothing needs to change")
-                    .with_severity(Severity::Warning)
-            }));
+            if let Some(node) = settings.get("requiredVersion") {
+                let body = Body::RequiredVersion(Expr::read(node, findings)?);
+                self.declarations.push(Declaration { name: "requiredVersion".into(), at: node.at, body });
+            }
         }
         let mut errors = 0;
         for (section, read) in SECTIONS {
@@ -169,7 +168,7 @@ impl Declaration {
     pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(Use<'a>)) {
         match &self.body {
             Body::Config(config) => config.default.iter().for_each(|default| default.walk(visit)),
-            Body::Variable(expr) | Body::Output(expr) => expr.walk(visit),
+            Body::Variable(expr) | Body::Output(expr) | Body::RequiredVersion(expr) => expr.walk(visit),
             Body::Resource(resource) => {
                 let has_provider = resource.options.iter().any(|(name, _)| *name == "provider");
                 visit(Use::Type { token: &resource.token, has_provider });
@@ -261,14 +260,6 @@ fn option_exprs(
     options: &Record,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<(&'static str, Expr)>, Diagnostic> {
-    if let Some(node) = options.get("envVarMappings") {
-        let message = "Plumb does not support the option `envVarMappings`";
-        return Err(node.at.error(
-            codes::UNSUPPORTED_YAML,
-            message,
-            "give the provider those settings as properties",
-        ));
-    }
     let given = OPTIONS.into_iter().filter_map(|name| Some((name, options.get(name)?)));
     given.map(|(name, node)| Ok((name, Expr::read(node, warnings)?))).collect()
 }

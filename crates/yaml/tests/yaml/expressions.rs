@@ -89,10 +89,10 @@ outputs:
         ("app:ports", r#"[80,"443"]"#),
         ("app:version", "1.10"),
         ("app:flags", "[true]"),
-        ("app:count", "12"),
+        ("app:count", "=12"),
         ("app:zip", "01234"),
         ("aws:tags", r#"{"a":"b"}"#),
-        ("app:overridden", "true"),
+        ("app:overridden", "=true"),
         ("app:password", "!hunter2"),
     ];
     let outputs = Setup { config, ..Setup::default() }.run(program).await.outputs;
@@ -102,6 +102,53 @@ outputs:
     );
     assert_eq!(outputs["label"], Value::secret("dev"));
     assert_eq!(outputs["url"], Value::secret(vec!["x".into(), "db://hunter2".into()]));
+}
+
+#[tokio::test]
+async fn quoted_config_stays_text_unless_its_place_wants_another_type() {
+    let texts = [
+        "028111111111",
+        "1048576",
+        "false",
+        "1.10",
+        "1234567e8",
+        "108234567890123456789",
+        "t",
+        r#"{ "a": 1 }"#,
+    ];
+    let program = "
+variables:
+  passed: ${v}
+resources:
+  it:
+    type: t:Typed
+    properties: {names: ['${v}', '${passed}'], sizes: {a: '${half}', b: '${count}'}, free: ['${count}', '3']}
+outputs:
+  all: ['${v}', '${v}!', {fn::join: ['', ['${v}']]}, {fn::fromBase64: {fn::toBase64: '${v}'}}]
+";
+    for text in texts {
+        let config = vec![("app:v", text), ("app:half", "0.50"), ("app:count", "3")];
+        let record = Setup { config, ..Setup::default() }.run(program).await;
+        assert_eq!(record.outputs, props! { "all": [text, format!("{text}!"), text, text] });
+        let inputs = props! { "names": [text, text], "sizes": { "a": 0.5, "b": 3 }, "free": [3, "3"] };
+        assert_eq!(record.resource("it").inputs, inputs);
+    }
+}
+
+#[tokio::test]
+async fn an_output_of_a_resource_that_was_left_out_is_unknown_and_not_absent() {
+    let outputs =
+        run("resources: {a: {type: t:LeftOut}}\noutputs: {id: '${a.id}', size: '${a.size}'}").await.outputs;
+    assert_eq!(outputs, [("id".into(), Value::Unknown), ("size".into(), Value::Unknown)].into());
+}
+
+#[tokio::test]
+async fn a_required_version_is_checked_before_any_resource() {
+    let program = "pulumi: {requiredVersion: '${range}'}\nresources: {a: {type: t:A}}";
+    for (range, registered) in [(">=3.0.0", 2), ("<3.0.0", 1)] {
+        let record = Setup { config: vec![("app:range", range)], ..Setup::default() }.attempt(program).await;
+        assert_eq!((record.succeeded, record.registered.len()), (registered == 2, registered));
+    }
 }
 
 #[tokio::test]

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 #[derive(Default)]
 pub struct Setup {
     pub preview: bool,
-    /// A value that starts with `!` is a secret.
+    /// A value that starts with `!` is a secret, and one that starts with `=` is not quoted.
     pub config: Vec<(&'static str, &'static str)>,
     pub files: Vec<(&'static str, &'static str)>,
     pub packages: BTreeMap<String, Package>,
@@ -72,8 +72,9 @@ impl Setup {
             std::fs::write(folder.path().join(name), text).unwrap();
         }
         let value = |text: &str| ConfigValue {
-            text: text.trim_start_matches('!').into(),
+            text: text.trim_start_matches(['!', '=']).into(),
             secret: text.starts_with('!'),
+            quoted: !text.starts_with('='),
         };
         let info = RunInfo {
             organization: "acme".into(),
@@ -141,6 +142,10 @@ impl Monitor for Recorder {
             _ => {}
         }
         inputs.values_mut().for_each(|input| input.lower_outputs(&mut Vec::new()));
+        if type_token == "t:index:LeftOut" {
+            let (urn, outputs) = (urn(&type_token, &name), Traced::default());
+            return Ok(Registered { urn, id: None, outputs, verdict: Verdict::Untargeted });
+        }
         let id = (kind == Kind::Custom && !self.info.preview).then(|| format!("{name}-id"));
         if id.is_some() {
             inputs.insert("token".into(), Value::secret(format!("{name}-token")));
@@ -178,6 +183,10 @@ impl Monitor for Recorder {
                     "properties": { "size": {}, "token": { "secret": true } },
                     "aliases": [{ "type": "t:old:Disk" }],
                 },
+                "t:index:Typed": { "inputProperties": {
+                    "names": { "type": "array", "items": { "type": "string" } },
+                    "sizes": { "type": "object", "additionalProperties": { "type": "number" } },
+                } },
                 "t:net/vpc:VPC": {},
                 "t:index:Site": { "isComponent": true },
             },
