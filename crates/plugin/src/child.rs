@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::error::Error as _;
 use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
+use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use plumb_core::Diagnostic;
 use plumb_engine::event::Stream;
 use plumb_engine::{Event, Events};
 use plumb_process::{DRAIN_TIME, Process, for_each_line, while_reading};
+use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
@@ -110,15 +111,28 @@ pub fn is_unanswered(status: &Status) -> bool {
     status.source().is_some()
 }
 
+/// Starts a process with pipes for its outputs. It reads `input`, and then the end of its input.
+pub fn spawn(command: &mut Command, input: Option<String>) -> std::io::Result<Process> {
+    let Some(input) = input else { return Process::spawn_piped(command) };
+    let mut process =
+        Process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    if let Some(mut pipe) = process.stdin.take() {
+        // A process that ends without reading is judged by its end.
+        tokio::spawn(async move { pipe.write_all(input.as_bytes()).await.ok() });
+    }
+    Ok(process)
+}
+
 impl Child {
     /// Starts a plugin and waits for its port.
     pub async fn start(
         label: String,
         mut command: Command,
+        input: Option<String>,
         environment: &Environment,
         events: &Events,
     ) -> Result<Self, Diagnostic> {
-        let mut process = Process::spawn_piped(&mut command).map_err(|error| {
+        let mut process = spawn(&mut command, input).map_err(|error| {
             let program = command.as_std().get_program().display();
             Diagnostic::error(
                 codes::PLUGIN_START_FAILED,

@@ -6,7 +6,7 @@ use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package, Properties};
 use plumb_engine::{Events, Program};
 
-use crate::runtime::{HostedProgram, Inline, Language, Site};
+use crate::runtime::{Closure, HostedProgram, Inline, Language, Site};
 use crate::{PluginFolder, Project, Runtime, assets};
 
 /// Starts a project's program, providers and policy packs. Clones share it.
@@ -30,14 +30,22 @@ impl Host {
         }
     }
 
-    /// The project's program. Plumb starts Node, Python, Go and Rust itself, and others through their plugins.
+    /// The project's program. A runtime that Plumb does not start itself goes through its language plugin.
     pub fn program(&self) -> Arc<dyn Program> {
-        Arc::new(HostedProgram::new(self.site.clone(), self.language.clone()))
+        Arc::new(HostedProgram::new(self.site.clone(), self.language.clone(), Some(&self.site.runtime.name)))
     }
 
     /// An inline program of the Automation API, which waits at `address`.
     pub fn inline_program(&self, address: &str) -> Arc<dyn Program> {
-        Arc::new(HostedProgram::new(self.site.clone(), Arc::new(Inline::new(self.site.clone(), address))))
+        let inline = Inline::Served(self.site.clone(), address.to_owned());
+        Arc::new(HostedProgram::new(self.site.clone(), Arc::new(inline), None))
+    }
+
+    /// A Rust program in this process. It is called on a thread of its own, with the variables that it would
+    /// get as a process, and says whether it succeeded.
+    pub fn closure_program(&self, closure: Closure) -> Arc<dyn Program> {
+        let inline = Inline::Called(self.site.clone(), closure);
+        Arc::new(HostedProgram::new(self.site.clone(), Arc::new(inline), Some("rust")))
     }
 
     /// Runs the package manager for the program, and for each source-based plugin that the project points at.
@@ -69,14 +77,12 @@ impl Host {
 
     /// The project's own language if it has this name, and else that language with its default options.
     pub(crate) fn language_named(&self, name: &str) -> Arc<dyn Language> {
-        if self.site.runtime.name == name && self.site.is_native() {
+        let own = &self.site.runtime;
+        let is_own = own.name == name || (own.name == "bun" && name == "nodejs");
+        if is_own && !self.site.names_language_plugin() {
             return self.language.clone();
         }
-        let options = if self.site.runtime.name == name {
-            self.site.runtime.options.clone()
-        } else {
-            Default::default()
-        };
+        let options = if is_own { own.options.clone() } else { Default::default() };
         Site {
             runtime: Runtime { name: name.to_owned(), options },
             plugins: Vec::new(),

@@ -17,12 +17,17 @@ mod project;
 mod provider;
 mod runtime;
 mod server;
-mod version;
 mod wire;
 
 pub use event_stream::EventStream;
 pub use folder::{InstalledPlugin, PluginFolder, PluginKind};
 pub use host::Host;
+pub use plumb_core::package::PULUMI_VERSION;
 pub use policy::PolicyPack;
 pub use project::{LocalPlugin, Project, Runtime};
-pub use version::{PULUMI_VERSION, check_pulumi_version};
+pub use runtime::Closure;
+
+/// Checks [`PULUMI_VERSION`] against a range that a project, a plugin or a program requires.
+pub fn check_pulumi_version(range: &str) -> Result<(), plumb_core::Diagnostic> {
+    plumb_core::package::check_pulumi_version(range, codes::PULUMI_VERSION_UNMET)
+}

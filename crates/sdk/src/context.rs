@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::hash::{BuildHasher, RandomState};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::rc::Rc;
@@ -73,6 +74,8 @@ pub(crate) struct Context {
     pub packages: RefCell<BTreeMap<(&'static str, &'static str), Promise<String>>>,
     /// Indexed by their tokens.
     pub callbacks: RefCell<Vec<Callback>>,
+    /// Starts each token. Any user of the machine can reach the callbacks' port, and only the engine knows this.
+    password: String,
     /// Stack transforms, which must reach the engine before any resource that was declared after them.
     pub transforms: RefCell<Vec<Promise<()>>>,
     /// The program's own failures. After the first, no more is asked of the engine.
@@ -109,6 +112,12 @@ fn intercept_panics() {
     }));
 }
 
+/// The standard library keys these hashes with 128 random bits from the system.
+fn password() -> String {
+    let keys = RandomState::new();
+    format!("{:016x}{:016x}", keys.hash_one(0), keys.hash_one(1))
+}
+
 fn last_panic() -> Error {
     LAST_PANIC.take().unwrap_or_else(|| Error::nowhere("the program panicked"))
 }
@@ -132,6 +141,7 @@ impl Context {
             exports: RefCell::default(),
             packages: RefCell::default(),
             callbacks: RefCell::default(),
+            password: password(),
             transforms: RefCell::default(),
             errors: RefCell::default(),
             refused: Cell::default(),
@@ -251,12 +261,12 @@ impl Context {
         let target = self.engine.callback_address().map_err(unreachable)?;
         let mut callbacks = self.callbacks.borrow_mut();
         callbacks.push(callback);
-        Ok(wire::Callback { target, token: (callbacks.len() - 1).to_string() })
+        Ok(wire::Callback { target, token: format!("{}{}", self.password, callbacks.len() - 1) })
     }
 
     pub async fn run_callback(&self, token: &str, request: Vec<u8>) -> Result<Vec<u8>, Failed> {
-        let callback =
-            token.parse().ok().and_then(|index: usize| self.callbacks.borrow().get(index).cloned());
+        let index = token.strip_prefix(&self.password).and_then(|index| index.parse().ok());
+        let callback = index.and_then(|index: usize| self.callbacks.borrow().get(index).cloned());
         callback.ok_or(Failed)?(request).await
     }
 }

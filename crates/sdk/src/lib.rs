@@ -60,7 +60,7 @@ pub use invoke::InvokeOptions;
 pub use options::{Alias, Options};
 pub use output::{Join, Output, all, secret};
 pub use resource::{Handle, ProviderResource, Resource};
-pub use run::{export, is_preview, organization, project, run, stack};
+pub use run::{export, is_preview, organization, project, run, run_inline, stack};
 pub use serde_json::Value;
 pub use transform::{Transformed, transform_all};
 pub use untyped::{CustomResource, StackReference, invoke};

@@ -32,12 +32,18 @@ pub fn run(program: impl FnOnce() -> Result) -> ! {
         }
     }
     atexit(refuse_early_exit);
-    let status = run_under_engine(Box::new(program)).unwrap_or_else(|error| {
+    let status = run_under_engine(&|name| env::var(name).ok(), Box::new(program)).unwrap_or_else(|error| {
         eprintln!("error: {}", error.message);
         1
     });
     ENDED.store(true, Ordering::SeqCst);
     std::process::exit(status)
+}
+
+/// [`run`] inside the engine's own process: `variable` stands for the environment, and this returns.
+#[doc(hidden)]
+pub fn run_inline(variable: impl Fn(&str) -> Option<String>, program: impl FnOnce() -> Result) -> bool {
+    run_under_engine(&variable, Box::new(program)).is_ok_and(|status| status == 0)
 }
 
 #[allow(unsafe_code, reason = "the standard library has no hook on exit, and these take no pointer to data")]
@@ -46,15 +52,19 @@ unsafe extern "C" {
     safe fn _exit(status: std::ffi::c_int) -> !;
 }
 
-fn run_under_engine(program: Box<dyn FnOnce() -> Result + '_>) -> Result<i32> {
-    let (Ok(monitor), Ok(engine)) = (env::var("PULUMI_MONITOR"), env::var("PULUMI_ENGINE")) else {
+type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+fn run_under_engine(variable: Variables<'_>, program: Box<dyn FnOnce() -> Result + '_>) -> Result<i32> {
+    let (Some(monitor), Some(engine)) = (variable("PULUMI_MONITOR"), variable("PULUMI_ENGINE")) else {
         return Err(Error::nowhere(
             "this program declares infrastructure: run it with `plumb preview` or `plumb up`",
         ));
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let grpc = Box::leak(Box::new(runtime.block_on(Grpc::connect(&monitor, &engine))?));
-    Context::enter(settings_from_environment()?, grpc, runtime, |context| {
+    Context::enter(settings(variable)?, grpc, runtime, |context| {
+        // The request's one field is the feature's name. If the engine has gone, the next request says so.
+        let _ = context.block_on(context.call::<()>(wire::SUPPORTS_FEATURE, wire::UNKNOWN.to_owned()));
         evaluate(context, program);
         for error in context.errors.take() {
             let sent = context.block_on(log::send(log::Severity::Error, error.to_string()));
@@ -65,20 +75,27 @@ fn run_under_engine(program: Box<dyn FnOnce() -> Result + '_>) -> Result<i32> {
     })
 }
 
-fn settings_from_environment() -> Result<Settings> {
-    fn json<T: DeserializeOwned + Default>(name: &str) -> Result<T> {
-        let text = env::var(name).unwrap_or_default();
-        let parsed = if text.is_empty() { Ok(None) } else { serde_json::from_str(&text) };
-        parsed.map(Option::unwrap_or_default).map_err(|_| Error::nowhere(format!("{name} is malformed")))
+fn settings(variable: Variables<'_>) -> Result<Settings> {
+    fn json<T: DeserializeOwned + Default>(text: &str) -> Result<T> {
+        let parsed = if text.is_empty() { Ok(None) } else { serde_json::from_str(text) };
+        parsed.map(Option::unwrap_or_default).map_err(|_| Error::nowhere("PULUMI_CONFIG is malformed"))
     }
-    let text = |name| env::var(name).unwrap_or_default();
+    let text = |name| variable(name).unwrap_or_default();
+    let (config, secret_keys) = match text("PULUMI_CONFIG") {
+        // It is too large for a variable.
+        config if config == "-" => {
+            let both: Value = json(&std::io::read_to_string(std::io::stdin())?)?;
+            (both["values"].to_string(), both["secretKeys"].to_string())
+        }
+        config => (config, text("PULUMI_CONFIG_SECRET_KEYS")),
+    };
     Ok(Settings {
         organization: text("PULUMI_ORGANIZATION"),
         project: text("PULUMI_PROJECT"),
         stack: text("PULUMI_STACK"),
         preview: text("PULUMI_DRY_RUN") == "true",
-        config: json("PULUMI_CONFIG")?,
-        secret_keys: json("PULUMI_CONFIG_SECRET_KEYS")?,
+        config: json(&config)?,
+        secret_keys: json(&secret_keys)?,
     })
 }
 

@@ -18,7 +18,7 @@ use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
 
 use crate::child::{Child, is_unanswered};
-use crate::runtime::{PluginLaunch, Role, Site};
+use crate::runtime::{Config, PluginLaunch, Role, Site};
 use crate::server::Server;
 use crate::wire::value::{Encoder, decode_properties};
 use crate::wire::{self, encode_dependencies, optional_text, present, urn_texts};
@@ -87,8 +87,7 @@ fn variables(info: &RunInfo) -> Vec<(String, String)> {
         ("DRY_RUN", &info.preview.to_string()),
     ];
     let under = |prefix| facts.map(|(name, value)| (format!("{prefix}_{name}"), value.clone()));
-    let config = ("PULUMI_CONFIG".to_owned(), serde_json::Value::from_iter(wire::config(info)).to_string());
-    under("PULUMI").into_iter().chain(under("PULUMI_NODEJS")).chain([config]).collect()
+    under("PULUMI").into_iter().chain(under("PULUMI_NODEJS")).collect()
 }
 
 impl PolicyPack {
@@ -104,6 +103,7 @@ impl PolicyPack {
             engine: &engine,
             folder,
             variables: variables(info),
+            config: Config::of(info),
             events,
         };
         let child =

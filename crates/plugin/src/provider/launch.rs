@@ -1,6 +1,5 @@
 //! Finds a provider plugin and starts it.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,7 +15,7 @@ use super::PluginProvider;
 use super::connection::{Abilities, Connection};
 use super::schema::CacheEntry;
 use crate::child::Child;
-use crate::runtime::{Location, PluginLaunch, Role, Site};
+use crate::runtime::{Config, Location, PluginLaunch, Role, Site};
 use crate::server::{Log, Peer, Server};
 use crate::{Host, PluginKind, Project, codes, wire};
 
@@ -42,13 +41,26 @@ impl ProviderHost for Host {
         monitor: &Arc<dyn Monitor>,
     ) -> Result<Arc<dyn Provider>, Diagnostic> {
         let server = Server::for_log(Log::for_run(Peer::Plugin, monitor.info(), monitor.events()))?;
-        let variables = self.provider_variables(package, monitor.info());
-        let started = self
-            .start_provider(package, stored_parameters(package), server, variables, monitor.events())
-            .await?;
+        let (parameters, info) = (stored_parameters(package), Some(monitor.info()));
+        let started = self.start_provider(package, parameters, server, info, monitor.events()).await?;
         let environment = &self.site().environment;
         let cache = started.identity.as_ref().and_then(|file| CacheEntry::new(environment, package, file));
         Ok(Arc::new(PluginProvider::new(package, started, cache, monitor, &self.site().root)))
+    }
+
+    fn variables(&self, package: &Package, info: &RunInfo) -> Vec<(String, String)> {
+        let options = self.site().runtime.options.iter().map(|(key, value)| {
+            let text = if let Json::String(text) = value { text.clone() } else { value.to_string() };
+            (format!("PULUMI_RUNTIME_{}", key.to_uppercase()), text)
+        });
+        let mut variables: Vec<_> = options.collect();
+        variables.push(("PULUMI_PROJECT".to_owned(), info.project.clone()));
+        let mapped = package.mapped_variables(|name| self.site().environment.raw(name)?.to_str());
+        variables.extend(mapped.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())));
+        if package.plugin == "pulumi-nodejs" {
+            variables.push(("PULUMI_NODEJS_PROJECT".to_owned(), info.project.clone()));
+        }
+        variables
     }
 }
 
@@ -56,6 +68,16 @@ fn stored_parameters(package: &Package) -> Option<Parameters> {
     let stored = package.parameterization.clone()?;
     let version = stored.version.to_string();
     Some(Parameters::Value(pb::Parameterization { name: stored.name, version, value: stored.value }))
+}
+
+/// The keys in the plugin's namespace, without that.
+fn own_config(package: &Package, info: &RunInfo) -> Config {
+    let prefix = format!("{}:", package.plugin);
+    let own = info
+        .config
+        .iter()
+        .filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?.into(), value.text.clone())));
+    Config { values: own.collect(), secret_keys: Vec::new() }
 }
 
 impl Host {
@@ -70,30 +92,10 @@ impl Host {
             .then(|| Parameters::Args(pb::ParameterArgs { args: parameters.to_vec() }));
         let (parameters, server) =
             (given.or_else(|| stored_parameters(package)), Server::for_events(events)?);
-        let started = self.start_provider(package, parameters, server, Vec::new(), events).await?;
+        let started = self.start_provider(package, parameters, server, None, events).await?;
         let schema = started.connection.schema(started.schema_request).await;
         started.connection.close().await;
         schema.map_err(|error| error.diagnostic)
-    }
-
-    fn provider_variables(&self, package: &Package, info: &RunInfo) -> Vec<(String, String)> {
-        let prefix = format!("{}:", package.plugin);
-        let own =
-            info.config.iter().filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?, &value.text)));
-        let config = serde_json::to_string(&own.collect::<BTreeMap<_, _>>()).unwrap_or_default();
-        let options = self.site().runtime.options.iter().map(|(key, value)| {
-            let text = if let Json::String(text) = value { text.clone() } else { value.to_string() };
-            (format!("PULUMI_RUNTIME_{}", key.to_uppercase()), text)
-        });
-        let mut variables: Vec<_> = options.collect();
-        variables.extend([
-            ("PULUMI_PROJECT".to_owned(), info.project.clone()),
-            ("PULUMI_CONFIG".to_owned(), config),
-        ]);
-        if package.plugin == "pulumi-nodejs" {
-            variables.push(("PULUMI_NODEJS_PROJECT".to_owned(), info.project.clone()));
-        }
-        variables
     }
 
     async fn start_provider(
@@ -101,7 +103,7 @@ impl Host {
         package: &Package,
         parameters: Option<Parameters>,
         server: Server,
-        variables: Vec<(String, String)>,
+        info: Option<&RunInfo>,
         events: &Events,
     ) -> Result<Started, Diagnostic> {
         let label = format!("the provider plugin `{}`", package.plugin);
@@ -114,7 +116,8 @@ impl Host {
                     role: Role::Provider,
                     engine,
                     folder,
-                    variables,
+                    variables: info.map(|info| self.variables(package, info)).unwrap_or_default(),
+                    config: info.map(|info| own_config(package, info)).unwrap_or_default(),
                     events,
                 };
                 let (child, location) = self.start_process(package, launch).await?;

@@ -17,11 +17,11 @@ use parking_lot::Mutex;
 use plumb_core::diff::Diff;
 use plumb_core::schema::{Schema, SchemaIndex};
 use plumb_core::value::{contains_unknown, inherit_secrecy};
-use plumb_core::{Diagnostic, Package, Properties, Value};
+use plumb_core::{Diagnostic, Package, Properties, Urn, Value};
 use plumb_engine::monitor::{Kind, Registration};
 use plumb_engine::provider::{
     Autonaming, CheckRequest, Checked, ConfigureRequest, ConstructRequest, Constructed, CreateRequest,
-    DeleteRequest, DiffRequest, Effect, ObjectState, ProviderResult, ReadRequest, Stored, Traced,
+    DeleteRequest, DiffRequest, Effect, Identity, ObjectState, ProviderResult, ReadRequest, Stored, Traced,
     UpdateRequest,
 };
 use plumb_engine::{Monitor, Provider, ProviderError};
@@ -44,7 +44,7 @@ struct PluginProvider {
     /// Where the plugin registers resources, once it has been asked for a component or a method.
     monitor_server: OnceCell<Server>,
     project_root: PathBuf,
-    ids_name_objects: bool,
+    shares_objects: bool,
     greeting: Option<Abilities>,
     /// `None` inside if the settings are unknown in this preview. The plugin is then not configured, nor called.
     configured: OnceLock<Option<Abilities>>,
@@ -66,8 +66,8 @@ impl PluginProvider {
             monitor: Mutex::new(monitor.clone()),
             monitor_server: OnceCell::new(),
             project_root: project_root.to_owned(),
-            // Their ids are placeholders, or hashes of what was made up.
-            ids_name_objects: !matches!(package.name(), "random" | "tls"),
+            // What these make exists only in the state.
+            shares_objects: !matches!(package.name(), "random" | "tls" | "command"),
             greeting: started.abilities,
             configured: OnceLock::new(),
             schema_request: started.schema_request,
@@ -345,8 +345,8 @@ impl Provider for PluginProvider {
         .map(drop)
     }
 
-    fn same_object(&self, _: Stored<'_>, _: Stored<'_>) -> bool {
-        self.ids_name_objects
+    fn identity(&self, _: &Urn, _: Stored<'_>) -> Identity {
+        if self.shares_objects { Identity::Unknown } else { Identity::Unshared }
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties) -> ProviderResult<Option<Properties>> {
@@ -365,6 +365,7 @@ impl Provider for PluginProvider {
     async fn call(&self, token: &str, arguments: Traced) -> ProviderResult<Traced> {
         let Some(Abilities { outputs, .. }) = self.abilities() else { return Ok(Traced::default()) };
         let (encoder, address) = (Encoder { outputs, ..Encoder::MARKED }, self.monitor_address().await?);
+        let _building = self.connection.server.log.building(token.rsplit_once('/').unwrap_or_default().0);
         let wire = components::call_request(token, &arguments, encoder, self.monitor().info(), address);
         let answer = self.connection.answer(self.connection.client().call(wire).await).await?;
         errors::refuse_arguments(answer.failures)?;
@@ -385,7 +386,8 @@ impl Provider for PluginProvider {
                 "the provider cannot keep secrets, so it may not build components",
             ));
         }
-        let address = self.monitor_address().await?;
+        let (address, component) = (self.monitor_address().await?, request.type_token.clone());
+        let _building = self.connection.server.log.building(&component);
         let wire = components::construct_request(
             request,
             Encoder { outputs, ..encoder },

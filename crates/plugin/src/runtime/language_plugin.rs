@@ -1,4 +1,4 @@
-//! Code that another process runs: a `pulumi-language-*` plugin, or a user of the Automation API.
+//! Code that another process runs, as a server of the LanguageRuntime service.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -73,11 +73,16 @@ pub struct RemoteRun {
 }
 
 impl RemoteRun {
+    /// An inline program of the Automation API, whose process serves it as a language plugin would.
+    pub fn inline(address: &str, site: &Site, run: &Run<'_>) -> Result<Launch, Diagnostic> {
+        Ok(Self::launch(Remote::new(wire::channel(address)?, None), site, run))
+    }
+
     fn launch(remote: Remote, site: &Site, run: &Run<'_>) -> Launch {
         let request = pb::RunRequest {
-            monitor_address: run.address.to_owned(),
+            monitor_address: run.server.address.to_owned(),
             // An inline program was not started with the engine's address, and looks for it here.
-            args: remote.child.is_none().then(|| run.address.to_owned()).into_iter().collect(),
+            args: remote.child.is_none().then(|| run.server.address.to_owned()).into_iter().collect(),
             info: program_info(site),
             pwd: site.folder.display().to_string(),
             program: site.entry.clone(),
@@ -140,7 +145,7 @@ impl LanguagePlugin {
         };
         let mut command = site.command(file);
         command.arg(engine);
-        let child = Child::start(label, command, &site.environment, events).await?;
+        let child = Child::start(label, command, None, &site.environment, events).await?;
         let remote = Remote::new(child.channel.clone(), Some(child));
         let folder = Some(location.folder().display().to_string());
         let greeting = pb::HandshakeRequest {
@@ -229,15 +234,13 @@ async fn dependencies(mut client: Client, site: &Site) -> Result<Vec<pb::Package
 impl Language for LanguagePlugin {
     async fn program(&self, run: &Run<'_>) -> Result<Launch, Diagnostic> {
         self.site.check_entry()?;
-        Ok(RemoteRun::launch(self.start(run.address, run.events).await?, &self.site, run))
+        Ok(RemoteRun::launch(self.start(run.server.log_address()?, run.events).await?, &self.site, run))
     }
 
     async fn start_plugin(&self, launch: PluginLaunch<'_>) -> Result<Child, Diagnostic> {
         let remote = self.start(launch.engine, launch.events).await?;
-        let environment = launch
-            .variables
-            .into_iter()
-            .fold(self.site.environment.clone(), |all, (name, value)| all.with(name, value));
+        let config = launch.config.variables().into_iter().flatten();
+        let environment = self.site.environment.clone().with_all(launch.variables).with_all(config);
         let kind = if launch.role == Role::PolicyPack { PluginKind::Analyzer } else { PluginKind::Resource };
         let request = pb::RunPluginRequest {
             pwd: launch.folder.display().to_string(),
@@ -290,39 +293,5 @@ impl Language for LanguagePlugin {
                 })
             };
         providers.map(decode).collect()
-    }
-}
-
-/// A function in the process that uses the Automation API. That process serves it as a language plugin would.
-pub struct Inline {
-    site: Arc<Site>,
-    address: String,
-}
-
-impl Inline {
-    pub fn new(site: Arc<Site>, address: &str) -> Self {
-        Self { site, address: address.to_owned() }
-    }
-}
-
-#[async_trait]
-impl Language for Inline {
-    async fn program(&self, run: &Run<'_>) -> Result<Launch, Diagnostic> {
-        Ok(RemoteRun::launch(Remote::new(wire::channel(&self.address)?, None), &self.site, run))
-    }
-
-    async fn start_plugin(&self, launch: PluginLaunch<'_>) -> Result<Child, Diagnostic> {
-        Err(Diagnostic::error(
-            codes::PLUGIN_START_FAILED,
-            format!("an inline program cannot start {}", launch.label),
-        ))
-    }
-
-    async fn install(&self, _: &Events) -> Result<(), Diagnostic> {
-        Ok(())
-    }
-
-    async fn packages(&self, _: &Events) -> Result<Vec<Package>, Diagnostic> {
-        Ok(Vec::new())
     }
 }

@@ -1,6 +1,6 @@
 """Runs a Python program against the Pulumi SDK that is installed for it.
 
-Plumb passes this file to `python -c`, with the run's settings as JSON in the first argument.
+Plumb passes this file to `python -c`, with the run's settings as JSON on the standard input.
 It must work with every Python and SDK that Plumb supports.
 """
 
@@ -22,13 +22,20 @@ import logging
 import os
 import pathlib
 import runpy
+import selectors
+import threading
 import traceback
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from types import FrameType, TracebackType
-from typing import Any
+from typing import Any, NoReturn
 
 ERROR_WAS_LOGGED = 32
 SDK_IS_MISSING = 86
+# A program can exit with 0 by itself, at any point.
+RAN_TO_ITS_END = 87
+# Both the feature to ask the monitor for, and the key with which it then marks a resource of which nothing is known.
+UNKNOWN = "__plumbUnknown"
 
 if importlib.util.find_spec("pulumi") is None:
     sys.exit(SDK_IS_MISSING)
@@ -37,6 +44,7 @@ if importlib.util.find_spec("pulumi") is None:
 gc.disable()
 import pulumi
 import pulumi.runtime.resource
+import pulumi.runtime.rpc
 import pulumi.runtime.stack
 
 gc.freeze()
@@ -56,7 +64,7 @@ def from_first_own_frame(trace: TracebackType | None) -> TracebackType | None:
     return own
 
 
-def describe(error: Exception) -> str:
+def describe(error: BaseException) -> str:
     if isinstance(error, pulumi.RunError):
         return str(error)
     trace = from_first_own_frame(error.__traceback__)
@@ -89,13 +97,6 @@ def frames_from_the_caller() -> object:
     return trace
 
 
-def improve_stack_traces() -> None:
-    name = "_get_stack_trace"
-    original = getattr(pulumi.runtime.resource, name, None)
-    if original and not inspect.signature(original).parameters:
-        setattr(pulumi.runtime.resource, name, frames_from_the_caller)
-
-
 class AsyncioThatWaitsInBulk:
     """Stands in for `asyncio` where the SDK awaits a program's outputs at its end.
 
@@ -107,42 +108,151 @@ class AsyncioThatWaitsInBulk:
 
     async def wait(self, tasks: Any, **options: Any) -> object:
         if options == {"return_when": asyncio.FIRST_COMPLETED}:
-            # The limit lets it look at the outputs that are made meanwhile.
-            options = {"return_when": asyncio.FIRST_EXCEPTION, "timeout": 1 + len(tasks) / 10_000}
+            options = {"return_when": asyncio.FIRST_EXCEPTION}
         return await asyncio.wait(tasks, **options)
 
 
+def fits(module: object, name: str, parameters: str, uses: str) -> bool:
+    """Whether a function of the SDK starts with the parameters, and uses the names, that a patch relies on."""
+    code = getattr(getattr(module, name, None), "__code__", None)
+    if code is None:
+        return False
+    wanted, own = parameters.split(), list(code.co_varnames[: code.co_argcount])
+    return own[: len(wanted) or None] == wanted and set(uses.split()) <= set(code.co_names)
+
+
 def save_time(debug: bool) -> None:
-    vars(pulumi.runtime.stack)["asyncio"] = AsyncioThatWaitsInBulk()
+    if fits(pulumi.runtime.resource, "_get_stack_trace", "", "extract_stack StackTrace"):
+        vars(pulumi.runtime.resource)["_get_stack_trace"] = frames_from_the_caller
+    if fits(pulumi.runtime.stack, "wait_for_rpcs", "await_all_outstanding_tasks", "outputs wait FIRST_COMPLETED"):
+        vars(pulumi.runtime.stack)["asyncio"] = AsyncioThatWaitsInBulk()
     # The SDK sends four debug messages for each resource, and waits for the answer to each.
     if not debug:
         vars(pulumi.log)["debug"] = lambda *_, **__: None
 
 
+def hear_unknowns(monitor: Any) -> None:
+    """The protocol cannot say that a read was skipped, and in an update the SDK takes a missing value for None."""
+    rpc = pulumi.runtime.rpc
+    if not fits(rpc, "resolve_outputs", "res serialized_props outputs deps resolvers", "resolve_properties"):
+        return
+    original = rpc.resolve_outputs
+
+    def resolve_outputs(res: Any, sent: Any, outputs: Any, deps: Any, resolvers: Any, *rest: Any, **named: Any) -> None:
+        if UNKNOWN not in outputs:
+            return original(res, sent, outputs, deps, resolvers, *rest, **named)  # type: ignore[no-any-return]
+        for resolve in resolvers.values():
+            resolve(None, False, False, None, None)
+
+    vars(rpc)["resolve_outputs"] = resolve_outputs
+    monitor.SupportsFeature(pulumi.runtime.proto.SupportsFeatureRequest(id=UNKNOWN))
+
+
+def fail(message: str) -> NoReturn:
+    pulumi.log.error(message)
+    os._exit(ERROR_WAS_LOGGED)
+
+
+class Workers(ThreadPoolExecutor):
+    """Each request in flight holds one of these threads."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(count, "plumb-worker")
+        self.jobs: set[Future[Any]] = set()
+
+    def submit(self, work: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        job = super().submit(work, *arguments, **named)
+        self.jobs.add(job)
+        job.add_done_callback(self.jobs.discard)
+        return job
+
+
+class StallDetector(selectors.DefaultSelector):
+    """Ends a program that waits when no timer, socket, request or thread is left that could wake it."""
+
+    def __init__(self, workers: Workers) -> None:
+        super().__init__()
+        self.workers = workers
+
+    def is_idle(self) -> bool:
+        others = [thread for thread in threading.enumerate() if not thread.name.startswith("plumb-worker")]
+        # The one socket and the one thread are the loop's own.
+        return not self.workers.jobs and len(self.get_map()) == 1 and len(others) == 1
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        if timeout is not None:
+            return super().select(timeout)
+        was_idle = self.is_idle()
+        ready = super().select(2)
+        if not ready and was_idle and self.is_idle():
+            fail("the program cannot reach its end: it waits for a future that nothing will complete")
+        return ready
+
+
+class OwnTasks:
+    """The tasks that the program has started itself. The SDK does not wait for them, nor see them fail."""
+
+    def __init__(self) -> None:
+        self.started: list[tuple[asyncio.Task[Any], str]] = []
+
+    def start(self, loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
+        task = asyncio.Task(coroutine, loop=loop, **options)
+        code = getattr(coroutine, "cr_code", None)
+        if code and not code.co_filename.startswith(SCAFFOLDING) and "-packages/" not in code.co_filename:
+            self.started.append((task, f"`{code.co_name}` ({code.co_filename}:{code.co_firstlineno})"))
+        return task
+
+    def check(self) -> None:
+        for task, name in self.started:
+            if not task.done():
+                fail(f"the program ended before its task {name} did: await it, or pass it to Output.from_input")
+            # asyncio clears this flag when somebody takes the exception.
+            if getattr(task, "_log_traceback", False) and (error := task.exception()):
+                fail(describe(error))
+
+    def check_before_deletes(self, monitor: Any) -> None:
+        """A program that has hooks lets deletes start with this call."""
+        signal = getattr(monitor, "SignalAndWaitForShutdown", None)
+        if signal:
+
+            def check_and_signal(request: object) -> object:
+                self.check()
+                return signal(request)
+
+            monitor.SignalAndWaitForShutdown = check_and_signal
+
+
+def configure(brief: dict[str, Any]) -> None:
+    runtime = pulumi.runtime
+    config = brief["config"] or {"values": runtime.get_config_env(), "secretKeys": runtime.get_config_secret_keys_env()}
+    # What is set one by one, before the rest, is seen by other threads too.
+    for key, text in config["values"].items():
+        runtime.set_config(key, text)
+    runtime.set_all_config(config["values"], config["secretKeys"])
+    understood = inspect.signature(runtime.Settings).parameters
+    runtime.configure(runtime.Settings(**{name: value for name, value in brief["run"].items() if name in understood}))
+
+
 def main() -> int:
-    settings = json.loads(sys.argv[1])
-    entry = settings.pop("entry")
-    sys.argv = [entry]
-    understood = inspect.signature(pulumi.runtime.Settings).parameters
-    pulumi.runtime.set_all_config(
-        pulumi.runtime.get_config_env(), pulumi.runtime.get_config_secret_keys_env()
-    )
-    pulumi.runtime.configure(
-        pulumi.runtime.Settings(**{name: value for name, value in settings.items() if name in understood})
-    )
+    brief = json.load(sys.stdin.buffer)
+    sys.argv = [brief["entry"]]
+    configure(brief)
 
-    improve_stack_traces()
-    save_time(settings["debug"])
-
-    # Each request in flight holds a thread.
-    loop = asyncio.new_event_loop()
-    loop.set_default_executor(ThreadPoolExecutor(4 * settings["parallel"]))
+    workers, tasks = Workers(4 * brief["run"]["parallel"]), OwnTasks()
+    loop = asyncio.SelectorEventLoop(StallDetector(workers) if brief["patches"] else None)
+    loop.set_default_executor(workers)
     asyncio.set_event_loop(loop)
     # After a failure asyncio would complain of each output that was never awaited.
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    if brief["patches"]:
+        monitor = pulumi.runtime.settings.get_monitor()
+        save_time(brief["debug"])
+        hear_unknowns(monitor)
+        loop.set_task_factory(tasks.start)
+        tasks.check_before_deletes(monitor)
 
     def program() -> None:
-        runpy.run_path(entry, run_name="__main__")
+        runpy.run_path(brief["entry"], run_name="__main__")
 
     try:
         loop.run_until_complete(pulumi.runtime.run_in_stack(program))
@@ -152,7 +262,8 @@ def main() -> int:
     except Exception as error:  # noqa: BLE001
         pulumi.log.error(describe(error))
         return ERROR_WAS_LOGGED
-    return 0
+    tasks.check()
+    return RAN_TO_ITS_END
 
 
 sys.exit(main())

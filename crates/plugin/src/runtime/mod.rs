@@ -1,6 +1,8 @@
 //! Runs code in each language: programs, source-based plugins and policy packs.
 
 mod compiled;
+mod config;
+mod inline;
 mod language_plugin;
 mod node;
 mod program;
@@ -15,11 +17,13 @@ use async_trait::async_trait;
 use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::Events;
+use serde_json::Value as Json;
 use tokio::process::Command;
 
-pub use self::language_plugin::Inline;
+pub use self::config::Config;
+pub use self::inline::{Closure, Inline};
 pub use self::program::HostedProgram;
-use self::program::{Launch, Run};
+use self::program::{Launch, Run, Start};
 pub use self::site::{Location, PLUGIN_MANIFEST, Site};
 use crate::child::Child;
 
@@ -54,12 +58,33 @@ pub struct PluginLaunch<'a> {
     /// Where it runs.
     pub folder: &'a Path,
     pub variables: Vec<(String, String)>,
+    /// Requests carry it too, so most plugins can do without it where it is too large for a variable.
+    pub config: Config,
     pub events: &'a Events,
 }
 
 impl PluginLaunch<'_> {
-    pub async fn start(self, mut command: Command, environment: &Environment) -> Result<Child, Diagnostic> {
-        command.envs(self.variables).current_dir(self.folder);
-        Child::start(self.label, command, environment, self.events).await
+    pub async fn start(self, command: Command, environment: &Environment) -> Result<Child, Diagnostic> {
+        self.start_with(command, None, environment).await
     }
+
+    /// A launcher of Plumb's own reads its `brief` from the standard input.
+    async fn start_with(
+        self,
+        mut command: Command,
+        brief: Option<Json>,
+        environment: &Environment,
+    ) -> Result<Child, Diagnostic> {
+        command.envs(self.variables).current_dir(self.folder);
+        let config = self.config.pass(&mut command);
+        let input = brief.map(|brief| complete_brief(brief, config, environment));
+        Child::start(self.label, command, input, environment, self.events).await
+    }
+}
+
+/// Adds what every launcher is told.
+fn complete_brief(mut brief: Json, large_config: Option<Config>, environment: &Environment) -> String {
+    brief["config"] = serde_json::json!(large_config);
+    brief["patches"] = (!environment.is_on("PLUMB_NO_SDK_PATCHES")).into();
+    brief.to_string()
 }

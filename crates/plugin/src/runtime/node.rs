@@ -1,4 +1,4 @@
-//! JavaScript and TypeScript. The SDK has its own entry points, and loads TypeScript itself.
+//! JavaScript and TypeScript, in Node or Bun. The SDK has its own entry points, and loads TypeScript itself.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,12 +7,15 @@ use async_trait::async_trait;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::Events;
 use serde::Deserialize;
+use serde_json::{Value as Json, json};
 use tokio::process::Command;
+use tokio::sync::OnceCell;
 
 use super::sdk_manifest::{SdkManifest, distinct, entries, file_name};
-use super::{Language, Launch, PluginLaunch, Role, Run, Site, tool};
+use super::{Config, Language, Launch, PluginLaunch, Role, Run, Site, Start, complete_brief, tool};
+use crate::cache::Script;
 use crate::child::Child;
-use crate::{cache, codes, wire};
+use crate::{codes, wire};
 
 /// Each package manager, by a lock file that shows it to be in use.
 const LOCK_FILES: [(&str, &str); 5] = [
@@ -23,70 +26,83 @@ const LOCK_FILES: [(&str, &str); 5] = [
     ("bun.lockb", "bun"),
 ];
 
-const PRELOAD: &str = include_str!("preload.cjs");
+const LAUNCHER: &str = include_str!("launch.cjs");
+/// The launcher's exit status when it finds no SDK.
+const SDK_IS_MISSING: i32 = 86;
+
+/// The files of Yarn's Plug'n'Play, and the option of Node that loads each.
+const PLUG_AND_PLAY: [(&str, &str); 2] =
+    [(".pnp.cjs", "--require"), (".pnp.loader.mjs", "--experimental-loader")];
 
 pub struct Node {
     site: Site,
+    launcher: OnceCell<Script>,
 }
 
 impl Node {
     pub fn new(site: Site) -> Self {
-        Self { site }
+        Self { site, launcher: OnceCell::new() }
     }
 
-    fn node(&self) -> Result<Command, Diagnostic> {
-        self.site.tool("node")
+    fn is_bun(&self) -> bool {
+        self.site.runtime.name == "bun"
     }
 
-    /// Finds one of the SDK's entry points.
-    async fn resolve(&self, entry: &str) -> Result<PathBuf, Diagnostic> {
-        let module = format!("@pulumi/pulumi/cmd/{entry}");
-        let file = format!("node_modules/{module}/index.js");
-        if let Some(folder) = self.site.folder_with(&file) {
-            return Ok(folder.join(file));
-        }
-        // Only Node knows of NODE_PATH and of loaders such as Yarn's, but asking it takes as long as a small run.
-        let mut ask = self.node()?;
-        let answer =
-            tool::capture(ask.args(["-p", "require.resolve(process.argv[1])", &module]), codes::SDK_MISSING)
-                .await;
-        answer.map(|path| path.trim_end().into()).map_err(|_| {
-            let folder = self.site.folder.display();
-            Diagnostic::error(
-                codes::SDK_MISSING,
-                format!("the Pulumi SDK, @pulumi/pulumi, is not installed for {folder}"),
-            )
-            .remedy(if self.site.is_plugin {
-                "run `npm install` there"
-            } else {
-                "list it in package.json, and run `plumb install`"
-            })
-        })
-    }
-
-    async fn command(&self, entry: &str, node_arguments: &[String]) -> Result<Command, Diagnostic> {
-        let (mut command, runtime) = (self.node()?, &self.site.runtime);
+    fn node(&self, role: Option<Role>) -> Result<Command, Diagnostic> {
+        let (mut command, runtime) = (self.site.tool("node")?, &self.site.runtime);
         if runtime.flag("typescript")?.unwrap_or(true) {
             command.env("PULUMI_NODEJS_TYPESCRIPT", "true");
         }
         command.envs(runtime.text("tsconfig")?.map(|path| ("PULUMI_NODEJS_TSCONFIG_PATH", path)));
-        command.args(self.preload().map(|file| format!("--require={}", file.display())));
-        command.args(node_arguments).arg(self.resolve(entry).await?);
+        for (file, option) in PLUG_AND_PLAY {
+            let folder = self.site.folder_with(file);
+            command.args(folder.map(|folder| format!("{option}={}", folder.join(file).display())));
+        }
+        if role != Some(Role::DynamicProvider) {
+            command.args(runtime.words("nodeargs")?);
+        }
         Ok(command)
     }
 
-    /// Node preloads only files. Programs run without this one too, so a folder that cannot be written is no fault.
-    fn preload(&self) -> Option<PathBuf> {
-        let file = cache::path(&self.site.environment, "scripts", PRELOAD).with_extension("cjs");
-        (file.exists() || cache::store(&file, PRELOAD).is_ok()).then_some(file)
+    fn bun(&self) -> Result<Command, Diagnostic> {
+        let is_set = |option: &&str| self.site.runtime.options.contains_key(*option);
+        if let Some(option) = ["typescript", "tsconfig", "nodeargs"].into_iter().find(is_set) {
+            let message = format!("the runtime `bun` has no option `{option}`");
+            return Err(Diagnostic::error(codes::INVALID_RUNTIME_OPTION, message)
+                .remedy("take it out of Pulumi.yaml"));
+        }
+        let mut command = self.site.tool("bun")?;
+        // Bun would fetch the newest version of a package that is not installed.
+        command.args(["run", "--no-install"]);
+        Ok(command)
+    }
+
+    /// Starts the launcher. A program has no `role`.
+    async fn command(&self, role: Option<Role>) -> Result<Command, Diagnostic> {
+        let mut command = if self.is_bun() { self.bun()? } else { self.node(role)? };
+        let write = async || Script::new(&self.site.environment, "cjs", LAUNCHER);
+        command.arg(&self.launcher.get_or_try_init(write).await?.path);
+        Ok(command)
+    }
+
+    /// `entry` is a folder of the SDK's `cmd`.
+    fn brief(&self, entry: &str, arguments: &[&str]) -> Json {
+        json!({ "folder": self.site.folder.to_string_lossy(), "entry": entry, "arguments": arguments })
+    }
+
+    /// The nearest folder with a lock file, which in a workspace is its root, and the manager that wrote that.
+    fn locked(&self) -> Option<(&Path, &'static str)> {
+        self.site.folder.ancestors().find_map(|folder| {
+            let (_, manager) = LOCK_FILES.into_iter().find(|(file, _)| folder.join(file).exists())?;
+            Some((folder, manager))
+        })
     }
 
     fn package_manager(&self) -> Result<&str, Diagnostic> {
         let chosen = self.site.runtime.choice("packagemanager", &["auto", "npm", "yarn", "pnpm", "bun"])?;
-        let in_use = |folder: &Path| LOCK_FILES.into_iter().find(|(file, _)| folder.join(file).exists());
-        let detect = || self.site.folder.ancestors().find_map(in_use).map(|(_, manager)| manager);
         let preferred = if self.site.environment.is_on("PULUMI_PREFER_YARN") { "yarn" } else { "npm" };
-        Ok(chosen.filter(|manager| *manager != "auto").or_else(detect).unwrap_or(preferred))
+        let in_use = || self.is_bun().then_some("bun").or_else(|| Some(self.locked()?.1));
+        Ok(chosen.filter(|manager| *manager != "auto").or_else(in_use).unwrap_or(preferred))
     }
 }
 
@@ -95,56 +111,62 @@ impl Language for Node {
     async fn program(&self, run: &Run<'_>) -> Result<Launch, Diagnostic> {
         let (site, info) = (&self.site, run.info);
         site.check_entry()?;
-        let mut command = self.command("run", &site.runtime.words("nodeargs")?).await?;
         let options = [
-            ("monitor", run.address),
-            ("engine", run.address),
+            ("monitor", &*run.server.address),
+            ("engine", &run.server.address),
             ("organization", &info.organization),
             ("project", &info.project),
             ("stack", &info.stack),
             ("parallel", &wire::parallel(info).to_string()),
             ("root-directory", &site.root.to_string_lossy()),
             ("pwd", &site.folder.to_string_lossy()),
-        ];
-        command.args(
-            options
-                .iter()
-                .filter(|(_, value)| !value.is_empty())
-                .map(|(name, value)| format!("--{name}={value}")),
-        );
-        command.envs((!info.debug).then_some(("PLUMB_NODEJS_NO_DEBUG", "true")));
-        command.args(info.preview.then_some("--dry-run")).arg(&site.entry);
-        run.pass_config(&mut command, |key| key.replacen(':', ":config:", 1));
-        Ok(command.into())
+        ]
+        .map(|(name, value)| (!value.is_empty()).then(|| format!("--{name}={value}")));
+        let options = options.iter().flatten().map(String::as_str).chain(info.preview.then_some("--dry-run"));
+        let mut brief = self.brief("run", &options.chain([&*site.entry]).collect::<Vec<_>>());
+        brief["debug"] = info.debug.into();
+
+        let (mut command, mut config) = (self.command(None).await?, Config::of(info));
+        config.values =
+            config.values.into_iter().map(|(key, text)| (key.replacen(':', ":config:", 1), text)).collect();
+        let input = Some(complete_brief(brief, config.pass(&mut command), &site.environment));
+        let message =
+            format!("the Pulumi SDK, @pulumi/pulumi, is not installed for {}", site.folder.display());
+        let missing = Diagnostic::error(codes::SDK_MISSING, message)
+            .remedy("list it in package.json, and run `plumb install`");
+        Ok(Start { input, known_failure: Some((SDK_IS_MISSING, missing)), ..Start::new(command) }.into())
     }
 
     async fn start_plugin(&self, launch: PluginLaunch<'_>) -> Result<Child, Diagnostic> {
-        let (folder, engine) = (self.site.folder.as_os_str(), launch.engine.as_ref());
-        let (entry, arguments, node_arguments) = match launch.role {
-            Role::DynamicProvider => ("dynamic-provider", vec![engine], Vec::new()),
-            Role::Provider => ("run-plugin", vec![folder, engine], self.site.runtime.words("nodeargs")?),
-            Role::PolicyPack => {
-                ("run-policy-pack", vec![engine, folder], self.site.runtime.words("nodeargs")?)
-            }
+        let (folder, engine) = (&*self.site.folder.to_string_lossy(), launch.engine);
+        let brief = match launch.role {
+            Role::DynamicProvider => self.brief("dynamic-provider", &[engine]),
+            Role::Provider => self.brief("run-plugin", &[folder, engine]),
+            Role::PolicyPack => self.brief("run-policy-pack", &[engine, folder]),
         };
-        let mut command = self.command(entry, &node_arguments).await?;
-        command.args(arguments);
-        launch.start(command, &self.site.environment).await
+        let command = self.command(Some(launch.role)).await?;
+        launch.start_with(command, Some(brief), &self.site.environment).await
     }
 
     async fn install(&self, events: &Events) -> Result<(), Diagnostic> {
         let manager = self.package_manager()?;
-        let mut command = self.site.tool(manager)?;
-        let production = self.site.runtime.flag("production")?.unwrap_or_default();
-        let only_production = if manager == "npm" { "--omit=dev" } else { "--production" };
-        tool::install(command.arg("install").args(production.then_some(only_production)), events).await
+        let arguments: &[&str] = match manager {
+            _ if !self.site.runtime.flag("production")?.unwrap_or_default() => &["install"],
+            "npm" => &["install", "--omit=dev"],
+            "yarn" if self.site.folder_with(".yarnrc.yml").is_some() => {
+                &["workspaces", "focus", "--production"]
+            }
+            _ => &["install", "--production"],
+        };
+        tool::install(self.site.tool(manager)?.args(arguments), events).await
     }
 
     async fn packages(&self, _: &Events) -> Result<Vec<Package>, Diagnostic> {
-        let modules = self.site.folder.join("node_modules");
+        let folders = [&*self.site.folder].into_iter().chain(self.locked().map(|(root, _)| root));
+        let folders: Vec<_> = folders.map(|folder| folder.join("node_modules")).collect();
         let scan = move || {
-            let mut packages = Vec::new();
-            scan_modules(&modules, &mut BTreeSet::new(), &mut packages);
+            let (mut seen, mut packages) = (BTreeSet::new(), Vec::new());
+            folders.iter().for_each(|modules| scan_modules(modules, &mut seen, &mut packages));
             distinct(packages)
         };
         Ok(tokio::task::spawn_blocking(scan).await.unwrap_or_default())

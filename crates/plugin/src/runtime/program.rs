@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::event::Stream;
 use plumb_engine::monitor::{Failure, RunInfo};
@@ -13,10 +14,10 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::language_plugin::RemoteRun;
-use super::{Language, Site, tool};
+use super::{Closure, Language, Site, tool};
 use crate::child::describe_end;
 use crate::provider::dynamic_runtime;
-use crate::server::{Log, Peer, Server};
+use crate::server::{Log, Peer, Progress, Server};
 use crate::{codes, wire};
 
 /// How long a program may take to obey SIGINT.
@@ -26,44 +27,69 @@ const GRACE: Duration = Duration::from_secs(5);
 pub struct Run<'a> {
     pub info: &'a RunInfo,
     pub events: &'a Events,
-    /// Of both the monitor and the engine.
-    pub address: &'a str,
+    /// Serves both the monitor and the engine.
+    pub server: &'a Server,
 }
 
 impl Run<'_> {
-    /// Puts the config where all SDKs look for it. `spell` gives a key as this one expects it.
-    pub fn pass_config(&self, command: &mut Command, spell: impl Fn(&str) -> String) {
-        let config = wire::config(self.info).into_iter().map(|(key, text)| (spell(&key), text));
-        let secret_keys = serde_json::Value::from(wire::secret_keys(self.info));
-        command.env("PULUMI_CONFIG", serde_json::Value::from_iter(config).to_string());
-        command.env("PULUMI_CONFIG_SECRET_KEYS", secret_keys.to_string());
+    /// How the SDKs of compiled languages learn of the run.
+    pub fn variables(&self, site: &Site) -> [(&'static str, String); 10] {
+        [
+            ("PULUMI_MONITOR", self.server.address.clone()),
+            ("PULUMI_ENGINE", self.server.address.clone()),
+            ("PULUMI_ORGANIZATION", self.info.organization.clone()),
+            ("PULUMI_PROJECT", self.info.project.clone()),
+            ("PULUMI_STACK", self.info.stack.clone()),
+            ("PULUMI_ROOT_DIRECTORY", site.root.display().to_string()),
+            ("PULUMI_PWD", site.folder.display().to_string()),
+            ("PULUMI_DRY_RUN", self.info.preview.to_string()),
+            ("PULUMI_PARALLEL", wire::parallel(self.info).to_string()),
+            // The SDK of .NET throws without it.
+            ("PULUMI_QUERY_MODE", "false".to_owned()),
+        ]
     }
 }
 
 pub enum Launch {
-    Process {
-        command: Box<Command>,
-        /// An exit status that has a meaning of its own.
-        known_failure: Option<(i32, Diagnostic)>,
-    },
+    Process(Box<Start>),
     Remote(Box<RemoteRun>),
+    Call(Closure, Environment),
 }
 
-impl From<Command> for Launch {
-    fn from(command: Command) -> Self {
-        Self::Process { command: Box::new(command), known_failure: None }
+/// A program's process, and how to read its end.
+pub struct Start {
+    pub command: Command,
+    pub input: Option<String>,
+    /// The exit status of a program that has run to its end.
+    pub success: i32,
+    /// An exit status that has a meaning of its own.
+    pub known_failure: Option<(i32, Diagnostic)>,
+    /// Whether an SDK that knows of hooks also says when all its work is done.
+    pub says_farewell: bool,
+}
+
+impl Start {
+    pub fn new(command: Command) -> Self {
+        Self { command, input: None, success: 0, known_failure: None, says_farewell: false }
+    }
+}
+
+impl From<Start> for Launch {
+    fn from(start: Start) -> Self {
+        Self::Process(Box::new(start))
     }
 }
 
 pub struct HostedProgram {
     site: Arc<Site>,
     language: Arc<dyn Language>,
+    runtime: Option<String>,
     packages: OnceCell<Vec<Package>>,
 }
 
 impl HostedProgram {
-    pub fn new(site: Arc<Site>, language: Arc<dyn Language>) -> Self {
-        Self { site, language, packages: OnceCell::new() }
+    pub fn new(site: Arc<Site>, language: Arc<dyn Language>, runtime: Option<&str>) -> Self {
+        Self { site, language, runtime: runtime.map(str::to_owned), packages: OnceCell::new() }
     }
 }
 
@@ -72,30 +98,35 @@ impl Program for HostedProgram {
     async fn run(&self, monitor: Arc<dyn Monitor>, stop: CancellationToken) -> Result<(), Failure> {
         let log = Arc::new(Log::for_run(Peer::Program, monitor.info(), monitor.events()));
         let server = Server::for_monitor(log, monitor.clone(), &self.site.root)?;
-        let run = Run { info: monitor.info(), events: monitor.events(), address: &server.address };
+        let run = Run { info: monitor.info(), events: monitor.events(), server: &server };
         let launch =
             stop.run_until_cancelled(self.language.program(&run)).await.ok_or(Failure::Reported)??;
         let stopped = async {
             stop.cancelled().await;
             server.refuse_requests();
         };
+        let (progress, mut says_farewell) = (&server.log.progress, false);
         let ending = match launch {
-            Launch::Process { mut command, known_failure } => {
-                execute(&mut command, known_failure, run.events, &stop, stopped).await
+            Launch::Process(start) => {
+                says_farewell = start.says_farewell;
+                execute(*start, run.events, &stop, stopped).await
             }
             Launch::Remote(remote) => remote.execute(stopped).await,
+            Launch::Call(closure, environment) => call(closure, environment, stopped).await,
         };
         // A program that was stopped has not registered all its resources, whatever its exit status.
-        match ending {
-            Ok(()) if !stop.is_cancelled() => {
-                server.log.program_succeeded();
-                Ok(())
-            }
-            ending => {
-                let explained = server.log.program_failed() || stop.is_cancelled();
-                Err(ending.err().filter(|_| !explained).map_or(Failure::Reported, Failure::New))
-            }
+        if stop.is_cancelled() || progress.logged_error.is_raised() {
+            return Err(Failure::Reported);
         }
+        match ending.and_then(|()| reached_end(progress, says_farewell)) {
+            Ok(()) => Ok(()),
+            Err(_) if progress.refused.is_raised() => Err(Failure::Reported),
+            Err(cause) => Err(cause.into()),
+        }
+    }
+
+    fn runtime(&self) -> Option<&str> {
+        self.runtime.as_deref()
     }
 
     async fn required_package(&self, name: &str) -> Option<Package> {
@@ -110,14 +141,43 @@ impl Program for HostedProgram {
     }
 }
 
+/// A clean exit shows little: a program can end its process anywhere, and Node does when it runs out of work.
+fn reached_end(progress: &Progress, says_farewell: bool) -> Result<(), Diagnostic> {
+    let owes_farewell = says_farewell && progress.knows_farewell.is_raised();
+    let is_done = progress.exported.is_raised() && (!owes_farewell || progress.said_farewell.is_raised());
+    is_done.then_some(()).ok_or_else(ended_early)
+}
+
+fn ended_early() -> Diagnostic {
+    Diagnostic::error(
+        codes::PROGRAM_FAILED,
+        "the program ended without an error, but before it had run to its end",
+    )
+    .note("it may have resources that it did not get to, so nothing is deleted")
+    .remedy("return from the program in place of an exit, and await nothing that never completes")
+}
+
+async fn call(
+    closure: Closure,
+    environment: Environment,
+    stopped: impl Future<Output = ()>,
+) -> Result<(), Diagnostic> {
+    let running = tokio::task::spawn_blocking(move || closure(environment));
+    // A thread cannot be killed. It ends by itself, now that its requests fail.
+    let succeeded = tokio::select! {
+        ended = running => ended.unwrap_or(false),
+        () = stopped => false,
+    };
+    succeeded.then_some(()).ok_or_else(|| failed("the program failed".to_owned()))
+}
+
 async fn execute(
-    command: &mut Command,
-    known_failure: Option<(i32, Diagnostic)>,
+    mut start: Start,
     events: &Events,
     stop: &CancellationToken,
     stopped: impl Future<Output = ()>,
 ) -> Result<(), Diagnostic> {
-    let mut process = tool::spawn(command, codes::PROGRAM_FAILED)?;
+    let mut process = tool::spawn(&mut start.command, start.input, codes::PROGRAM_FAILED)?;
     let output = tool::relay(&mut process, |stream, line| {
         // A program that is being stopped complains of that, which would bury the reason.
         let is_protest = stream == Stream::Stderr && stop.is_cancelled();
@@ -132,8 +192,9 @@ async fn execute(
         }
     };
     let status = plumb_process::while_reading(end, output).await;
-    match (status.as_ref().ok().and_then(|status| status.code()), known_failure) {
-        (Some(0), _) => Ok(()),
+    match (status.as_ref().ok().and_then(|status| status.code()), start.known_failure) {
+        (Some(code), _) if code == start.success => Ok(()),
+        (Some(0), _) => Err(ended_early()),
         (Some(code), Some((known, diagnostic))) if code == known => Err(diagnostic),
         _ => Err(failed(format!("the program {}", describe_end(status)))),
     }

@@ -5,17 +5,20 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::Events;
+use serde_json::json;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::sdk_manifest::{SdkManifest, distinct, entries, file_name};
-use super::{Language, Launch, PluginLaunch, Role, Run, Site, tool};
+use super::{Config, Language, Launch, PluginLaunch, Role, Run, Site, Start, complete_brief, tool};
 use crate::child::Child;
 use crate::{codes, wire};
 
 const LAUNCHER: &str = include_str!("launch.py");
-/// The launcher's exit status when it finds no SDK.
+const PLUGIN_LAUNCHER: &str = include_str!("launch_plugin.py");
+/// Exit statuses of the launcher.
 const SDK_IS_MISSING: i32 = 86;
+const RAN_TO_ITS_END: i32 = 87;
 
 enum Toolchain {
     /// Without a virtual environment, the Python on the PATH serves.
@@ -43,7 +46,13 @@ impl Python {
         Ok(match site.runtime.choice("toolchain", &["pip", "uv", "poetry"])?.or_else(in_use) {
             Some("poetry") => Toolchain::Poetry,
             Some("uv") => Toolchain::Uv(named.unwrap_or_else(|| {
-                let project = site.folder_with("uv.lock").or_else(|| site.folder_with("pyproject.toml"));
+                let is_workspace = |folder: &&Path| {
+                    plumb_base::text::read(folder.join("pyproject.toml"))
+                        .is_ok_and(|text| text.contains("[tool.uv.workspace]"))
+                };
+                let project =
+                    site.folder_with("uv.lock").or_else(|| site.folder.ancestors().find(is_workspace));
+                let project = project.or_else(|| site.folder_with("pyproject.toml"));
                 project
                     .unwrap_or(&site.folder)
                     .join(site.environment.get("UV_PROJECT_ENVIRONMENT").unwrap_or(".venv"))
@@ -109,6 +118,29 @@ impl Python {
         }
     }
 
+    /// Poetry reads no `requirements.txt`, so what that lists goes into a new `pyproject.toml`, as in Pulumi.
+    async fn start_poetry_project(&self, events: &Events) -> Result<(), Diagnostic> {
+        let manifest = self.site.folder.join("pyproject.toml");
+        let failed = |error: std::io::Error| {
+            Diagnostic::error(codes::INSTALL_FAILED, error.to_string())
+                .remedy("write pyproject.toml with `poetry init`")
+        };
+        let listed = plumb_base::text::read(self.site.folder.join("requirements.txt")).map_err(failed)?;
+        let wanted = listed.lines().map(|line| line.split(" #").next().unwrap_or_default().trim());
+        let wanted = wanted.filter(|line| !line.is_empty() && !line.starts_with('#'));
+        tool::capture(self.tool("poetry")?.args(["init", "--no-interaction"]), codes::INSTALL_FAILED).await?;
+        let made = plumb_base::text::read(&manifest).map_err(failed)?;
+        // Poetry 1 has written this table already.
+        let (table, option) = ("[tool.poetry]\n", "[tool.poetry]\npackage-mode = false\n");
+        let made =
+            if made.contains(table) { made.replace(table, option) } else { format!("{made}\n{option}") };
+        fs_err::write(&manifest, made).map_err(failed)?;
+        let added =
+            tool::install(self.tool("poetry")?.args(["add", "--no-ansi", "--"]).args(wanted), events).await;
+        // Left without its dependencies, it would pass for finished.
+        added.inspect_err(|_| drop(fs_err::remove_file(&manifest)))
+    }
+
     async fn virtualenv(&self, events: &Events) -> Result<Option<&Path>, Diagnostic> {
         Ok(self.virtualenv.get_or_try_init(|| self.prepare(events)).await?.as_deref())
     }
@@ -168,42 +200,42 @@ impl Language for Python {
             .remedy("write the program there, or point `main` in Pulumi.yaml at it"));
         }
         self.type_checked.get_or_try_init(|| self.type_check(run.events)).await?;
-        let settings = serde_json::json!({
-            "entry": site.entry,
-            "monitor": run.address,
-            "engine": run.address,
+        let settings = json!({
+            "monitor": run.server.address,
+            "engine": run.server.address,
             "organization": info.organization,
             "project": info.project,
             "stack": info.stack,
             "parallel": wire::parallel(info),
             "dry_run": info.preview,
-            "debug": info.debug,
             "root_directory": site.root.to_string_lossy(),
         });
+        let brief = json!({ "entry": site.entry, "debug": info.debug, "run": settings });
         let mut command = self.python(run.events).await?;
-        command.args(["-u", "-c", LAUNCHER, &settings.to_string()]);
-        run.pass_config(&mut command, str::to_owned);
+        command.args(["-u", "-c", LAUNCHER]);
+        let input = Some(complete_brief(brief, Config::of(info).pass(&mut command), &site.environment));
         let interpreter = command.as_std().get_program().display();
         let missing = Diagnostic::error(
             codes::SDK_MISSING,
             format!("the Pulumi SDK, `pulumi`, is not installed for {interpreter}"),
         )
         .remedy("list it among the program's dependencies, and run `plumb install`");
-        Ok(Launch::Process { command: Box::new(command), known_failure: Some((SDK_IS_MISSING, missing)) })
+        let known_failure = Some((SDK_IS_MISSING, missing));
+        Ok(Start { input, success: RAN_TO_ITS_END, known_failure, ..Start::new(command) }.into())
     }
 
     async fn start_plugin(&self, launch: PluginLaunch<'_>) -> Result<Child, Diagnostic> {
-        let mut command = self.python(launch.events).await?;
-        command.arg("-u");
-        match (launch.role, self.package_name()) {
-            (Role::DynamicProvider, _) => command.args(["-m", "pulumi.dynamic", launch.engine]),
-            (Role::PolicyPack, _) => {
-                command.args(["-m", "pulumi.policy", launch.engine]).arg(&self.site.folder)
-            }
-            (Role::Provider, Some(name)) => command.args(["-m", "pulumi.run.plugin", &name, launch.engine]),
-            (Role::Provider, None) => command.arg(&self.site.folder).arg(launch.engine),
+        let (folder, engine) = (self.site.folder.to_string_lossy(), launch.engine);
+        let (entry, arguments) = match (launch.role, self.package_name()) {
+            (Role::DynamicProvider, _) => ("pulumi.dynamic", json!([engine])),
+            (Role::PolicyPack, _) => ("pulumi.policy", json!([engine, folder])),
+            (Role::Provider, Some(name)) => ("pulumi.run.plugin", json!([name, engine])),
+            (Role::Provider, None) => (&*folder, json!([engine])),
         };
-        launch.start(command, &self.site.environment).await
+        let mut command = self.python(launch.events).await?;
+        command.args(["-u", "-c", PLUGIN_LAUNCHER]);
+        let brief = json!({ "entry": entry, "arguments": arguments });
+        launch.start_with(command, Some(brief), &self.site.environment).await
     }
 
     async fn install(&self, events: &Events) -> Result<(), Diagnostic> {
@@ -211,6 +243,9 @@ impl Language for Python {
         let mut wanted = if has_requirements { vec!["-r", "requirements.txt"] } else { Vec::new() };
         wanted.extend(self.package_name().map(|_| "."));
         let mut pip = match self.toolchain()? {
+            Toolchain::Poetry if has_requirements && self.site.folder_with("pyproject.toml").is_none() => {
+                return self.start_poetry_project(events).await;
+            }
             Toolchain::Poetry => {
                 return tool::install(self.tool("poetry")?.args(["install", "--no-ansi"]), events).await;
             }

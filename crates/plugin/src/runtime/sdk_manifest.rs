@@ -42,8 +42,8 @@ impl SdkManifest {
             plugin: present(self.name).or(name.map(str::to_owned))?,
             version: present(self.version).or_else(version).and_then(|text| parse_version(&text)),
             download_url: present(self.server),
-            checksums: Default::default(),
             parameterization,
+            ..Package::default()
         })
     }
 }

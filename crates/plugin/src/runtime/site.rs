@@ -10,7 +10,7 @@ use plumb_engine::Events;
 use tokio::process::Command;
 
 use super::Language;
-use super::compiled::{Compiled, Compiler};
+use super::compiled::{Cargo, Compiled, Dotnet, Go, Java};
 use super::language_plugin::LanguagePlugin;
 use super::node::Node;
 use super::python::Python;
@@ -84,21 +84,25 @@ impl Site {
         Ok(self.command(program))
     }
 
-    /// Whether Plumb starts this code itself. A project may name a language plugin to have it do that.
-    pub fn is_native(&self) -> bool {
-        let name = self.runtime.name.as_str();
-        let has_plugin =
-            self.plugins.iter().any(|plugin| plugin.kind == PluginKind::Language && plugin.name == name);
-        matches!(name, "nodejs" | "python" | "go" | "rust") && !has_plugin
+    /// A project may name a language plugin to have it start what Plumb would start itself.
+    pub fn names_language_plugin(&self) -> bool {
+        self.plugins
+            .iter()
+            .any(|plugin| plugin.kind == PluginKind::Language && plugin.name == self.runtime.name)
     }
 
     pub fn language(self) -> Arc<dyn Language> {
         match self.runtime.name.as_str() {
-            _ if !self.is_native() => Arc::new(LanguagePlugin::new(self)),
-            "nodejs" => Arc::new(Node::new(self)),
+            _ if self.names_language_plugin() => Arc::new(LanguagePlugin::new(self)),
+            "nodejs" | "bun" => Arc::new(Node::new(self)),
             "python" => Arc::new(Python::new(self)),
-            "go" => Arc::new(Compiled::new(self, Compiler::Go)),
-            _ => Arc::new(Compiled::new(self, Compiler::Cargo)),
+            "go" => Arc::new(Compiled::new(self, Go)),
+            "rust" => Arc::new(Compiled::new(self, Cargo)),
+            "dotnet" => Arc::new(Compiled::new(self, Dotnet)),
+            name => match (name == "java").then(|| Java::of(&self)).flatten() {
+                Some(java) => Arc::new(Compiled::new(self, java)),
+                None => Arc::new(LanguagePlugin::new(self)),
+            },
         }
     }
 

@@ -6,7 +6,7 @@ use plumb_engine::{Event, Events};
 use plumb_process::{Process, for_each_line};
 use tokio::process::Command;
 
-use crate::child::describe_end;
+use crate::child::{self, describe_end};
 use crate::codes;
 
 /// The command as a user would type it.
@@ -17,16 +17,11 @@ fn spell(command: &Command) -> String {
     words.filter(|word| !word.contains('/')).collect::<Vec<_>>().join(" ")
 }
 
-pub fn spawn(command: &mut Command, code: Code) -> Result<Process, Diagnostic> {
-    Process::spawn_piped(command).map_err(|error| {
+pub fn spawn(command: &mut Command, input: Option<String>, code: Code) -> Result<Process, Diagnostic> {
+    child::spawn(command, input).map_err(|error| {
         let program = command.as_std().get_program().display();
-        let remedy = match error.kind() {
-            std::io::ErrorKind::ArgumentListTooLong => {
-                "the config is passed in one variable: move large values to files"
-            }
-            _ => "check that it is an executable for this machine",
-        };
-        Diagnostic::error(code, format!("cannot start {program}: {error}")).remedy(remedy)
+        Diagnostic::error(code, format!("cannot start {program}: {error}"))
+            .remedy("check that it is an executable for this machine")
     })
 }
 
@@ -41,7 +36,7 @@ pub fn relay<P: Fn(Stream, String)>(process: &mut Process, print: P) -> impl Fut
 
 /// Runs a package manager, and shows its output as it comes.
 pub async fn install(command: &mut Command, events: &Events) -> Result<(), Diagnostic> {
-    let mut process = spawn(command, codes::INSTALL_FAILED)?;
+    let mut process = spawn(command, None, codes::INSTALL_FAILED)?;
     let output = relay(&mut process, |stream, line| events.emit(Event::Printed { stream, line }));
     let end = async { process.wait().await.and(process.kill().await) };
     match plumb_process::while_reading(end, output).await {
@@ -56,7 +51,7 @@ pub async fn install(command: &mut Command, events: &Events) -> Result<(), Diagn
 
 /// Runs a tool quietly, and returns its standard output. If it fails, what it printed is in the error.
 pub async fn capture(command: &mut Command, code: Code) -> Result<String, Diagnostic> {
-    let output = spawn(command, code)?.output().await;
+    let output = spawn(command, None, code)?.output().await;
     let failed = |status| Diagnostic::error(code, format!("`{}` {}", spell(command), describe_end(status)));
     let output = output.map_err(|error| failed(Err(error)))?;
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();

@@ -1,7 +1,5 @@
 //! The Engine service, which is mostly logging, and the rule that one cause is told once.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use parking_lot::Mutex;
 use plumb_core::{Diagnostic, Severity, Urn, codes::LOG};
 use plumb_engine::monitor::RunInfo;
@@ -10,7 +8,7 @@ use plumb_proto::engine_server::Engine;
 use plumb_proto::{self as pb, LogSeverity};
 use tonic::{Request, Response, Status};
 
-use super::Peer;
+use super::{Peer, Progress};
 use crate::check_pulumi_version;
 
 /// The answer to a request whose failure the user has been told of. A log that quotes it is only an echo.
@@ -28,15 +26,28 @@ pub struct Log {
     stack: Option<Urn>,
     /// What the peer is told of the root resource. A program must hear of none until it has registered it.
     root: Mutex<String>,
-    /// A logged error does not fail a run, as in Pulumi. So the program's wait until its end says what they are.
-    errors: Mutex<Vec<Diagnostic>>,
-    refused: AtomicBool,
+    /// SDKs may log one error from two handlers.
+    last_error: Mutex<Option<Diagnostic>>,
+    /// The types of the components that the peer is building, or whose methods it is running.
+    components: Mutex<Vec<String>>,
+    pub progress: Progress,
+}
+
+/// While this lives, a plugin is running code that declares resources.
+pub struct Building<'a>(&'a Log, &'a str);
+
+impl Drop for Building<'_> {
+    fn drop(&mut self) {
+        let mut components = self.0.components.lock();
+        let position = components.iter().position(|component| component == self.1);
+        position.map(|position| components.swap_remove(position));
+    }
 }
 
 impl Log {
     pub fn new(peer: Peer, events: &Events) -> Self {
-        let (root, errors, refused) = Default::default();
-        Self { peer, events: events.clone(), stack: None, root, errors, refused }
+        let (root, last_error, components, progress) = Default::default();
+        Self { peer, events: events.clone(), stack: None, root, last_error, components, progress }
     }
 
     pub fn for_run(peer: Peer, info: &RunInfo, events: &Events) -> Self {
@@ -47,7 +58,7 @@ impl Log {
 
     /// The status for a request that failed for a reason that is on the event stream.
     pub fn already_reported(&self) -> Status {
-        self.refused.store(true, Ordering::SeqCst);
+        self.progress.refused.raise();
         Status::aborted(ALREADY_REPORTED)
     }
 
@@ -55,31 +66,26 @@ impl Log {
         message.contains(ALREADY_REPORTED)
     }
 
-    /// The program has succeeded, so the errors that it logged were not fatal.
-    pub fn program_succeeded(&self) {
-        for error in std::mem::take(&mut *self.errors.lock()) {
-            self.events.report(error.with_severity(Severity::Warning));
-        }
+    pub fn building<'a>(&'a self, component: &'a str) -> Building<'a> {
+        self.components.lock().push(component.to_owned());
+        Building(self, component)
     }
 
-    /// Reports the errors that the program logged, and says whether the user now knows why it failed.
-    pub fn program_failed(&self) -> bool {
-        let errors = std::mem::take(&mut *self.errors.lock());
-        let explained = !errors.is_empty() || self.refused.load(Ordering::SeqCst);
-        errors.into_iter().for_each(|error| self.events.report(error));
-        explained
+    /// Code that logs an error may have left resources out. A plugin that only fails a call says so in its answer.
+    fn declares_resources(&self, about: Option<&Urn>) -> bool {
+        let is_about = |component: &String| about.is_none_or(|urn| urn.type_token() == component);
+        self.peer == Peer::Program || self.components.lock().iter().any(is_about)
     }
 
     fn take(&self, request: pb::LogRequest) {
-        let severity = match (request.severity(), self.peer) {
-            (LogSeverity::Debug, _) => Severity::Debug,
-            (LogSeverity::Info, _) => Severity::Info,
-            (LogSeverity::Error, Peer::Program) => Severity::Error,
-            // A plugin that fails says so in its answer.
-            (LogSeverity::Warning | LogSeverity::Error, _) => Severity::Warning,
-        };
         let (urn, message) = (request.urn.parse().ok(), without_colours(request.message.trim_end()));
-        let echoes_result = self.refused.load(Ordering::SeqCst) && message.contains(FAILED_RESULT);
+        let severity = match request.severity() {
+            LogSeverity::Debug => Severity::Debug,
+            LogSeverity::Info => Severity::Info,
+            LogSeverity::Error if self.declares_resources(urn.as_ref()) => Severity::Error,
+            LogSeverity::Warning | LogSeverity::Error => Severity::Warning,
+        };
+        let echoes_result = self.progress.refused.is_raised() && message.contains(FAILED_RESULT);
         if severity > Severity::Debug && (echoes_result || Self::is_echo(&message)) {
             return;
         }
@@ -89,13 +95,13 @@ impl Log {
         }
         let mut diagnostic = Diagnostic::new(severity, LOG, message);
         diagnostic.urn = urn;
-        if severity < Severity::Error {
-            return self.events.report(diagnostic);
+        if severity == Severity::Error {
+            self.progress.logged_error.raise();
+            if self.last_error.lock().replace(diagnostic.clone()).as_ref() == Some(&diagnostic) {
+                return;
+            }
         }
-        let mut errors = self.errors.lock();
-        if errors.last() != Some(&diagnostic) {
-            errors.push(diagnostic);
-        }
+        self.events.report(diagnostic);
     }
 }
 

@@ -3,22 +3,27 @@
 mod callbacks;
 mod log;
 mod monitor;
+mod neighbours;
+mod progress;
 mod requests;
 
 use std::net::Ipv4Addr;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use plumb_core::Diagnostic;
 use plumb_engine::{Events, Monitor};
 use plumb_proto::MAX_MESSAGE;
 use plumb_proto::engine_server::EngineServer;
 use plumb_proto::resource_monitor_server::ResourceMonitorServer;
+use tokio::net::TcpStream;
+use tokio_stream::StreamExt;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tonic::transport::server::TcpIncoming;
 
 pub use self::log::Log;
 use self::monitor::MonitorService;
+pub use self::progress::Progress;
 pub use self::requests::decode_package;
 use crate::{codes, wire};
 
@@ -34,6 +39,7 @@ pub enum Peer {
 pub struct Server {
     pub address: String,
     pub log: Arc<Log>,
+    log_only: OnceLock<Box<Server>>,
     stop: CancellationToken,
     _stop_on_drop: DropGuard,
 }
@@ -69,16 +75,27 @@ impl Server {
         let address = incoming.local_addr().map_err(cannot_listen)?.to_string();
         let monitor =
             monitor.map(|service| ResourceMonitorServer::new(service).max_decoding_message_size(MAX_MESSAGE));
+        let admit = async |connection: std::io::Result<TcpStream>| match &connection {
+            Ok(stream) if !neighbours::is_trusted(stream).await => None,
+            _ => Some(connection),
+        };
+        let admitted = incoming.with_nodelay(Some(true)).then(admit).filter_map(|connection| connection);
         let serving = tonic::transport::Server::builder()
             .initial_stream_window_size(wire::WINDOW)
             .initial_connection_window_size(wire::WINDOW)
             .add_service(tonic_health::server::health_reporter().1)
             .add_service(EngineServer::from_arc(log.clone()).max_decoding_message_size(MAX_MESSAGE))
             .add_optional_service(monitor)
-            .serve_with_incoming(incoming.with_nodelay(Some(true)));
+            .serve_with_incoming(admitted);
         // Connections end with their peers, which may still log while they are being stopped.
         tokio::spawn(stop.clone().run_until_cancelled_owned(serving));
-        Ok(Self { address, log, _stop_on_drop: stop.clone().drop_guard(), stop })
+        Ok(Self { address, log, log_only: OnceLock::new(), _stop_on_drop: stop.clone().drop_guard(), stop })
+    }
+
+    /// An address that serves the same log and no monitor, for a command line.
+    pub fn log_address(&self) -> Result<&str, Diagnostic> {
+        let server = Self::serve(self.log.clone(), None, CancellationToken::new())?;
+        Ok(&self.log_only.get_or_init(|| Box::new(server)).address)
     }
 
     /// Fails the requests that are waiting, and all later ones, so that the peer can end.

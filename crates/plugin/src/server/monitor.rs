@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use plumb_core::Diagnostic;
+use plumb_core::{Diagnostic, Properties, Urn, props};
 use plumb_engine::Monitor;
 use plumb_engine::monitor::{Failure, NamedHook, Verdict};
 use plumb_proto::resource_monitor_server::ResourceMonitor;
@@ -13,8 +13,9 @@ use tonic::metadata::MetadataMap;
 use tonic::{Request, Response, Status};
 
 use super::log::to_status;
-use super::requests::{Reader, decode_package};
+use super::requests::{Reader, decode_package, inputs_from_unmade_reads};
 use super::{Log, Peer};
+use crate::codes;
 use crate::wire::value::{Encoder, decode_properties};
 use crate::wire::{self, encode_dependencies, options};
 
@@ -33,6 +34,10 @@ const FEATURES: [(&str, Feature); 13] = [
     ("errorHooks", Feature::ErrorHooks),
     ("sendsOptionsToHooks", Feature::SendsOptionsToHooks),
 ];
+
+/// The protocol cannot say that nothing is known of a resource. A peer that asks for this as a feature is told
+/// by an output of this name.
+const UNKNOWN: &str = "__plumbUnknown";
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -73,6 +78,14 @@ impl MonitorService {
         self.insist(async { Ok(change()?) }).await.map(|()| pb::Empty {}.into())
     }
 
+    /// The outputs of a resource of which nothing is known, if the peer will not take them for null.
+    fn unknown_outputs(&self) -> Option<Properties> {
+        let hears_mark = self.log.progress.hears_unknowns.is_raised();
+        hears_mark
+            .then(|| props! { (UNKNOWN): true })
+            .or_else(|| self.monitor.info().preview.then(Properties::new))
+    }
+
     fn add_hook(
         &self,
         name: String,
@@ -81,6 +94,16 @@ impl MonitorService {
     ) -> Result<(), Diagnostic> {
         self.monitor.add_hook(name, as_hook(self.reader.callback(callback.unwrap_or_default())?))
     }
+}
+
+/// Stops a program that would go on with null in place of what it asked for.
+fn cannot_be_known(what: &str) -> Diagnostic {
+    Diagnostic::error(
+        codes::PROGRAM_FAILED,
+        format!("{what} needs a resource that this update does not create"),
+    )
+    .note("the program's SDK would take the result for null, so the program is stopped")
+    .remedy("add that resource to the targets, or run without --target and --exclude")
 }
 
 fn is_from_node(metadata: &MetadataMap) -> bool {
@@ -95,6 +118,7 @@ fn is_from_node(metadata: &MetadataMap) -> bool {
 impl ResourceMonitor for MonitorService {
     async fn get_deployment_info(&self, _: Request<pb::Empty>) -> Answer<pb::DeploymentInfo> {
         let info = self.monitor.info();
+        self.log.progress.knows_farewell.raise();
         Ok(Response::new(pb::DeploymentInfo {
             project: info.project.clone(),
             stack: info.stack.clone(),
@@ -111,6 +135,11 @@ impl ResourceMonitor for MonitorService {
         &self,
         request: Request<pb::SupportsFeatureRequest>,
     ) -> Answer<pb::SupportsFeatureResponse> {
+        match request.get_ref().id.as_str() {
+            UNKNOWN => self.log.progress.hears_unknowns.raise(),
+            "resourceHooks" => self.log.progress.knows_farewell.raise(),
+            _ => {}
+        }
         let has_support = FEATURES.iter().any(|(id, _)| *id == request.get_ref().id);
         Ok(pb::SupportsFeatureResponse { has_support }.into())
     }
@@ -128,12 +157,15 @@ impl ResourceMonitor for MonitorService {
         let (takes_partial_values, takes_results) =
             (wire.supports_partial_values, wire.supports_result_reporting);
         let source = self.reader.source(wire.stack_trace.take(), wire.source_position.take());
-        let name = wire.name.clone();
+        let (name, unread) = (wire.name.clone(), inputs_from_unmade_reads(&wire));
         let register = async {
             let unreadable =
                 |error: Diagnostic| error.at_source(source.clone()).note(format!("in the resource `{name}`"));
             let mut registration = self.reader.registration(wire).map_err(unreadable)?;
             registration.source = source;
+            if !self.monitor.info().preview {
+                registration.inputs.extend(unread);
+            }
             self.monitor.register(registration).await
         };
         let mut registered = self.insist(register).await?;
@@ -145,13 +177,18 @@ impl ResourceMonitor for MonitorService {
         if !takes_partial_values {
             registered.outputs.values.retain(|_, value| !value.contains_unknown());
         }
+        let unknown = registered.verdict == Verdict::Untargeted;
+        if unknown {
+            // Older SDKs do not know the flag.
+            registered.outputs.values.extend(self.unknown_outputs().unwrap_or_default());
+        }
         Ok(Response::new(pb::RegisterResourceResponse {
             urn: registered.urn.to_string(),
             id: registered.id.unwrap_or_default(),
             object: encoder.properties(&registered.outputs.values),
             property_dependencies: encode_dependencies(&registered.outputs.dependencies),
             result: if failed { RegistrationResult::Fail } else { RegistrationResult::Success }.into(),
-            unknown: registered.verdict == Verdict::Untargeted,
+            unknown,
         }))
     }
 
@@ -161,7 +198,10 @@ impl ResourceMonitor for MonitorService {
     ) -> Answer<pb::Empty> {
         let wire = request.into_inner();
         let register = async {
-            let urn = wire.urn.parse()?;
+            let urn: Urn = wire.urn.parse()?;
+            if urn.is_root_stack() {
+                self.log.progress.exported.raise();
+            }
             let outputs = decode_properties(wire.outputs).map_err(|error| error.on(&urn))?;
             self.monitor.register_outputs(urn, outputs).await
         };
@@ -175,12 +215,23 @@ impl ResourceMonitor for MonitorService {
         let wire = request.into_inner();
         let encoder =
             Encoder { secrets: wire.accept_secrets, references: wire.accept_resources, ..Encoder::PLAIN };
-        let found = self.insist(async { self.monitor.look_up(self.reader.lookup(wire)?).await }).await?;
-        if matches!(found.verdict, Verdict::Failed | Verdict::Skipped) {
-            return Err(self.log.already_reported());
-        }
-        let properties = encoder.properties(&found.outputs.values);
-        Ok(pb::ReadResourceResponse { urn: found.urn.to_string(), properties }.into())
+        let read = async {
+            let lookup = self.reader.lookup(wire)?;
+            let source = lookup.source.clone();
+            let found = self.monitor.look_up(lookup).await?;
+            let outputs = match found.verdict {
+                Verdict::Done => found.outputs.values,
+                Verdict::Untargeted => self
+                    .unknown_outputs()
+                    .ok_or_else(|| cannot_be_known("this read").on(&found.urn).at_source(source))?,
+                Verdict::Failed | Verdict::Skipped => self.unknown_outputs().ok_or(Failure::Reported)?,
+            };
+            Ok(pb::ReadResourceResponse {
+                urn: found.urn.to_string(),
+                properties: encoder.properties(&outputs),
+            })
+        };
+        self.insist(read).await.map(Response::new)
     }
 
     async fn invoke(
@@ -190,7 +241,12 @@ impl ResourceMonitor for MonitorService {
         let wire = request.into_inner();
         // Old SDKs follow references with this function, without saying that they can read them.
         let references = wire.accept_resources || wire.tok == "pulumi:pulumi:getResource";
+        let token = wire.tok.clone();
         let result = self.ask(async { self.monitor.invoke(self.reader.invoke(wire)?).await }).await?;
+        if result.is_none() && !self.monitor.info().preview {
+            self.insist::<()>(async { Err(cannot_be_known(&format!("the function {token}")).into()) })
+                .await?;
+        }
         Ok(Response::new(pb::ResourceInvokeResponse {
             unknown: result.is_none(),
             r#return: Encoder { references, ..Encoder::MARKED }.properties(&result.unwrap_or_default()),
@@ -248,7 +304,13 @@ impl ResourceMonitor for MonitorService {
     }
 
     async fn signal_and_wait_for_shutdown(&self, _: Request<pb::Empty>) -> Answer<pb::Empty> {
-        if self.log.peer == Peer::Program {
+        let progress = &self.log.progress;
+        progress.said_farewell.raise();
+        // Node says this whenever it runs out of work.
+        if self.log.peer == Peer::Program
+            && progress.exported.is_raised()
+            && !progress.logged_error.is_raised()
+        {
             self.stop.run_until_cancelled(self.monitor.finish()).await;
         }
         Ok(pb::Empty {}.into())

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use plumb_core::package::Parameterization;
+use plumb_core::package::{Parameterization, map_variables};
+use plumb_core::urn::PROVIDER_TYPE_PREFIX;
 use plumb_core::value::UNKNOWN_STRING;
-use plumb_core::{Diagnostic, Package, SourcePosition};
+use plumb_core::{Diagnostic, Package, Properties, SourcePosition, Value};
 use plumb_engine::monitor::{
     Invocation, Kind, Lookup, PluginChoice, Registration, ResourceOptions, Transform,
 };
@@ -46,7 +47,15 @@ pub fn decode_package(wire: pb::RegisterPackageRequest) -> Result<Package, Diagn
         download_url: present(wire.download_url),
         checksums: wire.checksums,
         parameterization: parameterization.transpose()?,
+        ..Package::default()
     })
+}
+
+/// Go's SDK does not send a read whose id is unknown. It gives that resource an empty URN, and outputs of null.
+pub fn inputs_from_unmade_reads(wire: &pb::RegisterResourceRequest) -> Properties {
+    let inputs =
+        wire.property_dependencies.iter().filter(|(_, sources)| sources.urns.iter().any(String::is_empty));
+    inputs.map(|(key, _)| (key.clone(), Value::Unknown)).collect()
 }
 
 impl Reader {
@@ -91,8 +100,16 @@ impl Reader {
 
     /// The caller fills in the source.
     pub fn registration(&self, wire: pb::RegisterResourceRequest) -> Result<Registration, Diagnostic> {
+        let mut inputs = decode_properties(wire.object)?;
         if !wire.env_var_mappings.is_empty() {
-            return Err(unsupported("a provider's `envVarMappings`"));
+            if !wire.r#type.starts_with(PROVIDER_TYPE_PREFIX) {
+                return Err(invalid("only a provider takes `envVarMappings`")
+                    .remedy("move the option to the provider"));
+            }
+            map_variables(
+                &mut inputs,
+                wire.env_var_mappings.into_iter().map(|(from, to)| (from, to.into())).collect(),
+            );
         }
         if !wire.state_migrations.is_empty() {
             return Err(unsupported("state migrations"));
@@ -136,7 +153,7 @@ impl Reader {
             type_token: wire.r#type,
             name: wire.name,
             parent: parse_optional(&wire.parent)?,
-            inputs: decode_properties(wire.object)?,
+            inputs,
             property_dependencies: parse_dependencies(wire.property_dependencies)?,
             options,
             transforms: transforms.collect::<Result<_, Diagnostic>>()?,

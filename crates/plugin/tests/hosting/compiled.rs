@@ -13,7 +13,7 @@ async fn a_prebuilt_binary_is_told_of_the_run() {
     assert_says(app.preview().await.error(codes::PROGRAM_MISSING), "`built`");
     app.script("built", "#!/bin/sh\necho $PULUMI_PROJECT $PULUMI_STACK $PULUMI_DRY_RUN $PULUMI_CONFIG");
     app.configure("app:size", "3", false);
-    assert_eq!(app.preview().await.ok().printed(), [r#"app dev true {"app:size":"3"}"#]);
+    assert_eq!(app.preview().await.printed(), [r#"app dev true {"app:size":"3"}"#]);
 }
 
 #[tokio::test]
@@ -24,14 +24,15 @@ async fn a_rust_program_is_built_and_its_errors_are_the_compilers() {
     app.write("src/main.rs", "fn main() { missing() }");
     assert_says(app.up().await.error(codes::BUILD_FAILED), "cannot find function `missing`");
     app.write("src/main.rs", r#"fn main() { println!("{}", std::env::var("PULUMI_STACK").unwrap()) }"#);
-    assert_eq!(app.up().await.ok().printed(), ["dev"]);
+    assert_eq!(app.up().await.printed(), ["dev"]);
 }
 
 fn go_program(app: &App, body: &str) {
     let source = format!(
         r#"package main
-        import ("fmt"; "github.com/pulumi/pulumi/sdk/v3/go/pulumi")
+        import ("fmt"; "os"; "time"; "github.com/pulumi/pulumi/sdk/v3/go/pulumi")
         type Thing struct {{ pulumi.CustomResourceState; Value pulumi.StringOutput `pulumi:"value"` }}
+        func exit(string) int {{ time.Sleep(time.Second); os.Exit(0); return 0 }}
         func main() {{ pulumi.Run(func(ctx *pulumi.Context) error {{
             thing := func(name string, inputs pulumi.Map) *Thing {{
                 var made Thing
@@ -63,6 +64,19 @@ async fn a_go_program_goes_through_its_life() {
     go_program(&app, r#"ctx.Export("value", thing("a", pulumi.Map{"value": pulumi.String("two")}).Value)"#);
     app.up().await.ok();
     assert_eq!(app.outputs()["value"], "two");
+
+    go_program(&app, r#"thing("other", nil).Value.ApplyT(exit)"#);
+    assert_says(app.up().await.error(codes::PROGRAM_FAILED), "before it had run to its end");
+    assert!(app.find("a").is_some());
+
+    app.configure("app:bundle", &"x".repeat(10_000_000), false);
+    go_program(
+        &app,
+        r#"size, _ := ctx.GetConfig("app:bundle"); ctx.Export("size", pulumi.Int(len(size))); thing("a", nil)"#,
+    );
+    app.up().await.ok();
+    assert_eq!(app.outputs()["size"], 10_000_000);
+    app.config.clear();
 
     go_program(&app, r#"ctx.Export("id", thing("b", pulumi.Map{"fault": pulumi.String("refuse")}).ID())"#);
     app.options.continue_on_error = true;

@@ -13,7 +13,7 @@ use plumb_core::{Code, Diagnostic, Properties, Resource, Severity, Snapshot, Val
 use plumb_engine::deployment::{Journal, Options, Policy, Surroundings, Verdict};
 use plumb_engine::monitor::{ConfigValue, RunInfo};
 use plumb_engine::{Deployment, Event, Events, Operation};
-use plumb_plugin::{Host, Project};
+use plumb_plugin::{Host, LocalPlugin, PluginKind, Project};
 use plumb_testkit::tools;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
@@ -150,6 +150,13 @@ impl App {
         std::fs::set_permissions(self.path(file), PermissionsExt::from_mode(0o755)).unwrap();
     }
 
+    /// Points the project at a plugin in the folder of its name.
+    pub fn source_plugin(&mut self, name: &str, runtime: &str) {
+        self.write(&format!("{name}/PulumiPlugin.yaml"), &format!("runtime: {runtime}"));
+        let (kind, path) = (PluginKind::Resource, name.into());
+        self.project.plugins.push(LocalPlugin { kind, name: name.into(), version: None, path });
+    }
+
     pub fn link(&self, file: &str, target: &Path) {
         symlink(target, self.path(file)).unwrap();
     }
@@ -168,7 +175,7 @@ impl App {
     }
 
     pub fn configure(&mut self, key: &str, text: &str, secret: bool) {
-        self.config.insert(key.to_owned(), ConfigValue { text: text.to_owned(), secret });
+        self.config.insert(key.to_owned(), ConfigValue { text: text.to_owned(), secret, quoted: true });
     }
 
     pub fn host(&self) -> Host {

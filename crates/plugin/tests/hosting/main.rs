@@ -5,9 +5,12 @@
 mod assets;
 mod compiled;
 mod downloads;
+mod endings;
 mod harness;
 mod node;
 mod policies;
+mod privacy;
 mod providers;
 mod python;
 mod remote_languages;
+mod toolchains;

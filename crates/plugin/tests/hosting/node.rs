@@ -2,7 +2,7 @@
 
 use plumb_core::codes::{LOG, PROVIDER_FAILED};
 use plumb_engine::Operation;
-use plumb_plugin::{LocalPlugin, PluginKind, codes};
+use plumb_plugin::codes;
 use serde_json::json;
 
 use crate::harness::{App, assert_says, recorder};
@@ -116,18 +116,13 @@ async fn a_source_based_plugin_builds_a_component_and_answers_its_method() {
             call: async (token, inputs) => ({ outputs: { loud: inputs.word.toUpperCase() } }),
         }, process.argv.slice(2));"#;
     let mut app = App::node("node", "index.js", program);
+    app.source_plugin("kit", "nodejs");
     app.write(
         "kit/PulumiPlugin.yaml",
         "\u{feff}# A plugin\r\nruntime:\r\n  name: nodejs\r\n  options: {typescript: false}",
     );
     app.write("kit/package.json", "{}");
     app.write("kit/index.js", plugin);
-    app.project.plugins.push(LocalPlugin {
-        kind: PluginKind::Resource,
-        name: "kit".into(),
-        version: None,
-        path: "kit".into(),
-    });
     app.up().await.ok();
     assert_eq!(app.outputs(), json!({ "inner": "inner", "loud": "HI" }));
     assert_eq!(app.resource("inner").parent.as_ref(), Some(&app.resource("box").urn));

@@ -63,7 +63,8 @@ class Probe(provider_pb2_grpc.ResourceProviderServicer):
     def Invoke(self, request, context):
         if request.tok.endswith("broken"):
             return pb.InvokeResponse(failures=[pb.CheckFailure(property="size", reason="too large")])
-        return pb.InvokeResponse(**{"return": wire({"arguments": plain(request.args), **self.variables})})
+        seen = {"arguments": plain(request.args), "token": os.environ.get("PROBE_TOKEN"), **self.variables}
+        return pb.InvokeResponse(**{"return": wire(seen)})
 
     def Check(self, request, context):
         return pb.CheckResponse(inputs=request.news)

@@ -29,6 +29,20 @@ async fn a_provider_that_takes_no_secrets_gets_plain_values_and_loses_no_marks()
 }
 
 #[tokio::test]
+async fn a_provider_sees_the_variables_that_are_mapped_for_it() {
+    let mut app = App::python(
+        "
+        own = pulumi.ProviderResource('probe', 'own', {}, Opts(env_var_mappings={'OWN_TOKEN': 'PROBE_TOKEN', 'UNSET': 'HOME'}))
+        ask = lambda options: pulumi.runtime.invoke('probe:index:echo', {}, options).value['token']
+        pulumi.export('tokens', [ask(pulumi.InvokeOptions(provider=own)), ask(None)])",
+    );
+    app.set("PROBE_TOKEN", "shared");
+    app.set("OWN_TOKEN", "own");
+    app.up().await.ok();
+    assert_eq!(app.outputs()["tokens"], json!(["own", "shared"]));
+}
+
+#[tokio::test]
 async fn a_provider_with_unknown_settings_is_not_called_in_a_preview() {
     let mut app = App::python(
         "

@@ -19,7 +19,7 @@ async fn new_and_old_sdks_get_their_config_and_are_heard() {
         app.program(
             "
             print('hello')
-            pulumi.log.error('not fatal')
+            pulumi.log.warn('not fatal')
             made = thing('a', value=pulumi.Config().require_secret('key'))
             pulumi.export('facts', [pulumi.get_stack(), pulumi.Config().get('size'), made.id, made.value])",
         );
@@ -110,29 +110,6 @@ async fn the_type_checker_stops_a_run() {
     let mut app = App::new(json!({ "name": "python", "options": { "typechecker": "mypy" } }), "lint");
     app.write("__main__.py", "size: int = 'large'");
     assert_says(app.up().await.error(codes::BUILD_FAILED), "__main__.py:1: error");
-}
-
-#[tokio::test]
-#[ignore = "installs uv, Poetry and the SDK three times"]
-async fn each_toolchain_installs_and_runs() {
-    let manifest = "[project]\nname = 'app'\nversion = '1.0'\nrequires-python = '>=3.10,<4'\n\
-        dependencies = ['pulumi']\n[tool.poetry]\npackage-mode = false";
-    for options in
-        [json!({ "virtualenv": ".venv" }), json!({ "toolchain": "uv" }), json!({ "toolchain": "poetry" })]
-    {
-        let mut app = App::new(json!({ "name": "python", "options": options }), "python-toolchains");
-        app.set("POETRY_VIRTUALENVS_IN_PROJECT", "true");
-        app.write("requirements.txt", "pulumi");
-        app.write("pyproject.toml", manifest);
-        app.program("import sys; pulumi.export('prefix', sys.prefix)");
-        let (events, seen) = recorder();
-        app.host()
-            .install_dependencies(&events)
-            .await
-            .unwrap_or_else(|error| panic!("{error}: {:#?}", seen.lock()));
-        app.up().await.ok();
-        assert_eq!(app.outputs()["prefix"], json!(app.path(".venv")));
-    }
 }
 
 #[tokio::test]

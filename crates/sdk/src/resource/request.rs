@@ -129,8 +129,7 @@ impl Declaration {
         };
         let reply: wire::ResourceValues = context().request(wire::READ, request).await?;
         let outputs = wire::from_struct(reply.values);
-        // A read that had to be put off answers with no outputs at all.
-        let partial = marks::is_unknown(&id.value) || marks::children(&outputs).next().is_none();
+        let partial = marks::is_unknown(&id.value) || outputs.get(wire::UNKNOWN).is_some();
         Ok(State { urn: reply.urn, id: id.value, outputs, partial, ..State::default() })
     }
 

@@ -17,7 +17,11 @@ pub const READ: &str = "ResourceMonitor/ReadResource";
 pub const INVOKE: &str = "ResourceMonitor/Invoke";
 pub const CALL: &str = "ResourceMonitor/Call";
 pub const FINISH: &str = "ResourceMonitor/SignalAndWaitForShutdown";
+pub const SUPPORTS_FEATURE: &str = "ResourceMonitor/SupportsFeature";
 pub const LOG: &str = "Engine/Log";
+
+/// Both the feature to ask the engine for, and the key with which it then marks a read that it had to skip.
+pub const UNKNOWN: &str = "__plumbUnknown";
 
 /// How the engine refuses a request whose failure it has shown to the user.
 pub const ALREADY_REPORTED: &str = "Plumb has reported why";

@@ -1,0 +1,171 @@
+// Runs one of the Pulumi SDK's entry points in Node or Bun. The standard input holds, as JSON, what others
+// could read on a command line, and config that is too large for a variable.
+"use strict";
+const fs = require("node:fs");
+const path = require("node:path");
+const util = require("node:util");
+const v8 = require("node:v8");
+const { createRequire } = require("node:module");
+
+const SDK_IS_MISSING = 86;
+// Both the feature to ask the monitor for, and the key with which it then marks a resource of which nothing is known.
+const UNKNOWN = "__plumbUnknown";
+
+const brief = JSON.parse(fs.readFileSync(0, "utf8"));
+const folder = findSdk();
+const sdk = (file) => require(path.join(folder, file));
+
+function findSdk() {
+  try {
+    return path.dirname(createRequire(brief.folder + path.sep).resolve("@pulumi/pulumi"));
+  } catch {
+    if (brief.entry !== "run") console.error(`@pulumi/pulumi is not installed for ${brief.folder}`);
+    return process.exit(SDK_IS_MISSING);
+  }
+}
+
+// Puts `wrapper` around a function, if the function's source has all the `signs` that the wrapper relies on.
+function wrap(owner, name, signs, wrapper) {
+  const original = owner?.[name];
+  const fits = typeof original === "function" && signs.every((sign) => String(original).includes(sign));
+  if (fits) owner[name] = new Proxy(original, { apply: wrapper });
+  return fits;
+}
+
+// The SDK prints an uncaught error in colour. Colouring a frame such as `node_modules/@pulumi/resource.ts`, which
+// its source maps give, sends Node 20.20 into a loop that ends only when a string of 512 MB overflows.
+function printErrorsPlainly() {
+  wrap(util, "inspect", [], (inspect, _, [value, ...rest]) => {
+    const isColouredError = value instanceof Error && rest[0]?.colors;
+    return isColouredError ? inspect(value, { ...rest[0], colors: false }) : inspect(value, ...rest);
+  });
+}
+
+// The protocol cannot say that a read was skipped, and in an update the SDK takes a missing value for `undefined`.
+function hearUnknowns(monitor) {
+  const signs = ["(res, resolvers, t, name, allProps,", "resolve(undefined, "];
+  const hears = wrap(sdk("runtime/rpc"), "resolveProperties", signs, (resolve, _, given) => {
+    const [, resolvers, , , values] = given;
+    if (!values[UNKNOWN]) return resolve(...given);
+    for (const settle of Object.values(resolvers)) settle(undefined, false, false);
+  });
+  if (hears) monitor.supportsFeature(new (sdk("proto/resource_pb").SupportsFeatureRequest)().setId(UNKNOWN), () => {});
+}
+
+function callers(below) {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  const trace = {};
+  Object.assign(Error, { prepareStackTrace: (_, frames) => frames, stackTraceLimit: 4 });
+  Error.captureStackTrace(trace, below);
+  const frames = trace.stack;
+  Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+  return frames;
+}
+
+const isOwn = (file) => !/^node:|\/node_modules\//.test(file) && file !== __filename;
+
+// Whether a promise stands for work that the program has started: a call of an async function, or a `then`.
+function isWork(builtIns, maker) {
+  const names = builtIns.map((frame) => frame.getFunctionName());
+  const isModule = names.length === 0 && maker.getEnclosingLineNumber() + maker.getEnclosingColumnNumber() === 2;
+  const isEntrant = names[0] === "then" && names.some((name) => ["race", "any", "all"].includes(name));
+  // TypeScript may make a bare promise for each async function.
+  const isBare = builtIns.some((frame) => frame.isConstructor()) || names.includes("withResolvers");
+  return !isModule && !isEntrant && (!isBare || maker.getFunctionName() === "__awaiter");
+}
+
+// Finds the program's own work that is pending and that nothing waits for, such as a `main()` that is only called.
+// Only the stack tells who makes a promise, and the SDK makes too many to ask for each. So this asks at the start,
+// and from then on where the program goes on after an `await` or a `then` of its own.
+class FloatingWork {
+  pending = new Map();
+  #own = new WeakSet();
+  #budget = 5000;
+  #inOwnCode = false;
+  #inSdk = false;
+
+  constructor() {
+    if (process.versions.bun) return;
+    const init = (promise, parent) => {
+      const asks = !this.#inSdk && (this.#inOwnCode || this.#budget-- > 0);
+      return asks ? this.#sort(promise, parent, callers(init)) : this.pending.delete(parent);
+    };
+    v8.promiseHooks.createHook({
+      init,
+      before: (promise) => (this.#inOwnCode = this.#own.has(promise)),
+      after: () => (this.#inOwnCode = false),
+      settled: (promise) => this.pending.delete(promise),
+    });
+  }
+
+  #sort(promise, parent, stack) {
+    const frames = stack.filter((frame) => !frame.getFileName()?.startsWith("node:internal/promise_hooks"));
+    const depth = frames.findIndex((frame) => frame.getFileName());
+    const [maker, isAwait] = [frames[depth], parent && depth === 0];
+    // An `await` of a plain value names the promise of its own function as the parent.
+    if (!isAwait || this.pending.get(parent)?.getFunctionName() !== maker.getFunctionName()) this.pending.delete(parent);
+    if (!maker || !isOwn(maker.getFileName())) return;
+    this.#own.add(promise);
+    if (!isAwait && isWork(frames.slice(0, depth), maker)) this.pending.set(promise, maker);
+  }
+
+  ignore = (work, self, given) => {
+    const outer = this.#inSdk;
+    this.#inSdk = true;
+    try {
+      return work.apply(self, given);
+    } finally {
+      this.#inSdk = outer;
+    }
+  };
+}
+
+// Node exits with 0 when it runs out of work, even if the program still waits for something.
+function refuseEarlyEnd(monitor) {
+  const floating = new FloatingWork();
+  wrap(sdk("runtime/resource"), "registerResource", [], floating.ignore);
+  let applies = 0;
+  const applied = () => applies--;
+  wrap(sdk("output").Output?.prototype, "apply", [], (apply, output, given) => {
+    const result = floating.ignore(apply, output, given);
+    applies++;
+    floating.ignore(Promise.prototype.then, result.isSecret, [applied, applied]);
+    return result;
+  });
+
+  const unsettled = () => {
+    const [maker] = floating.pending.values();
+    if (maker) return `a promise of ${maker.getFileName()}`;
+    return applies > 0 ? "an `apply`" : undefined;
+  };
+  const fail = (cause) => {
+    console.error(`error: the program ${cause}`);
+    process.exitCode = 1;
+  };
+  // A program that has hooks lets deletes start with this call, before the SDK looks for its own leaks.
+  wrap(monitor, "signalAndWaitForShutdown", [], (signal, _, [request, answer]) => {
+    const hasLeaks = sdk("runtime/state").getStore().leakCandidates?.size > 0;
+    return hasLeaks || unsettled() ? answer(null) : signal.call(monitor, request, answer);
+  });
+  let ranOutOfWork = false;
+  process.on("beforeExit", () => (ranOutOfWork = true));
+  process.on("exit", (code) => {
+    if (code || process.exitCode) return;
+    if (!ranOutOfWork) fail("called process.exit before its end: return from it instead");
+    else if (unsettled()) fail(`ran out of work before its end, since ${unsettled()} never settled`);
+  });
+}
+
+if (brief.patches) printErrorsPlainly();
+const entry = path.join(folder, "cmd", brief.entry, "index.js");
+process.argv = [process.argv[0], entry, ...brief.arguments];
+// This sets the SDK up, and runs the user's code only once this file has ended.
+require(entry);
+if (brief.config) sdk("runtime/config").setAllConfig(brief.config.values, brief.config.secretKeys);
+if (brief.patches && brief.entry === "run") {
+  // The SDK sends several debug messages for each resource, each in a request of its own.
+  if (!brief.debug) sdk("log").debug = async () => {};
+  const monitor = sdk("runtime/settings").getMonitor();
+  hearUnknowns(monitor);
+  refuseEarlyEnd(monitor);
+}
