@@ -7,12 +7,17 @@ plumb_core::declare_codes! {
     /// takes a path or the text itself. Without it, Plumb tries `$KUBECONFIG`, `~/.kube/config`, and then the
     /// service account of the pod that it runs in.
     KUBECONFIG = "kubernetes-kubeconfig";
-    /// The API server did not answer, or did not accept the credentials. If the cluster is gone for good, set
-    /// `PULUMI_K8S_DELETE_UNREACHABLE=true` for a refresh or destroy, to take its objects out of the state.
+    /// The API server did not answer, or did not accept the credentials. If the cluster is gone for good and
+    /// nothing answers at its address, set `PULUMI_K8S_DELETE_UNREACHABLE=true` for a refresh or destroy, to take its
+    /// objects out of the state.
     UNREACHABLE = "kubernetes-unreachable";
     /// The kubeconfig leads to another cluster than the one that holds this stack's objects. Going on would
     /// forget those objects, or make them a second time. Switch the context back, or pin it in the provider.
     OTHER_CLUSTER = "kubernetes-other-cluster";
+    /// Nothing shows that the kubeconfig leads to this stack's cluster: the state does not name it, as when Pulumi
+    /// wrote it, and none of the stack's objects is there. If it is the right one and they were all deleted, put its
+    /// address into `PLUMB_K8S_CONFIRM_CLUSTER` for one run.
+    UNPROVED_CLUSTER = "kubernetes-unproved-cluster";
     /// The object lacks something that every Kubernetes object needs, or a `pulumi.com/*` annotation has a
     /// value that cannot be read.
     INVALID_OBJECT = "kubernetes-invalid-object";

@@ -10,8 +10,10 @@ pub mod codes;
 mod helm;
 mod manifests;
 mod objects;
+mod past;
 mod program;
 mod provider;
+mod reach;
 mod rules;
 mod schema;
 mod session;
@@ -20,6 +22,8 @@ mod settings;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use k8s_openapi as _;
+use kube as _;
 use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::{Monitor, Provider, ProviderHost};
@@ -43,7 +47,11 @@ impl Host {
 
 #[async_trait]
 impl ProviderHost for Host {
-    async fn launch(&self, _: &Package, monitor: &Arc<dyn Monitor>) -> Result<Arc<dyn Provider>, Diagnostic> {
-        Ok(Arc::new(provider::Kubernetes::new(self.environment.clone(), monitor)))
+    async fn launch(
+        &self,
+        package: &Package,
+        monitor: &Arc<dyn Monitor>,
+    ) -> Result<Arc<dyn Provider>, Diagnostic> {
+        Ok(Arc::new(provider::Kubernetes::new(self.environment.clone(), package.version.clone(), monitor)))
     }
 }

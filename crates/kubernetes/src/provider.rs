@@ -5,22 +5,27 @@ use std::sync::{Arc, OnceLock, Weak};
 use async_trait::async_trait;
 use plumb_base::Environment;
 use plumb_core::diff::Diff;
+use plumb_core::evidence::Answer;
 use plumb_core::package::settings_of;
 use plumb_core::schema::Schema;
 use plumb_core::{Properties, Urn, Value};
 use plumb_engine::provider::{
     CheckRequest, Checked, ConfigureRequest, ConstructRequest, Constructed, CreateRequest, DeleteRequest,
-    DiffRequest, ObjectState, ProviderResult, ReadRequest, Search, Stored, UpdateRequest,
+    DiffRequest, Identity, ObjectState, ProviderResult, ReadRequest, Search, Stored, UpdateRequest,
 };
-use plumb_engine::{Events, Monitor, Provider, ProviderError};
+use plumb_engine::{Monitor, Provider, ProviderError};
+use semver::Version;
 use tokio_util::sync::CancellationToken;
 
+use crate::cluster::Cluster;
 use crate::cluster::kubeconfig::{self, Access};
 use crate::helm::release::{self, Releases};
 use crate::objects::Objects;
+use crate::past::{Past, Sighting};
 use crate::rules::inputs::has;
-use crate::rules::state;
-use crate::session::{self, Session, Target};
+use crate::rules::names::Type;
+use crate::rules::{ignore, state};
+use crate::session::{Session, Target};
 use crate::settings::{self, CLUSTER_KEYS, Settings};
 use crate::{manifests, schema};
 
@@ -34,21 +39,29 @@ pub trait Lifecycle: Send + Sync {
     async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState>;
     async fn delete(&self, request: DeleteRequest<'_>) -> ProviderResult<()>;
     async fn search(&self, inputs: &Properties) -> ProviderResult<Search>;
+
+    async fn rehearse(&self, _request: DiffRequest<'_>) -> ProviderResult<()> {
+        Ok(())
+    }
 }
 
 pub struct Kubernetes {
     environment: Environment,
     /// The engine holds its providers.
     monitor: Weak<dyn Monitor>,
-    events: Events,
+    version: Option<Version>,
     stop: CancellationToken,
     session: OnceLock<Session>,
 }
 
 impl Kubernetes {
-    pub fn new(environment: Environment, monitor: &Arc<dyn Monitor>) -> Self {
-        let (events, monitor) = (monitor.events().clone(), Arc::downgrade(monitor));
-        Self { environment, monitor, events, stop: CancellationToken::new(), session: OnceLock::new() }
+    pub fn new(environment: Environment, version: Option<Version>, monitor: &Arc<dyn Monitor>) -> Self {
+        let monitor = Arc::downgrade(monitor);
+        Self { environment, monitor, version, stop: CancellationToken::new(), session: OnceLock::new() }
+    }
+
+    fn monitor(&self) -> ProviderResult<Arc<dyn Monitor>> {
+        self.monitor.upgrade().ok_or_else(|| ProviderError::refused("the run is over"))
     }
 
     fn session(&self) -> ProviderResult<&Session> {
@@ -63,29 +76,46 @@ impl Kubernetes {
         })
     }
 
-    /// Whether two sets of settings are known to lead to different clusters.
-    async fn lead_apart(&self, both: [&Properties; 2]) -> bool {
+    /// Whether the objects of the provider `id` are proved not to be in the cluster of the new settings.
+    async fn leads_elsewhere(&self, id: &str, both: [&Properties; 2]) -> Option<bool> {
         // The ambient kubeconfig may have changed too, so it says nothing of where the old settings led.
-        let access = |given| {
-            let settings = Settings::from_environment(given, &self.environment)
-                .ok()
-                .filter(|settings| settings.kubeconfig.is_some())?;
-            Some((Access::find(&settings, &self.environment).ok()??.server(), settings))
-        };
-        let [Some((old_server, old)), Some((new_server, new))] = both.map(access) else { return false };
-        if old_server == new_server {
-            return false;
+        let [old, new] = both.map(|given| {
+            let settings = Settings::from_environment(given, &self.environment).ok();
+            let settings = settings.filter(|settings| settings.kubeconfig.is_some())?;
+            Some((Access::find(&settings, &self.environment).ok().flatten(), settings))
+        });
+        let ((old_access, old), (new_access, new)) = old.zip(new)?;
+        // SDKs copy the variable into the settings, and a shell must not move a stack.
+        let is_shells = new.kubeconfig.as_deref() == self.environment.get("KUBECONFIG")
+            && (&old.context, &old.cluster) == (&new.context, &new.cluster);
+        if is_shells || old_access.as_ref().map(Access::server) == new_access.as_ref().map(Access::server) {
+            return Some(false);
         }
-        let uid = async |settings| session::connect(settings, &self.environment).await.ok()??.identity.uid;
-        let (old, new) = futures::join!(uid(&old), uid(&new));
-        old.is_none() || old != new
+        let connect = async |access: Option<Access>| {
+            Cluster::connect(access?, &self.environment, new.limits).await.ok()
+        };
+        let past = Past::new(&self.monitor().ok()?.old_state(), |provider| provider == id);
+        let new = connect(new_access).await?;
+        match past.survey(&new).await {
+            (Answer::Yes(_), _) => Some(false),
+            (Answer::No(_), _) => Some(true),
+            (Answer::Unknown(_), sighting) => {
+                let old = connect(old_access).await?;
+                match old.identity.uid.as_ref().zip(new.identity.uid.as_ref()) {
+                    Some((old, new)) => Some(old != new),
+                    None => {
+                        Some(sighting == Some(Sighting::None) && past.look_in(&old).await == Sighting::One)
+                    }
+                }
+            }
+        }
     }
 }
 
 pub async fn ambient_schema(environment: &Environment) -> ProviderResult<String> {
-    let cluster =
-        session::connect(&Settings::from_environment(&Properties::new(), environment)?, environment).await?;
-    schema::of_cluster(&cluster.ok_or_else(kubeconfig::none_found)?).await
+    let settings = Settings::from_environment(&Properties::new(), environment)?;
+    let access = Access::find(&settings, environment)?.ok_or_else(kubeconfig::none_found)?;
+    schema::of_cluster(&Cluster::connect(access, environment, settings.limits).await?).await
 }
 
 #[async_trait]
@@ -124,7 +154,8 @@ impl Provider for Kubernetes {
         let (old, new) = (settings_of(request.old.inputs), settings_of(request.inputs));
         let unknown = CLUSTER_KEYS.iter().any(|key| new.get(*key).is_some_and(Value::contains_unknown));
         let identified = has(&old, "clusterIdentifier") && has(&new, "clusterIdentifier");
-        let moves = !identified && (unknown || self.lead_apart([&old, &new]).await);
+        let moves = !identified
+            && (unknown || self.leads_elsewhere(request.old.id, [&old, &new]).await == Some(true));
         let mut diff = Diff::of_inputs(&old, &new, |path| match path.root_key().unwrap_or_default() {
             "clusterIdentifier" => identified,
             "renderYamlToDirectory" => true,
@@ -136,8 +167,9 @@ impl Provider for Kubernetes {
     }
 
     async fn configure(&self, request: ConfigureRequest<'_>) -> ProviderResult<()> {
+        let (environment, version) = (self.environment.clone(), self.version.clone());
         let session =
-            Session::open(request, self.environment.clone(), self.events.clone(), self.stop.clone()).await?;
+            Session::open(request, environment, version, &self.monitor()?, self.stop.clone()).await?;
         self.session
             .set(session)
             .map_err(|_| ProviderError::refused("the Kubernetes provider is configured already"))
@@ -156,7 +188,13 @@ impl Provider for Kubernetes {
         self.lifecycle(request.urn, request.inputs)?.diff(request).await
     }
 
+    async fn rehearse(&self, request: DiffRequest<'_>) -> ProviderResult<()> {
+        self.session()?.admit_new().await?;
+        self.lifecycle(request.urn, request.inputs)?.rehearse(request).await
+    }
+
     async fn create(&self, request: CreateRequest<'_>) -> ProviderResult<ObjectState> {
+        self.session()?.admit_new().await?;
         self.lifecycle(request.urn, request.inputs)?.create(request).await
     }
 
@@ -173,14 +211,25 @@ impl Provider for Kubernetes {
     }
 
     async fn search(&self, urn: &Urn, inputs: &Properties) -> ProviderResult<Search> {
+        self.session()?.admit_new().await?;
         self.lifecycle(urn, inputs)?.search(inputs).await
     }
 
-    /// Two patches of one object each hold their own fields.
-    fn same_object(&self, one: Stored<'_>, other: Stored<'_>) -> bool {
-        let is_patch = |stored: Stored<'_>| stored.inputs.contains_key(state::PATCH);
-        let manager = |stored: Stored<'_>| stored.outputs.get(state::FIELD_MANAGER).cloned();
-        !(is_patch(one) || is_patch(other)) || manager(one) == manager(other)
+    /// A patch holds only the fields of its manager.
+    fn identity(&self, urn: &Urn, object: Stored<'_>) -> Identity {
+        let Some(uid) = state::uid(object.outputs) else { return Identity::Unknown };
+        let manager = state::string(object.outputs, state::FIELD_MANAGER).unwrap_or_default();
+        let is_patch = Type::of(urn, object.inputs).is_ok_and(|of| of.is_patch);
+        Identity::Key(if is_patch { format!("{uid} {manager}") } else { uid.into() })
+    }
+
+    fn reads_are_conclusive(&self) -> bool {
+        true
+    }
+
+    fn as_declared(&self, urn: &Urn, stored: &Properties, declared: &Properties) -> Option<Properties> {
+        Type::of(urn, stored).ok().filter(|of| of.kind.is("Secret"))?;
+        ignore::with_string_data(stored, declared)
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties) -> ProviderResult<Option<Properties>> {
@@ -188,8 +237,7 @@ impl Provider for Kubernetes {
     }
 
     async fn construct(&self, request: ConstructRequest) -> ProviderResult<Constructed> {
-        let monitor = self.monitor.upgrade().ok_or_else(|| ProviderError::refused("the run is over"))?;
-        manifests::construct(self.session()?, &*monitor, request).await
+        manifests::construct(self.session()?, &*self.monitor()?, request).await
     }
 
     async fn cancel(&self) {

@@ -1,23 +1,28 @@
 //! A configured provider: its settings, its cluster, and its line to the user.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use plumb_base::Environment;
+use plumb_core::evidence::Answer;
+use plumb_core::guard::{Guard, Level};
 use plumb_core::value::contains_unknown;
-use plumb_core::{Diagnostic, Properties, ProviderRef, Urn};
+use plumb_core::{Diagnostic, ProviderRef, Urn};
 use plumb_engine::provider::{ConfigureRequest, ProviderResult};
-use plumb_engine::{Event, Events};
+use plumb_engine::{Event, Events, Monitor};
+use semver::Version;
 use serde_json::Value as Json;
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::Cluster;
-use crate::cluster::identity::Whereabouts;
 use crate::cluster::kubeconfig::{self, Access};
+use crate::cluster::{Cluster, Memo};
 use crate::codes;
 use crate::helm::Helm;
+use crate::past::{Past, Sighting};
+pub use crate::reach::Reach;
 use crate::rules::names::Kind;
 use crate::rules::openapi::Shapes;
 use crate::rules::text;
@@ -52,65 +57,116 @@ pub struct Session {
     /// Fires on Ctrl-C.
     pub stop: CancellationToken,
     pub helm: Helm,
+    pub past: Past,
+    pub is_preview: bool,
+    /// `plumb:unknownFields`.
+    pub stray_fields: Level,
+    /// The objects that this run deletes to make room for their replacements, by uid.
+    pub going: Mutex<HashMap<String, Json>>,
+    /// The version of Pulumi's provider that the program asks for.
+    version: Option<Version>,
+    monitor: Weak<dyn Monitor>,
     /// By group and kind.
     definitions: Mutex<HashMap<(String, String), Definition>>,
+    told: Mutex<HashSet<(Option<Urn>, String)>>,
+    /// The kubeconfig's address, if nothing answers there.
+    pub(super) silent_server: Option<String>,
+    /// Whether the cluster is that of the state's objects.
+    pub(super) surveyed: OnceCell<(Answer, Option<Sighting>)>,
+    pub(super) probes: Memo<String, bool>,
     /// Set once an object of the state has turned out to live in another cluster.
-    wrong_cluster: OnceLock<Diagnostic>,
-}
-
-/// What to do about an object of the state.
-pub enum Reach<'a> {
-    In(&'a Cluster),
-    /// Take it as the state has it.
-    Skip,
-    /// Its cluster is gone, and the settings say to forget it.
-    Forget,
+    pub(super) wrong_cluster: OnceLock<Diagnostic>,
 }
 
 impl Session {
     pub async fn open(
         request: ConfigureRequest<'_>,
         environment: Environment,
-        events: Events,
+        version: Option<Version>,
+        monitor: &Arc<dyn Monitor>,
         stop: CancellationToken,
     ) -> Result<Self, Diagnostic> {
-        let settings = Settings::from_environment(request.settings, &environment)?;
+        let level = monitor.info().config.get(Guard::UnknownFields.config_key());
+        let mut session = Self {
+            reference: request.reference.clone(),
+            settings: Settings::from_environment(request.settings, &environment)?,
+            target: Target::Unknown,
+            environment,
+            events: monitor.events().clone(),
+            stop,
+            helm: Helm::default(),
+            past: Past::of_provider(&monitor.old_state(), request.reference, request.settings),
+            is_preview: monitor.info().preview,
+            // The engine has refused a value that is no level.
+            stray_fields: level
+                .and_then(|it| serde_json::from_value(it.text.as_str().into()).ok())
+                .unwrap_or_default(),
+            going: Mutex::default(),
+            version,
+            monitor: Arc::downgrade(monitor),
+            definitions: Mutex::default(),
+            told: Mutex::default(),
+            silent_server: None,
+            surveyed: OnceCell::new(),
+            probes: Memo::default(),
+            wrong_cluster: OnceLock::new(),
+        };
         let mut decisive = request.settings.clone();
         decisive.retain(|key, _| {
             CLUSTER_KEYS.contains(&key.as_str())
                 || matches!(key.as_str(), "namespace" | "renderYamlToDirectory")
         });
-        let target = if contains_unknown(&decisive) {
-            Target::Unknown
-        } else if let Some(folder) = &settings.render_to {
-            Target::Folder(environment.absolute(folder))
-        } else {
-            match connect(&settings, &environment).await {
-                Ok(Some(cluster)) => Target::Cluster(Box::new(cluster)),
-                Ok(None) => Target::Unreachable(kubeconfig::none_found()),
-                Err(why) if settings.delete_unreachable || settings.skip_unreachable => {
-                    let warning = Diagnostic::warning(why.code, &why.message).on(&request.reference.urn);
-                    events.report(
-                        warning.note("going on without the cluster, as the provider's settings allow"),
-                    );
-                    Target::Unreachable(why)
+        if !contains_unknown(&decisive) {
+            session.target = match &session.settings.render_to {
+                Some(folder) => Target::Folder(session.environment.absolute(folder)),
+                None => session.connect().await?,
+            };
+        }
+        Ok(session)
+    }
+
+    async fn connect(&mut self) -> Result<Target, Diagnostic> {
+        let why = match Access::find(&self.settings, &self.environment) {
+            Ok(None) => return Ok(Target::Unreachable(kubeconfig::none_found())),
+            Ok(Some(access)) => {
+                match Cluster::connect(access.clone(), &self.environment, self.settings.limits).await {
+                    Ok(mut cluster) => {
+                        let namespace = self.past.default_namespace().unwrap_or(&access.namespace);
+                        cluster.identity.namespace =
+                            self.settings.namespace.is_none().then(|| namespace.into());
+                        return Ok(Target::Cluster(Box::new(cluster)));
+                    }
+                    Err(error) => {
+                        self.silent_server = error.silent.then(|| access.server());
+                        error.diagnostic()
+                    }
                 }
-                Err(why) => return Err(why),
             }
+            Err(why) => why,
         };
-        let (reference, definitions, wrong_cluster) =
-            (request.reference.clone(), Mutex::default(), OnceLock::new());
-        Ok(Self {
-            reference,
-            settings,
-            target,
-            environment,
-            events,
-            stop,
-            helm: Helm::default(),
-            definitions,
-            wrong_cluster,
-        })
+        if !(self.settings.skip_unreachable
+            || self.settings.delete_unreachable && self.silent_server.is_some())
+        {
+            return Err(why);
+        }
+        let warning = Diagnostic::warning(why.code, &why.message).on(&self.reference.urn);
+        self.events.report(warning.note("going on without the cluster, as the provider's settings allow"));
+        Ok(Target::Unreachable(why))
+    }
+
+    /// `None` once the run is over.
+    pub fn monitor(&self) -> Option<Arc<dyn Monitor>> {
+        self.monitor.upgrade()
+    }
+
+    /// Whether `--adopt` lets this resource take an object that exists.
+    pub fn adopts(&self, urn: &Urn) -> bool {
+        self.monitor().is_some_and(|monitor| monitor.adopts(urn))
+    }
+
+    /// Whether the program asks for a version of Pulumi's provider before this one.
+    pub fn is_before(&self, major: u64, minor: u64) -> bool {
+        self.version.as_ref().is_some_and(|version| (version.major, version.minor) < (major, minor))
     }
 
     pub fn cluster(&self) -> Option<&Cluster> {
@@ -129,42 +185,34 @@ impl Session {
         }
     }
 
-    /// Makes sure that the object with these outputs lives in our cluster. `is_here` looks for the very object.
-    pub async fn reach(
-        &self,
-        outputs: &Properties,
-        is_here: impl Future<Output = ProviderResult<bool>>,
-    ) -> ProviderResult<Reach<'_>> {
-        let cluster = match &self.target {
-            Target::Cluster(cluster) => cluster,
-            Target::Unreachable(_) if self.settings.delete_unreachable => return Ok(Reach::Forget),
-            Target::Unreachable(why) if !self.settings.skip_unreachable => return Err(why.clone().into()),
-            _ => return Ok(Reach::Skip),
-        };
-        let other = match cluster.identity.locate(outputs) {
-            Whereabouts::Here => return Ok(Reach::In(cluster)),
-            Whereabouts::Readdressed(_) if is_here.await? => return Ok(Reach::In(cluster)),
-            Whereabouts::Elsewhere(other) | Whereabouts::Readdressed(other) => other,
-        };
-        if self.settings.delete_unreachable {
-            return Ok(Reach::Forget);
-        }
-        let message = format!(
-            "the kubeconfig now leads to another cluster, at {}; this stack's objects are in {other}",
-            cluster.identity.server
-        );
-        let why = Diagnostic::error(codes::OTHER_CLUSTER, message).on(&self.reference.urn).remedy(
-            "switch the context back, or set the provider's `context`; if that cluster is gone for good, run \
-             `PULUMI_K8S_DELETE_UNREACHABLE=true plumb refresh`",
-        );
-        Err(self.wrong_cluster.get_or_init(|| why).clone().into())
+    /// The provider's `namespace`, or else the one that the kubeconfig had when the stack was first deployed.
+    pub fn default_namespace(&self) -> Option<&str> {
+        self.settings.namespace.as_deref().or_else(|| self.cluster()?.identity.namespace.as_deref())
     }
 
-    pub fn default_namespace(&self) -> Option<&str> {
-        self.settings
-            .namespace
-            .as_deref()
-            .or(self.cluster().map(|cluster| &*cluster.access.config.default_namespace))
+    /// The namespace for what `urn` declares without one. Only the provider's setting moves what exists.
+    pub fn namespace_for(&self, urn: &Urn) -> Option<&str> {
+        self.namespace_keeping(self.past.namespace_of(urn, self.default_namespace()))
+    }
+
+    /// [`Self::namespace_for`] something that has been in `kept`.
+    pub fn namespace_keeping<'a>(&'a self, kept: Option<&'a str>) -> Option<&'a str> {
+        if self.settings.namespace.is_some() || matches!(self.target, Target::Folder(_)) {
+            return self.default_namespace();
+        }
+        kept.or(self.default_namespace())
+    }
+
+    /// Says so if `namespace` is used where the kubeconfig has another.
+    pub fn explain_namespace(&self, namespace: &str) {
+        let Some(current) = self.cluster().map(|cluster| &cluster.access.namespace) else { return };
+        if self.settings.namespace.is_none() && current != namespace {
+            let message = format!(
+                "objects that name no namespace stay in `{namespace}`, although the kubeconfig's is `{current}`"
+            );
+            let notice = Diagnostic::warning(codes::NOTICE, message).on(&self.reference.urn);
+            self.report_once(notice.remedy("set the provider's `namespace` to the one that you mean"));
+        }
     }
 
     /// `None` if nothing defines the kind yet.
@@ -200,12 +248,13 @@ impl Session {
     }
 
     pub fn notice(&self, urn: &Urn, message: impl Into<String>) {
-        self.events.report(Diagnostic::warning(codes::NOTICE, message).on(urn));
+        self.report_once(Diagnostic::warning(codes::NOTICE, message).on(urn));
     }
-}
 
-/// `None` if there is no kubeconfig.
-pub async fn connect(settings: &Settings, environment: &Environment) -> Result<Option<Cluster>, Diagnostic> {
-    let Some(access) = Access::find(settings, environment)? else { return Ok(None) };
-    Cluster::connect(access, settings.limits).await.map(Some)
+    /// A dry run and the write itself find the same things.
+    pub fn report_once(&self, diagnostic: Diagnostic) {
+        if self.told.lock().insert((diagnostic.urn.clone(), diagnostic.message.clone())) {
+            self.events.report(diagnostic);
+        }
+    }
 }

@@ -13,6 +13,12 @@ use crate::codes;
 /// The settings that say which cluster is meant.
 pub const CLUSTER_KEYS: [&str; 3] = ["kubeconfig", "context", "cluster"];
 
+/// Whether two providers with these settings send their objects to the same place.
+pub fn same_destination(one: &Properties, other: &Properties) -> bool {
+    let mut keys = CLUSTER_KEYS.into_iter().chain(["clusterIdentifier", "renderYamlToDirectory"]);
+    keys.all(|key| one.get(key).unwrap_or(&Value::Null).same_content(other.get(key).unwrap_or(&Value::Null)))
+}
+
 #[derive(Clone, Default)]
 pub struct Settings {
     /// A path, a list of paths, or the text itself.
@@ -22,7 +28,8 @@ pub struct Settings {
     pub namespace: Option<String>,
     pub server_side_apply: bool,
     pub patch_force: bool,
-    pub upsert: bool,
+    /// If it is not set, the version that the program asks for decides.
+    pub upsert: Option<bool>,
     pub mutable_config_maps: bool,
     pub mutable_secrets: bool,
     pub delete_unreachable: bool,
@@ -73,7 +80,7 @@ impl Settings {
             server_side_apply: top.flag("enableServerSideApply", Some("ENABLE_SERVER_SIDE_APPLY"))?
                 != Some(false),
             patch_force: flag("enablePatchForce", Some("ENABLE_PATCH_FORCE"))?,
-            upsert: flag("upsertExistingObjects", Some("UPSERT_EXISTING_OBJECTS"))?,
+            upsert: top.flag("upsertExistingObjects", Some("UPSERT_EXISTING_OBJECTS"))?,
             mutable_config_maps: flag("enableConfigMapMutable", Some("ENABLE_CONFIGMAP_MUTABLE"))?,
             mutable_secrets: flag("enableSecretMutable", Some("ENABLE_SECRET_MUTABLE"))?,
             delete_unreachable: flag("deleteUnreachable", Some("DELETE_UNREACHABLE"))?,

@@ -100,6 +100,24 @@ impl Kube {
         self.tool("kubectl", arguments)
     }
 
+    /// Makes or changes an object behind the stack's back.
+    #[track_caller]
+    pub fn apply(&self, object: &Json) {
+        self.write("../object.json", &object.to_string());
+        self.kubectl(&["apply", "--filename=../object.json"]);
+    }
+
+    /// The shared cluster's own kubeconfig.
+    pub fn kubeconfig(&self) -> Json {
+        serde_json::from_str(&self.kubectl(&["config", "view", "--raw", "--output=json"])).unwrap()
+    }
+
+    /// Makes this the project's ambient kubeconfig.
+    pub fn use_kubeconfig(&mut self, kubeconfig: &Json) {
+        self.write("../kubeconfig", &kubeconfig.to_string());
+        self.app.set_env("KUBECONFIG", self.root().join("kubeconfig"));
+    }
+
     /// The object `kind/name`, or null.
     #[track_caller]
     pub fn get(&self, object: &str) -> Json {
@@ -129,6 +147,11 @@ pub fn resource(kind: &str, properties: Json) -> Json {
 
 pub fn with(mut resource: Json, options: Json) -> Json {
     resource["options"] = options;
+    resource
+}
+
+pub fn unawaited(mut resource: Json) -> Json {
+    resource["properties"]["metadata"]["annotations"] = json!({ "pulumi.com/skipAwait": "true" });
     resource
 }
 

@@ -1,8 +1,11 @@
 //! The Kubernetes provider, against a real control plane that the tests share. `playground/node.py` plays the node.
 
+mod changes;
+mod clusters;
 mod connection;
 pub mod fixture;
 mod helm;
+mod kubeconfigs;
 mod manifests;
 mod objects;
 mod ownership;

@@ -2,12 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::fixture::{Kube, config_map, pod_of, resource, widgets, with, workload};
-
-fn unawaited(mut resource: Json) -> Json {
-    resource["properties"]["metadata"]["annotations"] = json!({ "pulumi.com/skipAwait": "true" });
-    resource
-}
+use super::fixture::{Kube, config_map, pod_of, resource, unawaited, widgets, with, workload};
 
 #[test]
 fn what_the_server_and_others_add_is_no_change_but_drift_is_mended() {
@@ -45,7 +40,13 @@ fn a_named_secret_changes_in_place_and_an_unnamed_one_is_replaced() {
     };
     declare(json!({ "a": "1", "b": "2" })).up();
     let (uid, id) = (kube.uid("secret/named"), kube.resource("unnamed")["id"].clone());
-    declare(json!({ "a": "3" })).deploy().says("pods that use it are not restarted");
+    let mut user = workload("Deployment", "user", "web")["properties"].take();
+    (user["apiVersion"], user["kind"], user["spec"]["replicas"]) =
+        ("apps/v1".into(), "Deployment".into(), 0.into());
+    user["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
+        json!([{ "secretRef": { "name": "named" } }]);
+    kube.apply(&user);
+    declare(json!({ "a": "3" })).deploy().says("pods that use it are not restarted").says("deployment/user");
     assert_eq!((kube.uid("secret/named"), &kube.get("secret/named")["data"]), (uid, &json!({ "a": "Mw==" })));
     assert_ne!(kube.resource("unnamed")["id"], id);
     assert_eq!(kube.get("secrets")["items"].as_array().unwrap().len(), 2);
@@ -123,8 +124,9 @@ fn a_definition_and_its_objects_change_in_one_run() {
     declare(both.clone(), json!({ "size": 1, "zone": "a" })).deploy();
     kube.is_settled();
     declare(both.clone(), json!({ "size": 1, "zome": "a" })).up_fails().says("did you mean `zone`");
-    let preview = declare(both, json!({ "size": 1, "zone": "b" })).json(&["preview", "--json"]);
-    assert_eq!(preview["changeSummary"]["replace"], 1, "{preview}");
+    let uid = kube.uid("widget.one.test/w");
+    declare(both, json!({ "size": 1, "zone": "b" })).up_fails().says("is immutable").says("--replace w");
+    assert_eq!(kube.uid("widget.one.test/w"), uid);
 }
 
 #[test]

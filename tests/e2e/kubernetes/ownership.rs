@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
 use super::fixture::{Kube, config_map, pod_of, resource, with, workload};
-use super::server::{Fault, Relay};
+use super::server::{Fault, Relay, dead_address};
 use crate::harness::wait_until;
 
 fn ours() -> Json {
@@ -130,7 +130,7 @@ fn another_cluster_stops_every_command_until_the_old_one_is_declared_gone() {
     kube.declare(ours()).up();
     kube.kubectl(&["delete", "configmap/settings"]);
     kube.edit_state(|entry| {
-        entry["outputs"]["__cluster"] = json!({ "server": "https://127.0.0.1:1", "uid": "other" })
+        entry["outputs"]["__cluster"] = json!({ "server": dead_address(), "uid": "other" })
     });
     for command in ["up", "refresh", "destroy"] {
         kube.fails(&[command, "--yes", "--skip-preview"]).says("leads to another cluster");

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use super::fixture::Kube;
+use super::fixture::{Kube, kubeconfig};
 use crate::harness::{Running, wait_until};
 
 pub struct Request {
@@ -29,6 +29,13 @@ pub fn serve(answer: impl Fn(Request, TcpStream) -> io::Result<()> + Send + Sync
         }
     });
     address
+}
+
+/// An address that this process holds, and at which connections are refused.
+pub fn dead_address() -> String {
+    let socket = Box::leak(Box::new(tokio::net::TcpSocket::new_v4().unwrap()));
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    format!("http://{}", socket.local_addr().unwrap())
 }
 
 fn read_request(connection: &TcpStream) -> io::Result<Request> {
@@ -75,6 +82,8 @@ pub enum Fault {
 pub struct Plan {
     /// Each strikes once, at the next request whose line starts with the method and holds the text.
     pub faults: Vec<(&'static str, &'static str, Fault)>,
+    /// The status and body with which every request is answered whose line holds the text.
+    pub standing: Option<(&'static str, u16, &'static str)>,
     /// The only token that is accepted.
     pub token: Option<&'static str>,
     seen: Vec<String>,
@@ -90,13 +99,19 @@ pub struct Relay {
 impl Relay {
     /// Puts a relay between the project and the cluster.
     pub fn before(kube: &mut Kube) -> Self {
-        let (socket, plan) = (kube.root().join("api"), Arc::new(Mutex::new(Plan::default())));
-        let proxy =
-            kube.spawn(kube.command("kubectl", &["proxy", "--unix-socket", socket.to_str().unwrap()]));
+        let socket = tempfile::tempdir_in(kube.root()).unwrap().keep().join("api");
+        let plan = Arc::new(Mutex::new(Plan::default()));
+        let mut proxy = kube.command("kubectl", &["proxy", "--unix-socket", socket.to_str().unwrap()]);
+        proxy.env("KUBECONFIG", kubeconfig());
+        let proxy = kube.spawn(proxy);
         wait_until("kubectl proxy listens", || UnixStream::connect(&socket).is_ok());
         let shared = plan.clone();
         let address = serve(move |request, mut connection| {
             let fault = shared.lock().unwrap().admit(&request, &connection);
+            let standing = shared.lock().unwrap().standing;
+            if let Some((_, status, body)) = standing.filter(|(text, ..)| request.line.contains(text)) {
+                return respond(connection, status, "", body.as_bytes());
+            }
             if let Some(Fault::Status(status)) = fault {
                 return respond(connection, status, "", br#"{"kind":"Status","message":"planned"}"#);
             }

@@ -1,21 +1,25 @@
 //! Requests to the API server: limited in number, retried, and with credentials that are renewed.
 
 use std::error::Error;
+use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use futures::AsyncBufRead;
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
-use http::{Method, Request};
-use kube::Config;
-use kube::client::AuthError;
+use futures::{AsyncBufRead, TryStreamExt};
+use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use plumb_base::{Environment, http};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, RETRY_AFTER, WARNING};
+use reqwest::{Method, RequestBuilder};
 use serde_json::Value as Json;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::error::ApiError;
-use super::kubeconfig::server_of;
+use super::kubeconfig::Access;
+use super::login::Credentials;
+use super::transport::Transport;
 use crate::settings::Limits;
 
 /// Each request in flight takes a connection, and more than these only queue up in the server.
@@ -34,6 +38,7 @@ pub fn escape(text: &str) -> String {
 pub struct Call {
     method: Method,
     path: String,
+    accept: &'static str,
     content_type: &'static str,
     body: Vec<u8>,
     /// How long to go on retrying.
@@ -44,8 +49,14 @@ pub struct Call {
 
 impl Call {
     pub fn get(path: String) -> Self {
-        let (content_type, body) = ("application/json", Vec::new());
-        Self { method: Method::GET, path, content_type, body, patience: PATIENCE, repeatable: true }
+        let (accept, content_type, body) = ("application/json, */*", "application/json", Vec::new());
+        Self { method: Method::GET, path, accept, content_type, body, patience: PATIENCE, repeatable: true }
+    }
+
+    /// Lists a collection without the bodies of its objects.
+    pub fn names(path: String) -> Self {
+        let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json";
+        Self { accept, ..Self::get(path) }
     }
 
     fn with(method: Method, path: String, body: &Json) -> Self {
@@ -81,18 +92,21 @@ impl Call {
     pub fn patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
     }
+}
 
-    fn request(&self) -> Result<Request<Vec<u8>>, ApiError> {
-        Request::builder()
-            .method(&self.method)
-            .uri(&self.path)
-            .header(ACCEPT, "application/json, */*")
-            .header(CONTENT_TYPE, self.content_type)
-            .header(USER_AGENT, concat!("plumb/", env!("CARGO_PKG_VERSION")))
-            .body(self.body.clone())
-            .map_err(|error| {
-                ApiError::unanswered(format!("cannot ask for {}: {error}", self.path), false, false)
-            })
+/// One set of credentials, for as long as they last.
+struct Login {
+    transport: Transport,
+    headers: HeaderMap,
+    expires: Option<Timestamp>,
+}
+
+impl Login {
+    fn request(&self, call: &Call) -> RequestBuilder {
+        let Transport { client, base, .. } = &self.transport;
+        let request = client.request(call.method.clone(), format!("{base}{}", call.path));
+        let request = request.headers(self.headers.clone()).header(ACCEPT, call.accept);
+        request.header(CONTENT_TYPE, call.content_type).body(call.body.clone())
     }
 }
 
@@ -102,32 +116,35 @@ pub struct Reply<T = Json> {
 }
 
 pub struct Client {
-    config: Config,
+    server: String,
+    environment: Environment,
     limits: Limits,
-    /// With a count of logins, so that many requests that fail on one token cause one new login.
-    login: Mutex<(u64, Option<kube::Client>)>,
+    /// The access is here as a login may renew its tokens.
+    login: Mutex<(Access, Option<Arc<Login>>)>,
     in_flight: Semaphore,
     next_turn: parking_lot::Mutex<Instant>,
 }
 
 impl Client {
-    pub fn new(mut config: Config, limits: Limits) -> Self {
-        config.default_retry = false;
-        config.connect_timeout = Some(Duration::from_secs(10));
+    pub fn new(access: Access, environment: Environment, limits: Limits) -> Self {
         let (in_flight, next_turn) = (Semaphore::new(MOST_IN_FLIGHT), Instant::now().into());
-        Self { config, limits, login: Mutex::default(), in_flight, next_turn }
+        let (server, login) = (access.server(), Mutex::new((access, None)));
+        Self { server, environment, limits, login, in_flight, next_turn }
     }
 
-    pub fn server(&self) -> String {
-        server_of(&self.config)
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    /// The error for an answer that is not the one that an API server gives.
+    pub fn stranger(&self) -> ApiError {
+        let message = format!("{} did not answer as a Kubernetes API server does", self.server);
+        ApiError::unanswered(message, true, false)
     }
 
     pub async fn send(&self, call: &Call) -> Result<Reply, ApiError> {
         let Reply { body, warnings } = self.send_raw(call).await?;
-        let body = serde_json::from_slice(&body).map_err(|error| {
-            ApiError::unanswered(format!("{} did not answer with JSON: {error}", self.server()), true, false)
-        })?;
-        Ok(Reply { body, warnings })
+        Ok(Reply { body: serde_json::from_slice(&body).map_err(|_| self.stranger())?, warnings })
     }
 
     pub async fn send_raw(&self, call: &Call) -> Result<Reply<Vec<u8>>, ApiError> {
@@ -135,14 +152,14 @@ impl Client {
         let mut pauses = backoff.with_max_delay(LONGEST_PAUSE).without_max_times().build();
         let (mut in_doubt, mut renewed, mut deadline) = (false, false, None);
         loop {
-            let (login, client) = self.logged_in().await.map_err(|error| error.after(in_doubt))?;
-            let error = match self.attempt(&client, call).await {
+            let login = self.logged_in().await.map_err(|error| error.after(in_doubt))?;
+            let error = match self.attempt(&login, call).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error.after(in_doubt),
             };
             in_doubt = error.in_doubt;
             if error.is(401) && !std::mem::replace(&mut renewed, true) {
-                self.log_out(login).await;
+                self.log_out(&login).await;
                 continue;
             }
             let asked = Duration::from_secs(error.details.retry_after_seconds.into());
@@ -151,31 +168,38 @@ impl Client {
             if !error.transient || in_doubt && !call.repeatable || Instant::now() + pause > deadline {
                 return Err(error);
             }
+            tracing::debug!("trying again in {pause:?}");
             sleep(pause).await;
         }
     }
 
     /// Opens an answer that goes on for as long as the server likes.
     pub async fn stream(&self, call: &Call) -> Option<impl AsyncBufRead + use<>> {
-        self.logged_in().await.ok()?.1.request_stream(call.request().ok()?).await.ok()
+        let answer = http::send(self.logged_in().await.ok()?.request(call)).await.ok()?;
+        Some(answer.error_for_status().ok()?.bytes_stream().map_err(io::Error::other).into_async_read())
     }
 
-    async fn attempt(&self, client: &kube::Client, call: &Call) -> Result<Reply<Vec<u8>>, ApiError> {
+    fn time_limit(&self) -> Duration {
+        self.limits.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    async fn attempt(&self, login: &Login, call: &Call) -> Result<Reply<Vec<u8>>, ApiError> {
         self.wait_for_turn().await;
         let _slot = self.in_flight.acquire().await;
-        let request = call.request()?.map(Into::into);
         let exchange = async {
-            let (head, body) = client.send(request).await?.into_parts();
-            Ok((head, body.collect_bytes().await?))
+            let mut answer = http::send(login.request(call)).await?;
+            Ok((answer.status(), std::mem::take(answer.headers_mut()), answer.bytes().await?))
         };
-        let limit = self.limits.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let late =
-            |_| ApiError::unanswered(format!("{} did not answer in {limit:?}", self.server()), true, true);
-        let (head, body) =
-            timeout(limit, exchange).await.map_err(late)?.map_err(|error| self.lost(&error))?;
-        let headers = |name| head.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
-        if !head.status.is_success() {
-            let mut error = ApiError::answered(head.status.as_u16(), &body);
+        let limit = self.time_limit();
+        let late = |_| {
+            let message = format!("{} did not answer in {limit:?}", self.server);
+            ApiError::unanswered(message, true, true).in_silence(!login.transport.proxied)
+        };
+        let (status, headers, body) =
+            timeout(limit, exchange).await.map_err(late)?.map_err(|error| self.lost(login, error))?;
+        let headers = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+        if !status.is_success() {
+            let mut error = ApiError::answered(status.as_u16(), &body);
             let asked = headers(RETRY_AFTER).find_map(|seconds| seconds.parse().ok());
             error.details.retry_after_seconds = asked.unwrap_or(error.details.retry_after_seconds);
             return Err(error);
@@ -199,65 +223,40 @@ impl Client {
         sleep_until(turn.unwrap_or_else(Instant::now)).await;
     }
 
-    /// The library renews a token that states its expiry. A certificate, or a token that does not, needs a new client.
-    async fn logged_in(&self) -> Result<(u64, kube::Client), ApiError> {
-        let mut login = self.login.lock().await;
-        let soon = k8s_openapi::jiff::Timestamp::now() + Duration::from_secs(10);
-        if let Some(client) =
-            login.1.as_ref().filter(|client| client.valid_until().is_none_or(|end| end > soon))
-        {
-            return Ok((login.0, client.clone()));
+    async fn logged_in(&self) -> Result<Arc<Login>, ApiError> {
+        let (access, login) = &mut *self.login.lock().await;
+        let now = Timestamp::now();
+        if let Some(login) = login.as_ref().filter(|login| login.expires.is_none_or(|end| end > now)) {
+            return Ok(login.clone());
         }
-        let config = self.config.clone();
-        // It runs the credential program, and waits for it.
-        let built = tokio::task::spawn_blocking(|| kube::Client::try_from(config)).await;
-        let client = built.map_err(|error| kube::Error::Service(error.into())).flatten();
-        let client = client.map_err(|error| self.no_credentials(&error))?;
-        *login = (login.0 + 1, Some(client.clone()));
-        Ok((login.0, client))
-    }
-
-    async fn log_out(&self, stale: u64) {
-        let mut login = self.login.lock().await;
-        if login.0 == stale {
-            login.1 = None;
-        }
-    }
-
-    fn lost(&self, error: &kube::Error) -> ApiError {
-        if causes(error).any(|cause| cause.is::<AuthError>()) {
-            return self.no_credentials(error);
-        }
-        let cause = causes(error).last().map(ToString::to_string).unwrap_or_default();
-        let connected = !causes(error).any(|cause| cause.to_string().contains("(Connect)"));
-        let message = format!("cannot reach the cluster at {}: {cause}", self.server());
-        ApiError::unanswered(message, connected, !cause.contains("certificate"))
-    }
-
-    fn no_credentials(&self, error: &kube::Error) -> ApiError {
-        let program =
-            self.config.auth_info.exec.as_ref().and_then(|exec| exec.command.as_deref()).unwrap_or_default();
-        // What the program printed may be a credential.
-        let problem = match causes(error).find_map(|cause| cause.downcast_ref()) {
-            Some(AuthError::AuthExecRun { out, .. }) => {
-                format!(
-                    "`{program}` ended with {} {}",
-                    out.status,
-                    String::from_utf8_lossy(&out.stderr).trim()
-                )
-            }
-            Some(AuthError::AuthExecParse(_)) => format!("`{program}` printed no ExecCredential"),
-            Some(AuthError::AuthExecStart(error)) => format!("cannot run `{program}`: {error}"),
-            _ => error.to_string(),
+        let failed = |lack: &str, why| {
+            ApiError::unanswered(format!("the kubeconfig {lack} {}: {why}", self.server), false, false)
         };
-        ApiError::unanswered(
-            format!("the kubeconfig gives no credentials for {}: {problem}", self.server()),
-            false,
-            false,
-        )
+        let Credentials { headers, key_pair, expires } = (Credentials::obtain(access, &self.environment)
+            .await)
+            .map_err(|why| failed("gives no credentials for", why))?;
+        let silence = self.time_limit().max(http::SILENCE);
+        let transport = Transport::new(access, &self.environment, key_pair, silence)
+            .map_err(|why| failed("cannot be used for", why))?;
+        Ok(login.insert(Arc::new(Login { transport, headers, expires })).clone())
+    }
+
+    /// Many requests that fail on one token cause one new login.
+    async fn log_out(&self, stale: &Arc<Login>) {
+        self.login.lock().await.1.take_if(|login| Arc::ptr_eq(login, stale));
+    }
+
+    fn lost(&self, login: &Login, error: reqwest::Error) -> ApiError {
+        let (sent, lasting) =
+            (!error.is_connect() && !error.is_builder(), error.is_builder() || is_tls(&error));
+        let message = format!("cannot reach the cluster at {}: {}", self.server, http::cause(error));
+        ApiError::unanswered(message, sent, !lasting).in_silence(!lasting && !login.transport.proxied)
     }
 }
 
-fn causes(error: &kube::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
-    std::iter::successors(Some(error as &dyn Error), |&error| error.source())
+/// Whether a server did answer, but one side refused the other's certificate or protocol.
+fn is_tls(error: &(dyn Error + 'static)) -> bool {
+    // An I/O error's `source` skips the error that it wraps.
+    let wrapped = error.downcast_ref().and_then(io::Error::get_ref).map(|inner| inner as &dyn Error);
+    error.is::<rustls::Error>() || wrapped.or(error.source()).is_some_and(is_tls)
 }

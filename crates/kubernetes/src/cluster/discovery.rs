@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use futures::future::join_all;
 use serde_json::Value as Json;
 
@@ -82,18 +83,61 @@ impl Discovery {
         Ok(self.served.get(root(kind), fetch).await?.get(&kind.name).cloned())
     }
 
-    /// An object outlives the API version that it was written in.
+    /// An object outlives the API version that it was written in. `None` is proof that the kind has no objects.
     pub async fn find_in_any_version(&self, kind: &Kind) -> Result<Option<Resource>, ApiError> {
-        if let Some(found) = self.find(kind).await? {
-            return Ok(Some(found));
+        match self.find(kind).await? {
+            None => settled(|| self.search(kind)).await,
+            found => Ok(found),
         }
-        let group = self.optional(Call::get(format!("/apis/{}", escape(&kind.group)))).await?;
-        for version in items(&group["versions"]) {
-            if let Some(found) = self.find(&Kind::new(text(&version["groupVersion"]), &kind.name)).await? {
-                return Ok(Some(found));
+    }
+
+    /// Succeeds if the kind, whose path has just given `error`, has gone from the cluster with all its objects.
+    pub async fn confirm_removal(&self, kind: &Kind, error: ApiError) -> Result<(), ApiError> {
+        settled(|| async { self.search(kind).await?.map_or(Ok(()), |_| Err(error.clone())) }).await
+    }
+
+    /// Looks through the server's own lists, and takes no 404 for an answer.
+    async fn search(&self, kind: &Kind) -> Result<Option<Resource>, ApiError> {
+        let groups = self.expect(Call::get("/apis".into()), "APIGroupList").await?;
+        let groups = items(&groups["groups"]).iter().filter(|group| kind.may_be_in(text(&group["name"])));
+        let versions = groups.flat_map(|group| items(&group["versions"])).map(|it| text(&it["groupVersion"]));
+        let versions: Vec<_> = versions.chain(kind.may_be_in("").then_some("v1")).collect();
+        for version in versions {
+            let kind = Kind::new(version, &kind.name);
+            let list = self.expect(Call::get(root(&kind)), "APIResourceList").await?;
+            if let Some(found) = served(&kind, &list).get(&kind.name) {
+                return Ok(Some(found.clone()));
             }
         }
+        if kind.built_in().is_none() && self.is_defined(kind).await? {
+            let message = format!("the cluster still defines {}, but serves no version of it", kind.name);
+            return Err(ApiError::unanswered(message, false, false));
+        }
         Ok(None)
+    }
+
+    /// A definition keeps its objects while it serves them in no version.
+    async fn is_defined(&self, kind: &Kind) -> Result<bool, ApiError> {
+        const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+        let all = match self.client.send(&Call::names(DEFINITIONS.into())).await {
+            Err(error) if error.is_lack_of_rights() => return Ok(false),
+            all => all?.body,
+        };
+        let names = items(&all["items"]).iter().map(|definition| text(&definition["metadata"]["name"]));
+        let names: Vec<_> =
+            names.filter(|name| name.split_once('.').is_some_and(|it| it.1 == kind.group)).collect();
+        for name in names {
+            let definition = self.client.send(&Call::get(format!("{DEFINITIONS}/{}", escape(name)))).await?;
+            if definition.body["spec"]["names"]["kind"] == kind.name.as_str() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn expect(&self, call: Call, kind: &str) -> Result<Json, ApiError> {
+        let body = self.client.send(&call).await?.body;
+        if body["kind"] == kind { Ok(body) } else { Err(self.client.stranger()) }
     }
 
     pub async fn shapes(&self, kind: &Kind) -> Result<Arc<Shapes>, ApiError> {
@@ -112,8 +156,11 @@ impl Discovery {
     }
 
     pub async fn capabilities(&self) -> Result<Capabilities, ApiError> {
-        let get = |path: &str| self.optional(Call::get(path.into()));
-        let (version, groups) = futures::try_join!(get("/version"), get("/apis"))?;
+        // A chart that took silence for a cluster without kinds would leave out objects, and so delete them.
+        let (version, groups) = futures::try_join!(
+            self.optional(Call::get("/version".into())),
+            self.expect(Call::get("/apis".into()), "APIGroupList")
+        )?;
         let versions = items(&groups["groups"]).iter().flat_map(|group| items(&group["versions"]));
         let versions: Vec<_> = versions.map(|version| text(&version["groupVersion"])).chain(["v1"]).collect();
         let kinds_of = |version| async move {
@@ -128,22 +175,31 @@ impl Discovery {
     }
 
     async fn fetch_served(&self, of: &Kind, call: Call) -> Result<Served, ApiError> {
-        let list = self.optional(call).await?;
-        let whole =
-            items(&list["resources"]).iter().filter(|resource| !text(&resource["name"]).contains('/'));
-        let resources = whole.map(|resource| Resource {
-            kind: Kind { name: text(&resource["kind"]).into(), ..of.clone() },
-            namespaced: resource["namespaced"] == true,
-            patchable: items(&resource["verbs"]).contains(&"patch".into()),
-            plural: text(&resource["name"]).into(),
-        });
-        Ok(Arc::new(resources.map(|resource| (resource.kind.name.clone(), resource)).collect()))
+        Ok(served(of, &self.optional(call).await?))
     }
 
+    /// A 404 gives null, which proves nothing.
     async fn optional(&self, call: Call) -> Result<Json, ApiError> {
         match self.client.send(&call).await {
-            Err(error) if error.is_not_found() => Ok(Json::Null),
+            Err(error) if error.is(404) => Ok(Json::Null),
             other => other.map(|reply| reply.body),
         }
     }
+}
+
+fn served(of: &Kind, list: &Json) -> Served {
+    let whole = items(&list["resources"]).iter().filter(|resource| !text(&resource["name"]).contains('/'));
+    let resources = whole.map(|resource| Resource {
+        kind: Kind { name: text(&resource["kind"]).into(), ..of.clone() },
+        namespaced: resource["namespaced"] == true,
+        patchable: items(&resource["verbs"]).contains(&"patch".into()),
+        plural: text(&resource["name"]).into(),
+    });
+    Arc::new(resources.map(|resource| (resource.kind.name.clone(), resource)).collect())
+}
+
+/// The server's lists disagree with each other for a moment while a definition comes or goes.
+async fn settled<T, F: Future<Output = Result<T, ApiError>>>(ask: impl FnMut() -> F) -> Result<T, ApiError> {
+    let pauses = ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(4);
+    ask.retry(pauses).when(|error| !error.transient).await
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use plumb_core::evidence::Answer;
 use plumb_core::{Properties, Value};
 use serde_json::{Value as Json, json};
 
@@ -15,59 +17,61 @@ pub struct Identity {
     pub uid: Option<String>,
     /// When `kube-system` was made.
     born: Option<String>,
+    /// The namespace of objects that name none, if it came from the kubeconfig.
+    pub namespace: Option<String>,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Whereabouts {
-    Here,
-    /// How the other cluster is known.
-    Elsewhere(String),
-    /// Only the address differs, so it takes the object itself to prove that the cluster is the same.
-    Readdressed(String),
+/// What outputs say of the cluster that holds their object: its `server`, `uid` or `namespace`.
+pub fn recorded<'a>(outputs: &'a Properties, key: &str) -> Option<&'a str> {
+    state::string(outputs.get(CLUSTER)?.as_object()?, key)
 }
 
 impl Identity {
     /// This is also the first contact, so it does not wait long.
     pub async fn ask(client: &Client) -> Result<Self, ApiError> {
-        let call = Call::get("/api/v1/namespaces/kube-system".into()).patience(Duration::from_secs(3));
-        let namespace = match client.send(&call).await {
+        let get = |path: &str| Call::get(path.into()).patience(Duration::from_secs(3));
+        let namespace = match client.send(&get("/api/v1/namespaces/kube-system")).await {
             Ok(reply) => reply.body,
-            Err(error) if error.is(403) || error.is_not_found() => Json::Null,
+            Err(error) if error.is(403) || error.is_gone("kube-system") => Json::Null,
+            // A gateway may hide this one path, or have lost them all.
+            Err(error) if error.is(404) => client.send(&get("/api/v1")).await.map(|_| Json::Null)?,
             Err(error) => return Err(error),
         };
-        let field = |key: &str| namespace["metadata"][key].as_str().map(Into::into);
-        Ok(Self { server: client.server(), uid: field("uid"), born: field("creationTimestamp") })
+        let [uid, born] =
+            ["uid", "creationTimestamp"].map(|key| namespace["metadata"][key].as_str().map(Into::into));
+        Ok(Self { server: client.server().into(), uid, born, namespace: None })
     }
 
     pub fn record(&self, outputs: &mut Properties) {
-        outputs.insert(CLUSTER.into(), json!({ "server": self.server, "uid": self.uid }).into());
+        let mut record = json!({ "server": self.server, "uid": self.uid });
+        self.namespace.as_deref().inspect(|namespace| record["namespace"] = (**namespace).into());
+        outputs.insert(CLUSTER.into(), record.into());
     }
 
-    /// Where the object with these outputs lives.
-    pub fn locate(&self, outputs: &Properties) -> Whereabouts {
-        let object = |key: &str| outputs.get(key).and_then(Value::as_object);
-        let Some(recorded) = object(CLUSTER) else {
+    /// Whether this is the cluster of the object with these outputs, by what they say of it.
+    pub fn holds(&self, outputs: &Properties) -> Answer {
+        let Some(server) = recorded(outputs, "server") else {
             // Pulumi records no cluster, but no object is older than its cluster. The first namespaces are made
             // in one go, so a minute is allowed.
-            let created =
-                object("metadata").and_then(|metadata| state::string(metadata, "creationTimestamp"));
-            let time = |text: &str| text.parse::<k8s_openapi::jiff::Timestamp>().ok();
+            let metadata = outputs.get("metadata").and_then(Value::as_object);
+            let created = metadata.and_then(|metadata| state::string(metadata, "creationTimestamp"));
+            let time = |text: &str| text.parse::<Timestamp>().ok();
             return match (created.and_then(time), self.born.as_deref().and_then(time)) {
                 (Some(created), Some(born)) if born.duration_since(created).as_mins() >= 1 => {
-                    Whereabouts::Elsewhere("an older cluster".into())
+                    Answer::no("this stack's objects are older than it")
                 }
-                _ => Whereabouts::Here,
+                _ => Answer::unknown("the state names no cluster"),
             };
         };
-        let server = state::string(recorded, "server").unwrap_or_default();
-        match (state::string(recorded, "uid"), &self.uid) {
-            (Some(then), Some(now)) if then == now => Whereabouts::Here,
-            (Some(_), Some(_)) if server == self.server => {
-                Whereabouts::Elsewhere("an earlier cluster at that address".into())
+        let same_address = reqwest::Url::parse(server).is_ok_and(|url| self.server.parse() == Ok(url));
+        match (recorded(outputs, "uid"), &self.uid) {
+            (Some(then), Some(now)) if then == now => Answer::yes("`kube-system` has the recorded uid"),
+            (Some(_), Some(_)) if same_address => {
+                Answer::no("this stack's objects are in an earlier cluster at that address")
             }
-            (Some(_), Some(_)) => Whereabouts::Elsewhere(format!("the cluster at {server}")),
-            _ if server == self.server => Whereabouts::Here,
-            _ => Whereabouts::Readdressed(format!("the cluster at {server}")),
+            (Some(_), Some(_)) => Answer::no(format!("this stack's objects are in the cluster at {server}")),
+            _ if same_address => Answer::yes("it has the recorded address"),
+            _ => Answer::unknown(format!("the state names the cluster at {server}")),
         }
     }
 }
@@ -76,21 +80,21 @@ impl Identity {
 mod tests {
     use plumb_core::props;
 
-    use super::Whereabouts::*;
+    use super::Answer::*;
     use super::*;
 
     #[test]
     fn the_uid_decides_and_then_the_address() {
         let born = Some("2026-02-01T00:00:00Z".into());
-        let here = Identity { server: "a".into(), uid: Some("1".into()), born };
-        let locate = |server, uid: Json| here.locate(&props! { CLUSTER: { "server": server, "uid": uid } });
-        assert_eq!(locate("b", "1".into()), Here);
-        assert!(matches!(locate("a", "2".into()), Elsewhere(_)));
-        assert_eq!(locate("a", Json::Null), Here);
-        assert!(matches!(locate("b", Json::Null), Readdressed(_)));
+        let here = Identity { server: "https://a".into(), uid: Some("1".into()), born, namespace: None };
+        let holds = |server, uid: Json| here.holds(&props! { CLUSTER: { "server": server, "uid": uid } });
+        assert!(matches!(holds("https://b", "1".into()), Yes(_)));
+        assert!(matches!(holds("https://a", "2".into()), No(_)));
+        assert!(matches!(holds("https://a:443", Json::Null), Yes(_)));
+        assert!(matches!(holds("https://b", Json::Null), Unknown(_)));
 
-        let by_pulumi = |created| here.locate(&props! { "metadata": { "creationTimestamp": created } });
-        assert_eq!(by_pulumi("2026-01-31T23:59:59Z"), Here);
-        assert!(matches!(by_pulumi("2026-01-01T00:00:00Z"), Elsewhere(_)));
+        let by_pulumi = |created| here.holds(&props! { "metadata": { "creationTimestamp": created } });
+        assert!(matches!(by_pulumi("2026-01-31T23:59:59Z"), Unknown(_)));
+        assert!(matches!(by_pulumi("2026-01-01T00:00:00Z"), No(_)));
     }
 }

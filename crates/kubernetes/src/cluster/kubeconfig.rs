@@ -1,64 +1,161 @@
-//! Finds the cluster and the credentials that the settings ask for.
+//! Finds the cluster and the user that the settings ask for, as `kubectl` would.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use kube::Config;
-use kube::config::{Kubeconfig, KubeconfigError};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use plumb_base::Environment;
 use plumb_core::{Diagnostic, PropertyPath};
+use reqwest::Url;
+use serde_json::{Value as Json, json};
 
 use crate::codes;
+use crate::manifests::yaml;
+use crate::rules::{is_zero, items, text};
 use crate::settings::Settings;
+
+/// Where a pod finds its own account.
+const POD_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+/// The places in a kubeconfig's clusters and users that name a file, relative to the kubeconfig itself.
+const FILES: [&str; 4] =
+    ["/cluster/certificate-authority", "/user/client-certificate", "/user/client-key", "/user/tokenFile"];
 
 #[derive(Clone)]
 pub struct Access {
-    pub config: Config,
-    /// The kubeconfig with the chosen context as its current one, for `helm`. A pod's own account has none.
-    pub kubeconfig: Option<Kubeconfig>,
+    /// It may have a path, behind which a gateway serves the cluster.
+    pub url: Url,
+    pub namespace: String,
+    /// The kubeconfig's entries for the cluster and the user.
+    pub cluster: Json,
+    pub user: Json,
+    /// A kubeconfig with nothing but the chosen context, for `helm`. A pod's own account needs none.
+    pub kubeconfig: Option<Json>,
 }
 
 impl Access {
     /// `None` if neither the settings nor the environment name any cluster.
     pub fn find(settings: &Settings, environment: &Environment) -> Result<Option<Self>, Diagnostic> {
-        let kubeconfig = match &settings.kubeconfig {
-            Some(given) => Some(given_kubeconfig(given, environment)?),
-            None => merged(ambient_paths(environment))?,
+        let files = match &settings.kubeconfig {
+            Some(given) => given_files(given, environment)?,
+            None => read_all(ambient_paths(environment))?,
         };
-        let Some(kubeconfig) = kubeconfig else {
-            return Ok(Config::incluster().ok().map(|config| Self { config, kubeconfig: None }));
-        };
-        let kubeconfig = select(kubeconfig, settings)?;
-        let config = Config::try_from(kubeconfig.clone()).map_err(unreadable)?;
-        Ok(Some(Self { config, kubeconfig: Some(kubeconfig) }))
+        if settings.kubeconfig.is_none() && files.iter().all(|file| is_zero(&file["contexts"])) {
+            return Self::of_pod(environment);
+        }
+        Self::select(&files, settings).map(Some)
     }
 
     pub fn server(&self) -> String {
-        server_of(&self.config)
+        let mut url = self.url.clone();
+        // It is shown and stored.
+        url.set_password(None).and(url.set_username("")).ok();
+        url.as_str().trim_end_matches('/').into()
+    }
+
+    /// Of several files, the first to define a name wins.
+    fn select(files: &[Json], settings: &Settings) -> Result<Self, Diagnostic> {
+        let all = |kind: &'static str| files.iter().flat_map(move |file| items(&file[format!("{kind}s")]));
+        let named = |kind, name: &str| {
+            all(kind).find(|entry| word(&entry["name"]) == name).map(|entry| entry[kind].clone())
+        };
+        let remedy = match all("context").map(|context| word(&context["name"])).collect::<Vec<_>>().join(", ")
+        {
+            none if none.is_empty() => "give a kubeconfig that has one".to_owned(),
+            names => format!("set the provider's `context` to one of: {names}"),
+        };
+        let current = files.iter().map(|file| word(&file["current-context"]));
+        let wanted = settings.context.clone().into_iter().chain(current).find(|name| !name.is_empty());
+        let context = match (&wanted, &settings.cluster) {
+            (Some(name), _) => named("context", name)
+                .ok_or_else(|| fault(&format!("the kubeconfig has no context `{name}`")).remedy(remedy))?,
+            (None, Some(_)) => Json::Null,
+            (None, None) => return Err(fault("the kubeconfig has no current context").remedy(remedy)),
+        };
+        let name = settings.cluster.clone().unwrap_or_else(|| word(&context["cluster"]));
+        let cluster =
+            named("cluster", &name).ok_or_else(|| unusable(&format!("it has no cluster `{name}`")))?;
+        let user = named("user", &word(&context["user"])).filter(Json::is_object).unwrap_or(json!({}));
+        let access = Self::new(cluster, user, word(&context["namespace"]))?;
+        let context = json!({ "cluster": "chosen", "user": "chosen", "namespace": access.namespace });
+        let kubeconfig = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "chosen",
+            "contexts": [{ "name": "chosen", "context": context }],
+            "clusters": [{ "name": "chosen", "cluster": access.cluster }],
+            "users": [{ "name": "chosen", "user": access.user }],
+        });
+        Ok(Self { kubeconfig: Some(kubeconfig), ..access })
+    }
+
+    fn of_pod(environment: &Environment) -> Result<Option<Self>, Diagnostic> {
+        let [host, port] =
+            ["HOST", "PORT"].map(|part| environment.get(&format!("KUBERNETES_SERVICE_{part}")));
+        let token = format!("{POD_ACCOUNT}/token");
+        let Some((host, port)) = host.zip(port).filter(|_| Path::new(&token).is_file()) else {
+            return Ok(None);
+        };
+        let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
+        let server = format!("https://{host}:{port}");
+        let cluster = json!({ "server": server, "certificate-authority": format!("{POD_ACCOUNT}/ca.crt") });
+        let namespace = (environment.get("POD_NAMESPACE").map(Into::into)).unwrap_or_else(|| {
+            plumb_base::text::read(format!("{POD_ACCOUNT}/namespace")).unwrap_or_default()
+        });
+        Self::new(cluster, json!({ "tokenFile": token }), namespace.trim().into()).map(Some)
+    }
+
+    fn new(cluster: Json, user: Json, namespace: String) -> Result<Self, Diagnostic> {
+        let has = |entry: &Json, key: &str| !is_zero(&entry[key]) || !is_zero(&entry[format!("{key}-data")]);
+        let uses_tls = has(&cluster, "certificate-authority")
+            || has(&cluster, "insecure-skip-tls-verify")
+            || has(&user, "client-certificate");
+        let url = match text(&cluster["server"]) {
+            whole if whole.contains("://") => whole.to_owned(),
+            bare => format!("{}://{bare}", if uses_tls { "https" } else { "http" }),
+        };
+        let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| unusable("its `server` is no HTTP address"))?;
+        let namespace = if namespace.is_empty() { "default".into() } else { namespace };
+        Ok(Self { url, namespace, cluster, user, kubeconfig: None })
     }
 }
 
-pub fn server_of(config: &Config) -> String {
-    config.cluster_url.to_string().trim_end_matches('/').into()
+/// What an entry holds under `KEY-data`, or else in the file that `KEY` names.
+pub fn data_or_file(entry: &Json, key: &str) -> Result<Option<Vec<u8>>, String> {
+    let data: String = text(&entry[format!("{key}-data")]).split_whitespace().collect();
+    match text(&entry[key]) {
+        _ if !data.is_empty() => {
+            BASE64_STANDARD.decode(data).map(Some).map_err(|_| format!("its `{key}-data` is not base64"))
+        }
+        "" => Ok(None),
+        path => fs_err::read(path).map(Some).map_err(|error| error.to_string()),
+    }
 }
 
 pub fn none_found() -> Diagnostic {
     fault("there is no kubeconfig").remedy("set the provider's `kubeconfig`, or the variable KUBECONFIG")
 }
 
-fn given_kubeconfig(given: &str, environment: &Environment) -> Result<Kubeconfig, Diagnostic> {
+/// A name, which YAML may have taken for a number.
+fn word(json: &Json) -> String {
+    json.as_number().map_or_else(|| text(json).into(), ToString::to_string)
+}
+
+fn given_files(given: &str, environment: &Environment) -> Result<Vec<Json>, Diagnostic> {
     if given.contains('\n') || given.contains(": ") || given.trim_start().starts_with('{') {
-        return Kubeconfig::from_yaml(given).map_err(unreadable);
+        return Ok(vec![parse(given, environment.folder())?]);
     }
     let resolve = |path: PathBuf| match (path.strip_prefix("~"), environment.home()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => environment.absolute(path),
     };
-    merged(given.split(':').map(PathBuf::from).map(resolve).collect())?.ok_or_else(|| {
+    let files = read_all(given.split(':').map(PathBuf::from).map(resolve).collect())?;
+    if files.is_empty() {
         // What is no path may be a credential in the wrong form, such as base64.
         let shown = if given.len() < 200 { format!(" `{given}`") } else { String::new() };
-        fault(&format!("the kubeconfig{shown} is neither a file nor YAML"))
-            .remedy("give the path of a kubeconfig, or its text")
-    })
+        return Err(fault(&format!("the kubeconfig{shown} is neither a file nor YAML"))
+            .remedy("give the path of a kubeconfig, or its text"));
+    }
+    Ok(files)
 }
 
 fn ambient_paths(environment: &Environment) -> Vec<PathBuf> {
@@ -70,44 +167,40 @@ fn ambient_paths(environment: &Environment) -> Vec<PathBuf> {
     }
 }
 
-/// As for kubectl, missing files are passed over and the first to define a name wins.
-fn merged(paths: Vec<PathBuf>) -> Result<Option<Kubeconfig>, Diagnostic> {
-    let mut files = paths.into_iter().filter(|path| path.is_file()).map(Kubeconfig::read_from);
-    let first = files.next().map(|first| files.try_fold(first?, |all, next| all.merge(next?)));
-    first.transpose().map_err(unreadable)
-}
-
-fn select(mut kubeconfig: Kubeconfig, settings: &Settings) -> Result<Kubeconfig, Diagnostic> {
-    let names: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
-    let remedy = match names.join(", ") {
-        none if none.is_empty() => "give a kubeconfig that has one".to_owned(),
-        names => format!("set the provider's `context` to one of: {names}"),
+/// Missing files are passed over.
+fn read_all(paths: Vec<PathBuf>) -> Result<Vec<Json>, Diagnostic> {
+    let read = |path: &PathBuf| {
+        let contents = fs_err::read_to_string(path).map_err(|error| unusable(&error.to_string()))?;
+        parse(&contents, path.parent().unwrap_or(path))
     };
-    let wanted =
-        settings.context.clone().or(kubeconfig.current_context.take()).filter(|name| !name.is_empty());
-    let wanted = wanted.ok_or_else(|| fault("the kubeconfig has no current context").remedy(&remedy))?;
-    kubeconfig.contexts.retain(|context| context.name == wanted);
-    let context = kubeconfig.contexts.first_mut().and_then(|named| named.context.as_mut());
-    let context =
-        context.ok_or_else(|| fault(&format!("the kubeconfig has no context `{wanted}`")).remedy(remedy))?;
-    if let Some(cluster) = &settings.cluster {
-        context.cluster.clone_from(cluster);
-    }
-    kubeconfig.clusters.retain(|cluster| cluster.name == context.cluster);
-    kubeconfig.auth_infos.retain(|user| Some(&user.name) == context.user.as_ref());
-    kubeconfig.current_context = Some(wanted);
-    Ok(kubeconfig)
+    paths.iter().filter(|path| path.try_exists().unwrap_or(true) && !path.is_dir()).map(read).collect()
 }
 
-fn unreadable(error: KubeconfigError) -> Diagnostic {
-    let problem = match error {
-        // The parser would quote the text, and with it the credentials.
-        KubeconfigError::Parse(error) => {
-            let line = error.location().map(|place| format!(" at line {}", place.line())).unwrap_or_default();
-            format!("it is not well-formed{line}")
+/// Makes the paths in it absolute, from `folder`.
+fn parse(contents: &str, folder: &Path) -> Result<Json, Diagnostic> {
+    let documents = yaml::read(plumb_base::text::without_bom(contents), "it").map_err(|error| {
+        // The parser may quote the text, and with it the credentials.
+        let after = error.message.split_once("line ").map_or("", |(_, after)| after);
+        let line: String = after.chars().take_while(char::is_ascii_digit).collect();
+        unusable(&format!("it is not well-formed{}{line}", if line.is_empty() { "" } else { " at line " }))
+    })?;
+    let mut file = documents.into_iter().next().unwrap_or_default();
+    for list in ["clusters", "users"] {
+        for entry in file.get_mut(list).and_then(Json::as_array_mut).into_iter().flatten() {
+            // A bare command is looked for on the PATH.
+            let command =
+                text(&entry["user"]["exec"]["command"]).contains('/').then_some("/user/exec/command");
+            for pointer in FILES.into_iter().chain(command) {
+                if let Some(Json::String(path)) = entry.pointer_mut(pointer).filter(|path| !is_zero(path)) {
+                    *path = folder.join(&path).to_string_lossy().into();
+                }
+            }
         }
-        other => other.to_string(),
-    };
+    }
+    Ok(file)
+}
+
+pub fn unusable(problem: &str) -> Diagnostic {
     fault(&format!("the kubeconfig cannot be used: {problem}"))
         .remedy("check it with `kubectl config view --kubeconfig FILE`")
 }
@@ -118,49 +211,61 @@ fn fault(message: &str) -> Diagnostic {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use super::*;
 
     const TWO: &str = "# Café\ncurrent-context: a\n\
         contexts: [{name: a, context: {cluster: a, user: u, namespace: shop}}, {name: b, context: {cluster: b, user: u}}]\n\
-        clusters: [{name: a, cluster: {server: 'https://127.0.0.1:1'}}, {name: b, cluster: {server: 'https://127.0.0.1:2'}}]\n\
-        users: [{name: u, user: {token: hunter2}}]\n";
+        clusters: [{name: a, cluster: {server: 'https://127.0.0.1:1'}}, {name: b, cluster: {server: '127.0.0.1:2/k8s/'}}]\n\
+        users: [{name: u, user: {tokenFile: token, token: hunter2}}]\n";
 
     fn find(
         kubeconfig: &str,
-        context: Option<&str>,
-        cluster: Option<&str>,
+        [context, cluster]: [Option<&str>; 2],
         dir: &Path,
-    ) -> Result<String, Diagnostic> {
+    ) -> Result<Access, Diagnostic> {
         let (context, cluster) = (context.map(Into::into), cluster.map(Into::into));
         let settings =
             Settings { kubeconfig: Some(kubeconfig.into()), context, cluster, ..Settings::default() };
-        let access = Access::find(&settings, &Environment::empty(dir))?.unwrap();
-        Ok(format!("{} {}", access.server(), access.config.default_namespace))
+        Ok(Access::find(&settings, &Environment::empty(dir))?.unwrap())
+    }
+
+    fn place(access: Result<Access, Diagnostic>) -> String {
+        access.map_or_else(|error| format!("{error:?}"), |it| format!("{} {}", it.server(), it.namespace))
     }
 
     #[test]
     fn text_paths_and_lists_of_paths_read_alike() {
         let dir = tempfile::tempdir().unwrap();
         let as_saved = format!("\u{feff}{}", TWO.replace('\n', "\r\n"));
-        std::fs::write(dir.path().join("config"), &as_saved).unwrap();
-        for given in [TWO, &as_saved, "config", "absent:config"] {
-            assert_eq!(find(given, None, None, dir.path()).unwrap(), "https://127.0.0.1:1 shop");
+        let blank = "current-context: ''\ncontexts: null\nusers:\npreferences: {}\n";
+        for (name, contents) in [("config", &*as_saved), ("empty", ""), ("blank", blank)] {
+            fs_err::write(dir.path().join(name), contents).unwrap();
+        }
+        for given in [TWO, &as_saved, "config", "absent:empty:blank:config"] {
+            let access = find(given, [None; 2], dir.path());
+            assert_eq!(access.clone().unwrap().user["tokenFile"], json!(dir.path().join("token")));
+            assert_eq!(place(access), "https://127.0.0.1:1 shop");
         }
     }
 
     #[test]
     fn context_and_cluster_can_be_chosen() {
-        let here = Path::new(".");
-        assert_eq!(find(TWO, Some("b"), None, here).unwrap(), "https://127.0.0.1:2 default");
-        assert_eq!(find(TWO, None, Some("b"), here).unwrap(), "https://127.0.0.1:2 shop");
-        assert!(find(TWO, Some("c"), None, here).unwrap_err().remedy.as_ref().unwrap().ends_with("a, b"));
+        let chosen = |choice| place(find(TWO, choice, Path::new("/")));
+        assert_eq!(chosen([Some("b"), None]), "http://127.0.0.1:2/k8s default");
+        assert_eq!(chosen([None, Some("b")]), "http://127.0.0.1:2/k8s shop");
+        assert!(chosen([Some("c"), None]).contains("one of: a, b"));
     }
 
     #[test]
-    fn a_broken_kubeconfig_is_not_quoted() {
-        let error = find(&TWO.replace("hunter2}}]", "hunter2"), None, None, Path::new(".")).unwrap_err();
-        assert!(!format!("{error:?}").contains("hunter2"), "{error:?}");
+    fn a_broken_kubeconfig_is_refused_and_not_quoted() {
+        for (part, broken) in [
+            ("hunter2}}]", "hunter2"),
+            ("'https://127.0.0.1:1'", "'https://u:hunter2@'"),
+            ("{server: 'https://127.0.0.1:1'}", "[hunter2]"),
+            ("contexts: [", "contexts: hunter2\nothers: ["),
+        ] {
+            let said = place(find(&TWO.replace(part, broken), [None; 2], Path::new("/")));
+            assert!(said.contains("the kubeconfig") && !said.contains("hunter2"), "{said}");
+        }
     }
 }

@@ -5,6 +5,8 @@ pub mod discovery;
 pub mod error;
 pub mod identity;
 pub mod kubeconfig;
+mod login;
+mod transport;
 pub mod watch;
 
 use std::collections::HashMap;
@@ -12,7 +14,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use plumb_core::Diagnostic;
+use plumb_base::Environment;
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
@@ -31,21 +33,44 @@ pub struct Cluster {
     pub client: Arc<Client>,
     pub discovery: Discovery,
     pub watches: Watches,
+    /// The workloads of a namespace, each with its pods' spec. They serve only to give hints.
+    pub workloads: Memo<String, Arc<[(String, Json)]>>,
 }
 
 impl Cluster {
-    pub async fn connect(access: Access, limits: Limits) -> Result<Self, Diagnostic> {
-        let client = Arc::new(Client::new(access.config.clone(), limits));
-        let identity = Identity::ask(&client).await.map_err(|error| error.diagnostic())?;
+    pub async fn connect(
+        access: Access,
+        environment: &Environment,
+        limits: Limits,
+    ) -> Result<Self, ApiError> {
+        let client = Arc::new(Client::new(access.clone(), environment.clone(), limits));
+        let identity = Identity::ask(&client).await?;
         let (discovery, watches) = (Discovery::new(client.clone()), Watches::new(client.clone()));
-        Ok(Self { access, identity, client, discovery, watches })
+        Ok(Self { access, identity, client, discovery, watches, workloads: Memo::default() })
     }
 
-    /// `None` only if the server says that there is no such object.
+    /// `None` only if the API server says that there is no such object.
     pub async fn get(&self, resource: &Resource, id: &Id) -> Result<Option<Json>, ApiError> {
-        match self.client.send(&Call::get(resource.object_path(id))).await {
+        let live = self.ask_about(resource, id, &Call::get(resource.object_path(id))).await?;
+        if live.as_ref().is_some_and(|live| Id::of(live).name != id.name) {
+            return Err(self.client.stranger());
+        }
+        Ok(live)
+    }
+
+    /// Sends a call to an object's path. `None` only if the API server says that there is no such object.
+    pub async fn ask_about(
+        &self,
+        resource: &Resource,
+        id: &Id,
+        call: &Call,
+    ) -> Result<Option<Json>, ApiError> {
+        match self.client.send(call).await {
             Ok(reply) => Ok(Some(reply.body)),
-            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) if error.is_gone(&id.name) => Ok(None),
+            Err(error) if error.is(404) => {
+                self.discovery.confirm_removal(&resource.kind, error).await.map(|()| None)
+            }
             Err(error) => Err(error),
         }
     }

@@ -5,13 +5,11 @@ use plumb_engine::provider::{DeleteRequest, ProviderResult, Stored};
 use serde_json::{Value as Json, json};
 
 use super::wait::{Progress, Tracker};
-use super::{Found, Objects, write};
+use super::{Found, Objects, impostor};
 use crate::cluster::Cluster;
 use crate::cluster::client::Call;
-use crate::cluster::discovery::Resource;
-use crate::cluster::error::ApiError;
 use crate::codes;
-use crate::rules::annotations::Options;
+use crate::rules::annotations::{self, OWNER, Options};
 use crate::rules::names::Id;
 use crate::rules::state::{self, FIELD_MANAGER};
 use crate::rules::{is_leaving, items, pods, text};
@@ -31,24 +29,26 @@ impl Objects<'_> {
         };
         let id = self.placed(Id::parse(request.old.id)?, &resource);
         let options = Options::of(&state::revealed(request.old.inputs));
-        let uid = state::revealed(request.old.outputs)["metadata"]["uid"].clone();
-        let mut answer = self.send_delete(cluster, &resource, &id, &uid, &options).await;
-        if answer.as_ref().is_err_and(|error| error.is(409)) {
-            let Some(live) = cluster.get(&resource, &id).await? else { return Ok(()) };
-            if self.is_impostor(request.old, &live) {
-                self.session
-                    .notice(self.urn, format!("{}, and is left alone", write::impostor(request.old.id)));
-                return Ok(());
-            }
-            answer = self.send_delete(cluster, &resource, &id, &live["metadata"]["uid"], &options).await;
+        let Some(live) = cluster.get(&resource, &id).await? else { return Ok(()) };
+        if let Some(whose) = self.other_owner(request.old, &live) {
+            self.session.notice(self.urn, format!("{whose}, and is left alone"));
+            return Ok(());
         }
-        let remains = match answer {
-            Err(error) if error.is_not_found() => return Ok(()),
-            other => other?,
-        };
+        let is_leaf = self.of.kind.built_in().is_some_and(|name| LEAVES.contains(&name));
+        let propagation = options.propagation.unwrap_or(if is_leaf { "Background" } else { "Foreground" });
+        let body =
+            json!({ "propagationPolicy": propagation, "preconditions": { "uid": live["metadata"]["uid"] } });
+        let call = Call::delete(resource.object_path(&id), &body);
+        let Some(remains) = cluster.ask_about(&resource, &id, &call).await? else { return Ok(()) };
+        if remains["kind"] == "Status" && remains["status"] == "Success" {
+            return Ok(());
+        }
+        if remains["metadata"]["uid"] != live["metadata"]["uid"] {
+            return Err(cluster.client.stranger().into());
+        }
         let may_skip =
             pods::has_pods(&remains) && !self.of.kind.is("Service") || self.of.kind.is("Namespace");
-        if remains["kind"] == "Status" || options.skip_await && may_skip {
+        if options.skip_await && may_skip {
             return Ok(());
         }
         // Some kinds answer with the object although it is gone.
@@ -64,18 +64,10 @@ impl Objects<'_> {
         .await
     }
 
-    async fn send_delete(
-        &self,
-        cluster: &Cluster,
-        resource: &Resource,
-        id: &Id,
-        uid: &Json,
-        options: &Options,
-    ) -> Result<Json, ApiError> {
-        let is_leaf = self.of.kind.built_in().is_some_and(|name| LEAVES.contains(&name));
-        let propagation = options.propagation.unwrap_or(if is_leaf { "Background" } else { "Foreground" });
-        let body = json!({ "propagationPolicy": propagation, "preconditions": { "uid": uid } });
-        Ok(cluster.client.send(&Call::delete(resource.object_path(id), &body)).await?.body)
+    fn other_owner(&self, old: Stored<'_>, live: &Json) -> Option<String> {
+        let release = annotations::get(live, OWNER).and_then(|marker| marker.strip_prefix("release:"));
+        (self.is_impostor(old, live).then(|| impostor(old.id).to_string()))
+            .or(release.map(|release| format!("{} now belongs to the release {release}", old.id)))
     }
 
     async fn wait_until_gone(&self, mut tracker: Tracker<'_>) -> ProviderResult<()> {
@@ -113,12 +105,12 @@ impl Objects<'_> {
         // With a uid, the apply cannot create the object if it has just gone.
         bare["metadata"]["uid"] = live["metadata"]["uid"].clone();
         let call = Call::apply(resource.object_path(&id), &bare).query("fieldManager", manager);
-        match cluster.client.send(&call).await {
+        match cluster.ask_about(&resource, &id, &call).await {
             Err(error) if error.is(422) => Err(error.diagnostic().remedy(
                 "the object cannot do without a field that only this patch holds: give it to another manager \
                  first, or set `retainOnDelete` on the patch",
             ).into()),
-            Err(error) if !error.is_not_found() && !error.message.contains("uid mismatch") => Err(error.into()),
+            Err(error) if !error.message.contains("uid mismatch") => Err(error.into()),
             _ => Ok(()),
         }
     }

@@ -3,14 +3,17 @@
 mod delete;
 mod explain;
 mod preview;
+mod refusal;
 mod render;
+mod stale;
+mod strays;
 mod wait;
 mod write;
 
 use async_trait::async_trait;
 use plumb_core::diff::Diff;
 use plumb_core::value::contains_unknown;
-use plumb_core::{Diagnostic, Properties, Urn};
+use plumb_core::{Diagnostic, Properties, PropertyPath, Urn, Value};
 use plumb_engine::provider::{
     CheckRequest, Checked, CreateRequest, DeleteRequest, DiffRequest, ObjectState, ProviderResult,
     ReadRequest, Search, Stored, UpdateRequest,
@@ -19,19 +22,19 @@ use serde_json::Value as Json;
 
 pub use self::explain::Explainer;
 pub use self::preview::echo;
+pub use self::refusal::impostor;
 pub use self::wait::not_ready;
-pub use self::write::impostor;
 use crate::cluster::Cluster;
 use crate::cluster::client::Call;
 use crate::cluster::discovery::Resource;
 use crate::codes;
 use crate::provider::Lifecycle;
 use crate::rules::annotations::{self, HELM_HOOK, OWNER, Options};
-use crate::rules::diff::{Comparison, Trial};
+use crate::rules::diff::{Comparison, Evidence, Trial};
 use crate::rules::names::{Id, Type};
 use crate::rules::readiness::{self, Readiness, Surroundings};
 use crate::rules::state::{self, FIELD_MANAGER, INITIAL_VERSION, MARKER};
-use crate::rules::{drift, inputs, items, managers};
+use crate::rules::{drift, ignore, inputs, managers};
 use crate::session::{Reach, Session, Target};
 
 pub struct Objects<'a> {
@@ -54,8 +57,7 @@ impl<'a> Objects<'a> {
     async fn reach(&self, old: Stored<'_>) -> ProviderResult<Reach<'a>> {
         let is_here = async {
             let found = self.find(self.session.destination()?, &Id::parse(old.id)?).await?;
-            let uid = &state::revealed(old.outputs)["metadata"]["uid"];
-            Ok(found.is_some_and(|found| found.live["metadata"]["uid"] == *uid))
+            Ok(found.is_some_and(|found| found.live["metadata"]["uid"].as_str() == state::uid(old.outputs)))
         };
         self.session.reach(old.outputs, is_here).await
     }
@@ -78,6 +80,10 @@ impl<'a> Objects<'a> {
         // A patch has no marker. Its manager must be the same after a crash, and differ from its replacement's.
         let patch = || format!("{} {}", self.urn, Id::of(&state::revealed(inputs)));
         managers::choose(options, old_outputs, &state::string(inputs, MARKER).map_or_else(patch, Into::into))
+    }
+
+    fn ignored(&self, paths: &[String], old: Stored<'_>, inputs: &Properties) -> Vec<PropertyPath> {
+        ignore::paths(&self.of.kind, paths, [old.inputs, inputs])
     }
 
     /// `manager` is `None` for an object that this resource has never written.
@@ -128,6 +134,45 @@ impl<'a> Objects<'a> {
         ObjectState { inputs: Some(inputs), ..state }
     }
 
+    /// `cluster` is `None` if it cannot be asked.
+    async fn compare(&self, cluster: Option<&Cluster>, request: DiffRequest<'_>) -> ProviderResult<Diff> {
+        let (settings, comparison) = (&self.session.settings, Comparison::new(request, &self.of));
+        let mutable =
+            if self.of.kind.is("Secret") { settings.mutable_secrets } else { settings.mutable_config_maps };
+        let home = request.old.id.split_once('/').map(|(namespace, _)| namespace);
+        let is_home =
+            |going: &Json| going["kind"] == "Namespace" && going["metadata"]["name"].as_str() == home;
+        let homeless = self.session.going.lock().values().any(is_home);
+        let mut evidence = Evidence { trial: Trial::Silent, as_new: None, mutable, homeless };
+        let cluster = cluster.filter(|_| !contains_unknown(request.inputs));
+        if let Some(cluster) = cluster.filter(|_| comparison.wants_trial()) {
+            evidence.trial = self.trial(cluster, request).await?;
+            if comparison.wants_defaults() {
+                evidence.as_new = self.as_new(cluster, request.inputs).await;
+            }
+        }
+        let mut diff = comparison.decide(&evidence);
+        if let Some(cluster) = cluster
+            && self.is_unready_job(cluster, request).await?
+        {
+            diff.replace_keys.push("status".into());
+        }
+        diff.changed = Some(diff.has_changes() || diff.replaces() || settings.always_render);
+        Ok(diff)
+    }
+
+    /// In a cluster that may be the wrong one, an object may stay as it is, and that is all.
+    async fn compare_in_doubt(&self, doubt: Diagnostic, request: DiffRequest<'_>) -> ProviderResult<Diff> {
+        let cluster = self.session.destination()?;
+        let has_namesake = self.find(cluster, &Id::parse(request.old.id)?).await?.is_some();
+        let diff = self.compare(Some(cluster), request).await?;
+        if has_namesake || diff.has_changes() {
+            return Err(doubt.into());
+        }
+        self.session.report_once(doubt.with_severity(plumb_core::Severity::Warning));
+        Ok(diff)
+    }
+
     /// With `pulumi.com/replaceUnready`, a Job that has not completed runs again.
     async fn is_unready_job(&self, cluster: &Cluster, request: DiffRequest<'_>) -> ProviderResult<bool> {
         if !self.of.kind.is("Job") || !Options::of(&state::revealed(request.inputs)).replace_unready {
@@ -149,10 +194,13 @@ impl<'a> Objects<'a> {
         if !id.name.is_empty() {
             return Ok(self.find(cluster, &id).await?.map(|found| found.live).filter(is_ours));
         }
-        let Some(resource) = cluster.discovery.find(&self.of.kind).await? else { return Ok(None) };
+        let Some(resource) = cluster.discovery.find_in_any_version(&self.of.kind).await? else {
+            return Ok(None);
+        };
         let path = resource.collection_path(self.placed(id, &resource).namespace.as_deref());
         let list = cluster.client.send(&Call::get(path)).await?.body;
-        let Some(ours) = items(&list["items"]).iter().find(|item| is_ours(item)) else { return Ok(None) };
+        let all = list["items"].as_array().ok_or_else(|| cluster.client.stranger())?;
+        let Some(ours) = all.iter().find(|item| is_ours(item)) else { return Ok(None) };
         Ok(cluster.get(&resource, &Id::of(ours)).await?)
     }
 }
@@ -162,8 +210,27 @@ impl Lifecycle for Objects<'_> {
     async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
         let Session { settings, target, .. } = self.session;
         let namespaced = self.session.is_namespaced(&self.of.kind).await?.unwrap_or(true);
-        let mut checked =
-            inputs::check(request, &self.of, self.session.default_namespace().filter(|_| namespaced));
+        let before = state::revealed(request.old_inputs);
+        let namespace = match before["metadata"]["namespace"].as_str() {
+            _ if !namespaced => None,
+            None => self.session.namespace_for(self.urn),
+            kept => self.session.namespace_keeping(kept),
+        };
+        let metadata = request.inputs.get("metadata").filter(|metadata| !metadata.is_null());
+        if metadata.is_none_or(|it| it.as_object().is_some_and(|it| !inputs::has(it, "namespace"))) {
+            namespace.inspect(|namespace| self.session.explain_namespace(namespace));
+        }
+        let mut checked = inputs::check(request, &self.of, namespace);
+        if self.session.is_before(4, 30) {
+            // Until then, no null reached the cluster.
+            checked.inputs.values_mut().for_each(|value| {
+                value.rewrite(&mut |value| {
+                    if let Value::Object(fields) = value {
+                        fields.retain(|_, field| !field.is_null());
+                    }
+                });
+            });
+        }
         let object = state::to_object(&checked.inputs);
         self.session.learn(&object, false);
         if self.of.is_patch && !settings.server_side_apply {
@@ -186,30 +253,25 @@ impl Lifecycle for Objects<'_> {
     }
 
     async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
-        let settings = &self.session.settings;
-        let mutable =
-            if self.of.kind.is("Secret") { settings.mutable_secrets } else { settings.mutable_config_maps };
-        let comparison = Comparison::new(request, &self.of);
-        let cluster = match self.reach(request.old).await? {
-            Reach::In(cluster) if !contains_unknown(request.inputs) => cluster,
-            _ => {
-                let mut diff = comparison.decide(&Trial::Silent, mutable);
-                diff.changed = Some(diff.has_changes() || settings.always_render);
-                return Ok(diff);
+        match self.reach(request.old).await {
+            Ok(Reach::In(cluster)) => self.compare(Some(cluster), request).await,
+            Ok(_) => self.compare(None, request).await,
+            Err(error) if error.diagnostic.code == codes::UNPROVED_CLUSTER => {
+                self.compare_in_doubt(error.diagnostic, request).await
             }
-        };
-        let trial =
-            if comparison.wants_trial() { self.trial(cluster, request).await? } else { Trial::Silent };
-        let mut diff = comparison.decide(&trial, mutable);
-        if self.is_unready_job(cluster, request).await? {
-            diff.changed = Some(true);
-            diff.replace_keys.push("status".into());
-            diff.delete_before_replace = comparison.needs_its_name();
+            Err(error) => Err(error),
         }
-        if diff.delete_before_replace {
-            self.rehearse_successor(cluster, request.inputs).await?;
+    }
+
+    async fn rehearse(&self, request: DiffRequest<'_>) -> ProviderResult<()> {
+        let old = state::revealed(request.old.outputs);
+        let identity = Id::of(&old).bare_object(&self.of.kind);
+        self.session.going.lock().extend(state::uid(request.old.outputs).map(|uid| (uid.into(), identity)));
+        match self.session.target {
+            _ if self.of.is_patch || contains_unknown(request.inputs) => Ok(()),
+            Target::Folder(_) | Target::Unknown => Ok(()),
+            _ => self.rehearse_successor(self.session.destination()?, request).await,
         }
-        Ok(diff)
     }
 
     async fn create(&self, request: CreateRequest<'_>) -> ProviderResult<ObjectState> {
@@ -230,18 +292,10 @@ impl Lifecycle for Objects<'_> {
         let Some(Found { live, .. }) = self.find(cluster, &Id::parse(known.id)?).await? else {
             return Ok(None);
         };
-        // An object that a `.get()` or an import read has never been written, and goes by its name.
-        if known.outputs.contains_key(FIELD_MANAGER) && self.is_impostor(known, &live) {
-            let marked = annotations::get(&state::revealed(known.outputs), OWNER).is_some();
-            let outcome = if marked {
-                "it is not ours"
-            } else {
-                "the old one had no marker, so this one is managed in its place"
-            };
-            self.session.notice(self.urn, format!("{}: {outcome}", write::impostor(known.id)));
-            if marked {
-                return Ok(None);
-            }
+        // What a `.get()` reads goes by its name.
+        if self.is_impostor(known, &live) && !self.session.past.only_reads(self.urn) {
+            self.session.notice(self.urn, format!("{}: it is not ours", impostor(known.id)));
+            return Ok(None);
         }
         Ok(Some(self.refreshed(known, live)))
     }

@@ -1,17 +1,20 @@
 //! What the server would do, learnt from dry runs.
 
+use plumb_core::Properties;
 use plumb_core::value::contains_unknown;
-use plumb_core::{Properties, PropertyPath};
-use plumb_engine::provider::{CreateRequest, DiffRequest, ObjectState, ProviderResult, UpdateRequest};
+use plumb_engine::provider::{
+    CreateRequest, DiffRequest, ObjectState, ProviderResult, Stored, UpdateRequest,
+};
 use serde_json::Value as Json;
 
 use super::Objects;
-use super::write::{Refusal, Write, lacks_neighbour};
+use super::refusal::Refusal;
+use super::write::{Purpose, Write};
 use crate::cluster::Cluster;
 use crate::rules::diff::Trial;
 use crate::rules::names::Id;
 use crate::rules::readiness::{Readiness, Surroundings};
-use crate::rules::{immutable, managers, state};
+use crate::rules::{immutable, is_leaving, remove, state, successor};
 use crate::session::Target;
 
 /// The outputs that follow from the inputs alone.
@@ -26,10 +29,16 @@ impl Objects<'_> {
         }
         let cluster = self.session.destination()?;
         let dry_run = async {
-            let write = self.prepare(cluster, request.inputs, None, true).await?;
-            Ok((self.send_create(&write).await?, write))
+            let mut write = self.prepare(cluster, request.inputs, Purpose::Preview).await?;
+            Ok((self.send_create(&mut write).await?, write))
         };
-        let mut state = self.predict(cluster, request.inputs, dry_run).await?;
+        let mut state = match self.dry_run(request.inputs, dry_run).await? {
+            Some(state) => state,
+            None => {
+                self.check_name(cluster, request.inputs).await?;
+                self.predict(cluster, request.inputs, None).await?
+            }
+        };
         state.outputs.remove("status");
         Ok(ObjectState { id: String::new(), ..state })
     }
@@ -40,111 +49,167 @@ impl Objects<'_> {
         request: UpdateRequest<'_>,
     ) -> ProviderResult<ObjectState> {
         let dry_run = async {
-            let mut write = self.prepare(cluster, request.inputs, Some(request.old), true).await?;
-            let result = self.send_update(&mut write, request.old, request.ignore_changes).await?;
-            self.warn_of_stale_pods(&state::revealed(request.old.outputs), &result);
+            let mut write =
+                self.prepare_update(cluster, request.inputs, request.old, Purpose::Preview).await?;
+            let ignored = self.ignored(request.ignore_changes, request.old, request.inputs);
+            let result = self.send_update(&mut write, request.old, &ignored).await?;
+            self.warn_of_stale_pods(cluster, &state::revealed(request.old.outputs), &result).await;
             Ok((result, write))
         };
-        self.predict(cluster, request.inputs, dry_run).await
+        match self.dry_run(request.inputs, dry_run).await? {
+            Some(state) => Ok(state),
+            None => self.predict(cluster, request.inputs, Some(request.old)).await,
+        }
     }
 
-    /// Runs `dry_run` if the inputs are known. Where it cannot judge, the schema still finds stray fields.
+    /// `None` where the server cannot judge yet.
+    async fn dry_run(
+        &self,
+        inputs: &Properties,
+        dry_run: impl Future<Output = Result<(Json, Write<'_>), Refusal>>,
+    ) -> ProviderResult<Option<ObjectState>> {
+        if contains_unknown(inputs) {
+            return Ok(None);
+        }
+        match dry_run.await {
+            Ok((result, write)) => {
+                let settled =
+                    self.readiness(&result, &write.options, Surroundings::default()) == Readiness::Ready;
+                let mut state = self.state(result, inputs, &Properties::new(), Some(&write.manager));
+                state.outputs.retain(|key, _| settled || key != "status");
+                Ok(Some(state))
+            }
+            Err(refusal) if self.may_pass(&refusal) => Ok(None),
+            Err(refusal) => Err(self.refused(refusal)),
+        }
+    }
+
+    /// Without a dry run, the schema still finds stray fields.
     async fn predict(
         &self,
         cluster: &Cluster,
         inputs: &Properties,
-        dry_run: impl Future<Output = Result<(Json, Write<'_>), Refusal>>,
+        old: Option<Stored<'_>>,
     ) -> ProviderResult<ObjectState> {
-        if !contains_unknown(inputs) {
-            match dry_run.await {
-                Ok((result, write)) => {
-                    let settled =
-                        self.readiness(&result, &write.options, Surroundings::default()) == Readiness::Ready;
-                    let mut state = self.state(result, inputs, &Properties::new(), Some(&write.manager));
-                    state.outputs.retain(|key, _| settled || key != "status");
-                    return Ok(state);
-                }
-                Err(refusal) if self.may_pass(&refusal) => {}
-                Err(refusal) => return Err(self.explain_refusal(cluster, inputs, refusal).await),
-            }
-        }
         self.session.learn(&state::to_object(inputs), true);
-        self.stray_fields(cluster, inputs).await.map_or_else(|| Ok(echo(inputs)), |stray| Err(stray.into()))
+        self.judge_strays(cluster, inputs, old).await?;
+        Ok(echo(inputs))
+    }
+
+    /// Without a dry run, a read still finds a name that is taken.
+    async fn check_name(&self, cluster: &Cluster, inputs: &Properties) -> ProviderResult<()> {
+        let object = state::to_object(inputs);
+        let is_known = |key: &&str| !state::is_unknown(&object["metadata"][key]);
+        if self.of.is_patch || Id::of(&object).name.is_empty() || !["name", "namespace"].iter().all(is_known)
+        {
+            return Ok(());
+        }
+        let Ok(Some(resource)) = cluster.discovery.find_known(&self.of.kind).await else { return Ok(()) };
+        let Ok(Some(live)) = cluster.get(&resource, &self.placed(Id::of(&object), &resource)).await else {
+            return Ok(());
+        };
+        let is_free = is_leaving(&live) || self.makes_way(&live) || self.title_to(inputs, &live).is_some();
+        if is_free { Ok(()) } else { Err(self.refused(Refusal::Exists(live))) }
     }
 
     /// Whether an earlier step of the real run could remove the cause of this refusal.
     fn may_pass(&self, refusal: &Refusal) -> bool {
-        let redefined = self.session.definition(&self.of.kind).is_some_and(|found| found.changed.is_some());
         match refusal {
             Refusal::UnknownKind => self.of.kind.built_in().is_none(),
-            Refusal::Exists(_) | Refusal::Leaving(_) | Refusal::NothingToPatch(_) => true,
-            Refusal::Impostor(_) => false,
+            Refusal::Leaving(_) | Refusal::NothingToPatch(_) => true,
+            Refusal::Exists(live) => self.makes_way(live),
+            Refusal::Impostor(_) | Refusal::Stray(_) => false,
             Refusal::Server(error) => {
                 let taken = error.message.contains("already allocated");
                 let unable = error.is_webhook_down() || error.message.contains("does not support dry run");
                 // Previews are often run with rights to read only.
                 error.is(403)
-                    || lacks_neighbour(error)
+                    || self.lacks_neighbour(error)
                     || taken
                     || unable
-                    || redefined && error.conflicts().is_empty()
+                    || self.is_redefined() && error.conflicts().is_empty()
             }
         }
     }
 
     /// Asks what the update would make of the object, whoever holds its fields.
     pub(super) async fn trial(&self, cluster: &Cluster, request: DiffRequest<'_>) -> ProviderResult<Trial> {
-        let mut write = match self.prepare(cluster, request.inputs, Some(request.old), true).await {
-            Err(Refusal::Server(error)) => return Err(error.into()),
-            Err(_) => return Ok(Trial::Silent),
-            Ok(write) => write,
+        let dry_run = async {
+            let mut write =
+                self.prepare_update(cluster, request.inputs, request.old, Purpose::Question).await?;
+            write.options.force = true;
+            let ignored = self.ignored(request.ignore_changes, request.old, request.inputs);
+            self.send_update(&mut write, request.old, &ignored).await
         };
-        managers::keep_ignored(
-            &mut write.object,
-            &state::to_object(request.old.outputs),
-            request.ignore_changes,
-        );
-        match cluster.client.send(&write.apply(&write.object, true)).await {
-            // Without the same uid it was a create, which says nothing of the object in the state.
-            Ok(reply)
-                if reply.body["metadata"]["uid"]
-                    == state::revealed(request.old.outputs)["metadata"]["uid"] =>
-            {
-                Ok(Trial::Accepted(reply.body))
-            }
+        match dry_run.await {
+            Ok(result) => Ok(Trial::Accepted(result)),
             // A guess must not stand in for a server that is only busy: it could replace what it would update.
-            Err(error) if error.transient || error.code.is_none() => Err(error.into()),
-            Err(error) if error.is(422) => {
-                let frozen =
-                    error.details.causes.iter().filter(|cause| immutable::is_complaint(&cause.message));
-                let fields: Vec<_> = frozen.map(|cause| PropertyPath::parse_or_key(&cause.field)).collect();
-                Ok(if fields.is_empty() { Trial::Silent } else { Trial::Immutable(fields) })
-            }
-            _ => Ok(Trial::Silent),
+            Err(Refusal::Server(error)) if error.transient || error.code.is_none() => Err(error.into()),
+            Err(Refusal::Server(error)) => Ok(match immutable::complaints(&error) {
+                none if none.is_empty() => Trial::Silent,
+                fields => Trial::Immutable(fields),
+            }),
+            Err(_) => Ok(Trial::Silent),
         }
+    }
+
+    /// What the server would make of these inputs in a new object, with its defaults.
+    pub(super) async fn as_new(&self, cluster: &Cluster, inputs: &Properties) -> Option<Json> {
+        let mut write = self.prepare(cluster, inputs, Purpose::Question).await.ok()?;
+        // Its own name is taken.
+        write.object["metadata"]["generateName"] =
+            remove(&mut write.object, "/metadata/name").unwrap_or("new".into());
+        self.send(&mut write, Write::post).await.ok()
     }
 
     /// Makes sure, before an object is deleted to make way, that the server would accept its successor.
     pub(super) async fn rehearse_successor(
         &self,
         cluster: &Cluster,
-        inputs: &Properties,
+        request: DiffRequest<'_>,
     ) -> ProviderResult<()> {
-        let Ok(mut write) = self.prepare(cluster, inputs, None, true).await else { return Ok(()) };
-        // Its own name is still taken.
-        let name = Id::of(&write.object).name;
-        let other = if name.starts_with('x') { 'y' } else { 'x' };
-        write.object["metadata"]["name"] =
-            [other].into_iter().chain(name.chars().skip(1)).collect::<String>().into();
-        let Err(mut error) = cluster.client.send(&write.apply_if_absent()).await else { return Ok(()) };
-        let is_real = error.is_stray_field()
-            || error.is(422) && error.details.causes.iter().any(|cause| !cause.field.starts_with("metadata"));
-        error.message = error.message.replace(&Id::of(&write.object).name, &name);
-        let refusal = Refusal::Server(error);
-        if is_real && !self.may_pass(&refusal) {
-            Err(self.explain_refusal(cluster, inputs, refusal).await)
+        let attempt = || self.try_successor(cluster, request);
+        let verdict = if !self.session.is_preview {
+            self.persevere(None, attempt).await
         } else {
-            Ok(())
+            match attempt().await {
+                Err(Refusal::Server(error))
+                    if error.is(403) && !error.is_lack_of_rights() && !self.lacks_neighbour(&error) =>
+                {
+                    Err(error.into())
+                }
+                Err(refusal) if !self.may_pass(&refusal) => Err(self.refused(refusal)),
+                _ => Ok(()),
+            }
+        };
+        let kept = format!("{} is not deleted, as its replacement would be refused", request.old.id);
+        verdict.map_err(|error| error.diagnostic.note(kept).into())
+    }
+
+    async fn try_successor(&self, cluster: &Cluster, request: DiffRequest<'_>) -> Result<(), Refusal> {
+        let mut write = self.prepare(cluster, request.inputs, Purpose::Question).await?;
+        successor::without_claims_of(&state::revealed(request.old.outputs), &mut write.object);
+        let fits = || {
+            successor::fits_in_place_of(
+                &state::to_object(request.old.inputs),
+                &state::to_object(request.inputs),
+            )
+        };
+        match self.send(&mut write, Write::post).await {
+            // Only storage minds the name, after validation and admission have had their say.
+            Err(Refusal::Server(error)) if error.is_already_there() => {}
+            // The quota comes last in admission, and counts the old object.
+            Err(Refusal::Server(error))
+                if error.is(403) && error.message.contains("exceeded quota") && fits() => {}
+            other => return other.map(drop),
         }
+        let id = Id::of(&write.object);
+        let live = if id.name.is_empty() { None } else { cluster.get(&write.resource, &id).await? };
+        let is_in_the_way = |live: &Json| {
+            self.is_impostor(request.old, live)
+                && !is_leaving(live)
+                && self.title_to(request.inputs, live).is_none()
+        };
+        live.filter(is_in_the_way).map_or(Ok(()), |live| Err(Refusal::Exists(live)))
     }
 }

@@ -1,112 +1,134 @@
-//! Creates and updates, by server-side apply.
+//! Creates and updates, by server-side apply wherever that can make them.
 
-use std::time::Duration;
-
-use plumb_core::{Diagnostic, Properties};
-use plumb_engine::ProviderError;
+use plumb_core::{Properties, PropertyPath};
 use plumb_engine::provider::{CreateRequest, ObjectState, ProviderResult, Stored, UpdateRequest};
 use serde_json::{Value as Json, json};
-use tokio::time::{Instant, sleep};
 
 use super::Objects;
+use super::refusal::Refusal;
 use crate::cluster::Cluster;
 use crate::cluster::client::Call;
 use crate::cluster::discovery::Resource;
 use crate::cluster::error::ApiError;
-use crate::codes;
 use crate::rules::annotations::{self, OWNER, Options};
+use crate::rules::managers::{self, Lineage};
 use crate::rules::names::Id;
 use crate::rules::state::{self, FIELD_MANAGER, MARKER};
-use crate::rules::{is_leaving, managers, remove, text};
-
-/// How long a write waits for a namespace or definition that the program makes without saying so in `dependsOn`.
-const NEIGHBOUR_PATIENCE: Duration = Duration::from_secs(20);
-/// How long it waits for pods: a webhook's to start, or those of the object that had its name to end.
-const POD_PATIENCE: Duration = Duration::from_secs(180);
-/// A changed definition reaches each API server a moment after it is stored.
-const DEFINITION_LAG: Duration = Duration::from_secs(3);
+use crate::rules::{ignore, immutable, is_leaving, merge, nulls, remove, text};
 
 /// One object, ready to be sent.
+#[derive(Clone)]
 pub struct Write<'a> {
     pub cluster: &'a Cluster,
     pub resource: Resource,
+    pub inputs: &'a Properties,
+    /// What the resource was, if it is being updated.
+    pub old: Option<Stored<'a>>,
     pub object: Json,
     pub options: Options,
     pub manager: String,
-    pub dry_run: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Change,
+    /// A dry run that stands for the change.
+    Preview,
+    /// A dry run that asks what would happen, and need not lead to any change.
+    Question,
+}
+
+/// Why a create may take an object that exists.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Title {
+    /// An earlier attempt arrived.
+    LostAnswer,
+    /// The same resource left it behind, by its chart's policy.
+    Kept,
+    /// `--adopt` names the resource.
+    Adopted,
+    /// `upsertExistingObjects` is on.
+    Upsert,
+    /// The program asks for a version of the provider whose every create was an apply.
+    OldVersion,
 }
 
 impl Write<'_> {
     fn strict(&self, call: Call, manager: &str) -> Call {
-        call.query("fieldManager", manager).query("fieldValidation", "Strict").query_if(
-            self.dry_run,
-            "dryRun",
-            "All",
-        )
+        let call = call.query("fieldManager", manager).query("fieldValidation", "Strict");
+        call.query_if(self.purpose != Purpose::Change, "dryRun", "All")
     }
 
-    pub fn apply(&self, object: &Json, force: bool) -> Call {
-        let path = self.resource.object_path(&Id::of(object));
-        self.strict(Call::apply(path, object), &self.manager).query_if(force, "force", "true")
+    fn path(&self) -> String {
+        self.resource.object_path(&Id::of(&self.object))
+    }
+
+    fn apply(&self, force: bool) -> Call {
+        self.strict(Call::apply(self.path(), &self.object), &self.manager).query_if(force, "force", "true")
     }
 
     /// An apply that cannot touch an existing object. No object has this version, and a create ignores it.
-    pub fn apply_if_absent(&self) -> Call {
+    fn apply_if_absent(&self) -> Call {
         let mut object = self.object.clone();
         object["metadata"]["resourceVersion"] = "1".into();
-        self.apply(&object, false)
+        self.strict(Call::apply(self.path(), &object), &self.manager)
     }
 
-    fn post(&self) -> Call {
+    pub fn post(&self) -> Call {
         let path = self.resource.collection_path(Id::of(&self.object).namespace.as_deref());
         self.strict(Call::post(path, &self.object), managers::CREATOR)
     }
-}
 
-/// Why a write did not happen.
-pub enum Refusal {
-    Server(ApiError),
-    UnknownKind,
-    /// The object to create is there already, and is not ours.
-    Exists(Id),
-    /// An object of the name to create is still being deleted.
-    Leaving(Id),
-    /// The object to patch is not there.
-    NothingToPatch(Id),
-    /// The object in the state is gone, and another has its name.
-    Impostor(Id),
-}
-
-impl From<ApiError> for Refusal {
-    fn from(error: ApiError) -> Self {
-        Self::Server(error)
+    fn merge(&self, before: &Json, live: &Json, lineage: &Lineage<'_>) -> Call {
+        let mut patch = merge::patch(before, &self.object, live, &lineage.sets_of_others(live));
+        if self.purpose == Purpose::Change {
+            // Its lists are whole, and made from this version.
+            patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+        }
+        self.strict(Call::merge(self.path(), &patch), managers::CREATOR)
     }
 }
 
 impl Objects<'_> {
-    pub(super) async fn prepare<'c>(
+    /// The write of a new object.
+    pub(super) async fn prepare<'w>(
         &self,
-        cluster: &'c Cluster,
-        inputs: &Properties,
-        old: Option<Stored<'_>>,
-        dry_run: bool,
-    ) -> Result<Write<'c>, Refusal> {
+        cluster: &'w Cluster,
+        inputs: &'w Properties,
+        purpose: Purpose,
+    ) -> Result<Write<'w>, Refusal> {
         let resource = cluster.discovery.find(&self.of.kind).await?.ok_or(Refusal::UnknownKind)?;
         let mut object = state::to_object(inputs);
-        let id = self
-            .placed(old.and_then(|old| Id::parse(old.id).ok()).unwrap_or_else(|| Id::of(&object)), &resource);
-        for (key, value) in
-            [("name", Some(id.name).filter(|name| !name.is_empty())), ("namespace", id.namespace)]
-        {
-            remove(&mut object, &format!("/metadata/{key}"));
-            value.inspect(|value| object["metadata"][key] = value.as_str().into());
-        }
+        self.address(Id::of(&object), &resource, &mut object);
         if let Some(marker) = state::string(inputs, MARKER) {
             object["metadata"]["annotations"][OWNER] = marker.into();
         }
         let options = Options::of(&object);
-        let manager = self.manager(&options, inputs, old.map_or(&Properties::new(), |old| old.outputs));
-        Ok(Write { cluster, resource, object, options, manager, dry_run })
+        let manager = self.manager(&options, inputs, &Properties::new());
+        Ok(Write { cluster, resource, inputs, old: None, object, options, manager, purpose })
+    }
+
+    pub(super) async fn prepare_update<'w>(
+        &self,
+        cluster: &'w Cluster,
+        inputs: &'w Properties,
+        old: Stored<'w>,
+        purpose: Purpose,
+    ) -> Result<Write<'w>, Refusal> {
+        let mut write = self.prepare(cluster, inputs, purpose).await?;
+        if let Ok(id) = Id::parse(old.id) {
+            self.address(id, &write.resource, &mut write.object);
+        }
+        Ok(Write { manager: self.manager(&write.options, inputs, old.outputs), old: Some(old), ..write })
+    }
+
+    fn address(&self, id: Id, resource: &Resource, object: &mut Json) {
+        let Id { namespace, name } = self.placed(id, resource);
+        for (key, value) in [("name", Some(name).filter(|name| !name.is_empty())), ("namespace", namespace)] {
+            remove(object, &format!("/metadata/{key}"));
+            value.inspect(|value| object["metadata"][key] = value.as_str().into());
+        }
     }
 
     pub(super) async fn create_and_wait(
@@ -115,10 +137,10 @@ impl Objects<'_> {
         request: CreateRequest<'_>,
     ) -> ProviderResult<ObjectState> {
         let attempt = || async {
-            let write = self.prepare(cluster, request.inputs, None, false).await?;
-            Ok((self.send_create(&write).await?, write))
+            let mut write = self.prepare(cluster, request.inputs, Purpose::Change).await?;
+            Ok((self.send_create(&mut write).await?, write))
         };
-        let (live, write) = self.persevere(cluster, request.inputs, request.timeout, attempt).await?;
+        let (live, write) = self.persevere(request.timeout, attempt).await?;
         let finish = |live| self.state(live, request.inputs, &Properties::new(), Some(&write.manager));
         self.wait(&write, live, request.timeout, true, finish).await
     }
@@ -128,13 +150,15 @@ impl Objects<'_> {
         cluster: &Cluster,
         request: UpdateRequest<'_>,
     ) -> ProviderResult<ObjectState> {
+        let ignored = self.ignored(request.ignore_changes, request.old, request.inputs);
         let attempt = || async {
-            let mut write = self.prepare(cluster, request.inputs, Some(request.old), false).await?;
-            Ok((self.send_update(&mut write, request.old, request.ignore_changes).await?, write))
+            let mut write =
+                self.prepare_update(cluster, request.inputs, request.old, Purpose::Change).await?;
+            Ok((self.send_update(&mut write, request.old, &ignored).await?, write))
         };
-        let (live, write) = self.persevere(cluster, request.inputs, request.timeout, attempt).await?;
+        let (live, write) = self.persevere(request.timeout, attempt).await?;
         let before = state::revealed(request.old.outputs);
-        self.warn_of_stale_pods(&before, &live);
+        self.warn_of_stale_pods(cluster, &before, &live).await;
         // Pods that a Service had already are not this update's doing, and what mends them may depend on it.
         let new_endpoints = before["spec"]["selector"] != live["spec"]["selector"]
             || request.old.outputs.contains_key(super::wait::UNFINISHED);
@@ -142,57 +166,102 @@ impl Objects<'_> {
         self.wait(&write, live, request.timeout, new_endpoints, finish).await
     }
 
-    pub(super) async fn send_create(&self, write: &Write<'_>) -> Result<Json, Refusal> {
-        let (settings, id) = (&self.session.settings, Id::of(&write.object));
-        let by_apply = settings.server_side_apply && write.resource.patchable && !id.name.is_empty();
+    pub(super) async fn send_create(&self, write: &mut Write<'_>) -> Result<Json, Refusal> {
+        let id = Id::of(&write.object);
         if self.of.is_patch {
-            if write.cluster.get(&write.resource, &id).await?.is_none() {
-                return Err(Refusal::NothingToPatch(id));
-            }
-            return Ok(self.send_apply(write).await?);
+            let live = write.cluster.get(&write.resource, &id).await?.ok_or(Refusal::NothingToPatch(id))?;
+            write.object["metadata"]["uid"] = live["metadata"]["uid"].clone();
+            return self.send_apply(write, |_| false).await;
         }
-        if settings.upsert && by_apply {
-            if write.cluster.get(&write.resource, &id).await?.as_ref().is_some_and(is_leaving) {
-                return Err(Refusal::Leaving(id));
+        let mut is_retry = false;
+        loop {
+            let error = match self.send_new(write).await {
+                Err(Refusal::Server(error)) if error.is(409) && !id.name.is_empty() => error,
+                other => return other,
+            };
+            match write.cluster.get(&write.resource, &id).await.map_err(|also| also.after(error.in_doubt))? {
+                Some(live) => return self.meet(write, live).await,
+                None if is_retry => return Err(error.into()),
+                // What held the name went between the refusal and the look at it.
+                None => is_retry = true,
             }
-            return Ok(self.send_apply(write).await?);
-        }
-        let call = if by_apply { write.apply_if_absent() } else { write.post() };
-        match self.claim_name(write, &call, &id).await {
-            // What held the name went between the refusal and the look at it.
-            Err(Refusal::Server(error)) if error.is(409) && !id.name.is_empty() => {
-                self.claim_name(write, &call, &id).await
-            }
-            other => other,
         }
     }
 
-    /// Sends a create, and if the name is taken, finds out by what.
-    async fn claim_name(&self, write: &Write<'_>, call: &Call, id: &Id) -> Result<Json, Refusal> {
-        let error = match self.send(write, call).await {
-            Err(error) if error.is(409) && !id.name.is_empty() => error,
-            other => return Ok(other?),
-        };
-        match write.cluster.get(&write.resource, id).await.map_err(|also| also.after(error.in_doubt))? {
-            Some(live) if is_leaving(&live) => Err(Refusal::Leaving(id.clone())),
-            // It is ours if an earlier attempt arrived and only its answer was lost.
-            Some(live) if annotations::get(&live, OWNER) == annotations::get(&write.object, OWNER) => {
-                Ok(live)
+    async fn send_new(&self, write: &mut Write<'_>) -> Result<Json, Refusal> {
+        let is_named = !Id::of(&write.object).name.is_empty();
+        if self.session.settings.server_side_apply && write.resource.patchable && is_named {
+            match self.send(write, Write::apply_if_absent).await {
+                Err(Refusal::Server(error)) if error.is_repetition() => {}
+                other => return other,
             }
-            Some(_) => Err(Refusal::Exists(id.clone())),
-            None => Err(error.into()),
         }
+        self.send(write, Write::post).await
+    }
+
+    /// Deals with the object that a create has found under its name.
+    async fn meet(&self, write: &mut Write<'_>, live: Json) -> Result<Json, Refusal> {
+        if is_leaving(&live) {
+            return Err(Refusal::Leaving(Id::of(&live)));
+        }
+        let Some(title) = self.title_to(write.inputs, &live).filter(|_| !self.makes_way(&live)) else {
+            return Err(Refusal::Exists(live));
+        };
+        let tell = |why: &str| {
+            self.session.notice(
+                self.urn,
+                format!("adopts the existing {} {}{why}", self.of.kind.name, Id::of(&live)),
+            );
+        };
+        match title {
+            Title::LostAnswer => return Ok(live),
+            Title::OldVersion => {
+                tell(", as the provider did before version 4.29");
+                write.object["metadata"]["uid"] = live["metadata"]["uid"].clone();
+                return self.send_apply(write, |_| false).await;
+            }
+            Title::Adopted => tell(""),
+            Title::Kept | Title::Upsert => {}
+        }
+        write.options.force |= title != Title::Upsert;
+        let manager = write.manager.clone();
+        let lineage =
+            Lineage { manager: &manager, former: None, whole: true, from_helm: title == Title::Adopted };
+        self.overwrite(write, &Json::Null, live, &lineage).await
+    }
+
+    /// By what right, if any, a create with these inputs may have the object `live`.
+    pub(super) fn title_to(&self, inputs: &Properties, live: &Json) -> Option<Title> {
+        let settings = &self.session.settings;
+        let is_ours =
+            annotations::get(live, OWNER).is_some_and(|it| Some(it) == state::string(inputs, MARKER));
+        match settings.upsert {
+            _ if is_ours && state::is_kept(self.urn, inputs) => Some(Title::Kept),
+            _ if is_ours => Some(Title::LostAnswer),
+            _ if self.session.adopts(self.urn) => Some(Title::Adopted),
+            _ if !settings.server_side_apply => None,
+            Some(upsert) => upsert.then_some(Title::Upsert),
+            None => self.session.is_before(4, 29).then_some(Title::OldVersion),
+        }
+    }
+
+    /// Whether `live` is still there only because this is a preview: the real run deletes it first.
+    pub(super) fn makes_way(&self, live: &Json) -> bool {
+        let uid = text(&live["metadata"]["uid"]);
+        self.session.is_preview
+            && (self.session.going.lock().contains_key(uid)
+                || self.session.past.holder(uid) == Some(self.urn))
     }
 
     pub(super) async fn send_update(
         &self,
         write: &mut Write<'_>,
         old: Stored<'_>,
-        ignored: &[String],
+        ignored: &[PropertyPath],
     ) -> Result<Json, Refusal> {
         let id = Id::of(&write.object);
         let Some(live) = write.cluster.get(&write.resource, &id).await? else {
-            if !write.dry_run && !self.of.is_patch {
+            if write.purpose == Purpose::Change && !self.of.is_patch {
                 self.session
                     .notice(self.urn, format!("{id} was deleted outside this stack, and is made again"));
             }
@@ -201,183 +270,112 @@ impl Objects<'_> {
         if self.is_impostor(old, &live) {
             return Err(Refusal::Impostor(id));
         }
-        managers::keep_ignored(&mut write.object, &live, ignored);
-        let former = state::string(old.outputs, FIELD_MANAGER);
-        let inherited = managers::succession(&live, &write.manager, former, !self.of.is_patch);
-        if let Some(entries) = inherited.filter(|_| !write.dry_run) {
+        ignore::keep_live(&mut write.object, &live, ignored);
+        let (manager, former) = (write.manager.clone(), state::string(old.outputs, FIELD_MANAGER));
+        let lineage = Lineage { manager: &manager, former, whole: !self.of.is_patch, from_helm: false };
+        let before = if state::is_import(old) { Json::Null } else { state::to_object(old.inputs) };
+        self.overwrite(write, &before, live, &lineage).await
+    }
+
+    /// Writes over `live`, of which the program last asked for `before`.
+    async fn overwrite(
+        &self,
+        write: &mut Write<'_>,
+        before: &Json,
+        mut live: Json,
+        lineage: &Lineage<'_>,
+    ) -> Result<Json, Refusal> {
+        // With a uid, the write can neither make the object again nor touch a namesake.
+        write.object["metadata"]["uid"] = live["metadata"]["uid"].clone();
+        if let Some(entries) = lineage.succession(&live).filter(|_| write.purpose == Purpose::Change) {
             let version = &live["metadata"]["resourceVersion"];
             let patch = json!({ "metadata": { "resourceVersion": version, "managedFields": entries } });
-            write.cluster.client.send(&Call::merge(write.resource.object_path(&id), &patch)).await?;
+            live = write.cluster.client.send(&Call::merge(write.path(), &patch)).await?.body;
         }
-        write.options.force |= write.dry_run && former.is_some_and(|former| former != write.manager);
-        Ok(self.send_apply(write).await?)
+        let yields = |manager: &str| lineage.yields(&live, manager);
+        if self.of.is_patch {
+            return self.send_apply(write, yields).await;
+        }
+        immutable::keep_filled(&self.of.kind, &mut write.object, &live);
+        let beyond_apply = merge::drops(before, &write.object, Some("serviceAccountName"))
+            || lineage.shares_with_forerunner(&live) && merge::drops(before, &write.object, None);
+        if beyond_apply {
+            // Only an apply finds out whether another manager objects.
+            match self.send_apply(&mut Write { purpose: Purpose::Question, ..write.clone() }, yields).await {
+                Err(Refusal::Server(error)) if !error.conflicts().is_empty() => return Err(error.into()),
+                _ => {}
+            }
+        } else {
+            match self.send_apply(write, yields).await {
+                Err(Refusal::Server(error)) if error.is(422) || error.is_repetition() => {}
+                other => return other,
+            }
+        }
+        self.send(write, |write| write.merge(before, &live, lineage)).await
     }
 
     /// Takes contested fields by force only if told to, or if all their holders give way.
-    async fn send_apply(&self, write: &Write<'_>) -> Result<Json, ApiError> {
+    async fn send_apply(
+        &self,
+        write: &mut Write<'_>,
+        yields: impl Fn(&str) -> bool,
+    ) -> Result<Json, Refusal> {
         let settings = &self.session.settings;
         let force = write.options.force || settings.patch_force || !settings.server_side_apply;
-        let error = match self.send(write, &write.apply(&write.object, force)).await {
-            Err(error) => error,
-            applied => return applied,
+        let error = match self.send(write, |write| write.apply(force)).await {
+            Err(Refusal::Server(error)) => error,
+            other => return other,
         };
         let conflicts = error.conflicts();
-        let yields = |(field, manager): &(&str, &str)| managers::yields(manager) || field.ends_with(OWNER);
-        if self.of.is_patch || conflicts.is_empty() || !conflicts.iter().all(yields) {
-            return Err(error);
-        }
-        for (field, manager) in
-            conflicts.iter().filter(|(_, manager)| managers::is_kubectl(manager) && !write.dry_run)
+        if conflicts.is_empty()
+            || !conflicts.iter().all(|(field, manager)| yields(manager) || field.ends_with(OWNER))
         {
-            self.session
-                .notice(self.urn, format!("`{field}` was last set by `{manager}`, and is taken over"));
+            return Err(error.into());
         }
-        self.send(write, &write.apply(&write.object, true)).await
+        for (field, manager) in conflicts {
+            if managers::is_kubectl(manager) && write.purpose == Purpose::Change {
+                self.session
+                    .notice(self.urn, format!("`{field}` was last set by `{manager}`, and is taken over"));
+            }
+        }
+        self.send(write, |write| write.apply(true)).await
     }
 
-    async fn send(&self, write: &Write<'_>, call: &Call) -> Result<Json, ApiError> {
-        let reply = write.cluster.client.send(call).await?;
-        let quiet =
-            |warning: &String| self.session.settings.quiet_deprecations && warning.contains("deprecated");
-        for warning in reply.warnings.into_iter().filter(|warning| !quiet(warning)) {
-            self.session.notice(self.urn, warning);
-        }
-        self.session.learn(&write.object, true);
-        Ok(reply.body)
-    }
-
-    /// Repeats `attempt` while it fails for want of something that may be on its way.
-    async fn persevere<T, F: Future<Output = Result<T, Refusal>>>(
+    /// Sends the object, and again without what the server refuses but a plain create would pass over.
+    pub(super) async fn send<'w>(
         &self,
-        cluster: &Cluster,
-        inputs: &Properties,
-        timeout: Option<Duration>,
-        attempt: impl Fn() -> F,
-    ) -> ProviderResult<T> {
-        let (start, mut in_doubt) = (Instant::now(), false);
-        loop {
-            let refusal = match attempt().await {
-                Ok(done) => return Ok(done),
-                Err(Refusal::Server(error)) => {
-                    in_doubt |= error.in_doubt;
-                    Refusal::Server(error.after(in_doubt))
-                }
-                Err(refusal) => refusal,
-            };
-            let patience = self.patience(&refusal).min(timeout.unwrap_or(Duration::MAX));
-            if start.elapsed() >= patience || self.session.stop.is_cancelled() {
-                return Err(self.explain_refusal(cluster, inputs, refusal).await);
+        write: &mut Write<'w>,
+        call: impl Fn(&Write<'w>) -> Call,
+    ) -> Result<Json, Refusal> {
+        let reply = loop {
+            match write.cluster.client.send(&call(write)).await {
+                Ok(reply) => break reply,
+                Err(error) if error.is_stray_field() => self.drop_strays(write, error).await?,
+                Err(error) if drop_refused_nulls(&mut write.object, &error) => {}
+                Err(error) => return Err(error.into()),
             }
-            self.session.status(self.urn, format!("trying again: {}", self.refused(refusal).diagnostic));
-            sleep((start.elapsed() / 2).clamp(Duration::from_millis(100), Duration::from_secs(2))).await;
-        }
-    }
-
-    fn patience(&self, refusal: &Refusal) -> Duration {
-        let redefined =
-            || self.session.definition(&self.of.kind).is_some_and(|found| found.changed.is_some());
-        match refusal {
-            Refusal::UnknownKind if self.of.kind.built_in().is_none() => NEIGHBOUR_PATIENCE,
-            Refusal::Leaving(_) => POD_PATIENCE,
-            Refusal::NothingToPatch(_) => NEIGHBOUR_PATIENCE,
-            Refusal::Server(error) if error.is_webhook_down() => POD_PATIENCE,
-            Refusal::Server(error) if lacks_neighbour(error) => NEIGHBOUR_PATIENCE,
-            // The object changed between our read and our write.
-            Refusal::Server(error) if error.is(409) && error.conflicts().is_empty() => NEIGHBOUR_PATIENCE,
-            Refusal::Server(error) if error.is_stray_field() && redefined() => DEFINITION_LAG,
-            _ => Duration::ZERO,
-        }
-    }
-
-    /// The server names one stray field, and no remedy. Its schema gives all of them, and where they belong.
-    pub(super) async fn explain_refusal(
-        &self,
-        cluster: &Cluster,
-        inputs: &Properties,
-        refusal: Refusal,
-    ) -> ProviderError {
-        if matches!(&refusal, Refusal::Server(error) if error.is_stray_field())
-            && let Some(explained) = self.stray_fields(cluster, inputs).await
-        {
-            return explained.into();
-        }
-        self.refused(refusal)
-    }
-
-    pub(super) async fn stray_fields(&self, cluster: &Cluster, inputs: &Properties) -> Option<Diagnostic> {
-        let shapes = match self.session.definition(&self.of.kind).and_then(|found| found.changed) {
-            Some(changed) => changed,
-            None => cluster.discovery.shapes(&self.of.kind).await.ok()?,
         };
-        shapes.stray_fields(&self.of.kind, inputs)
-    }
-
-    fn refused(&self, refusal: Refusal) -> ProviderError {
-        let kind = &self.of.kind;
-        let diagnostic = match refusal {
-            Refusal::Server(error) if error.conflicts().is_empty() => return error.into(),
-            Refusal::Server(error) => conflict(&error),
-            Refusal::UnknownKind => {
-                Diagnostic::error(codes::UNKNOWN_KIND, format!("the cluster does not serve {kind}"))
-                    .remedy("check `kubectl api-resources`; a custom resource must depend on its definition")
+        if write.purpose != Purpose::Question {
+            let quiet =
+                |warning: &String| self.session.settings.quiet_deprecations && warning.contains("deprecated");
+            for warning in reply.warnings.into_iter().filter(|warning| !quiet(warning)) {
+                self.session.notice(self.urn, warning);
             }
-            Refusal::Exists(id) => {
-                Diagnostic::error(codes::NOT_OURS, format!("{} {id} already exists", kind.name)).remedy(
-                    format!(
-                        "to manage it, give the resource the option `import: \"{id}\"`; or use another name"
-                    ),
-                )
-            }
-            Refusal::NothingToPatch(id) => {
-                Diagnostic::error(codes::REFUSED, format!("there is no {} {id} to patch", kind.name))
-                    .remedy("check its name and namespace, and make the patch depend on what creates it")
-            }
-            Refusal::Leaving(id) => Diagnostic::error(
-                codes::NOT_GONE,
-                format!("an earlier {} {id} is still being deleted", kind.name),
-            )
-            .remedy("see to its finalizers, and run the command again"),
-            Refusal::Impostor(id) => impostor(&id.to_string()),
-        };
-        diagnostic.into()
-    }
-
-    pub(super) fn warn_of_stale_pods(&self, before: &Json, after: &Json) {
-        let holds_settings = self.of.kind.is("ConfigMap") || self.of.kind.is("Secret");
-        if holds_settings && ["data", "binaryData"].iter().any(|key| before[key] != after[key]) {
-            let message = format!(
-                "this {} changes in place, and pods that use it are not restarted",
-                self.of.kind.name
-            );
-            let namespace = text(&after["metadata"]["namespace"]);
-            let remedy = format!(
-                "if they read it only at start, run `kubectl rollout restart -n {namespace} deployment/NAME`"
-            );
-            self.session
-                .events
-                .report(Diagnostic::warning(codes::PODS_NOT_RESTARTED, message).on(self.urn).remedy(remedy));
+            self.session.learn(&write.object, true);
+        }
+        if reply.body["kind"] == self.of.kind.name.as_str() || !write.resource.patchable {
+            Ok(reply.body)
+        } else {
+            Err(write.cluster.client.stranger().into())
         }
     }
 }
 
-/// The namespace, or something that admission looks up, such as a pod's service account, is not there.
-pub fn lacks_neighbour(error: &ApiError) -> bool {
-    let words = ["not found", "was found", "status unknown for quota"];
-    error.is_not_found() || error.is(403) && words.iter().any(|words| error.message.contains(words))
-}
-
-pub fn impostor(id: &str) -> Diagnostic {
-    Diagnostic::error(codes::NOT_OURS, format!("{id} is another object than the one in the state"))
-        .remedy("make sure that the kubeconfig leads to the right cluster, and run `plumb refresh`")
-}
-
-fn conflict(error: &ApiError) -> Diagnostic {
-    let held = error
-        .conflicts()
-        .into_iter()
-        .map(|(field, manager)| format!("`{field}` belongs to the field manager `{manager}`"));
-    Diagnostic::error(codes::CONFLICT, format!("conflict: {}", held.collect::<Vec<_>>().join("; "))).remedy(
-        "remove the field from the program or list it in `ignoreChanges`; to take it over, set the annotation \
-         `pulumi.com/patchForce: \"true\"`",
-    )
+/// Says whether there were any.
+fn drop_refused_nulls(object: &mut Json, error: &ApiError) -> bool {
+    let is_named = |path: &str| error.details.causes.iter().any(|cause| cause.field == path);
+    error.is(422) && nulls::remove(object, &is_named)
+        || (error.is(422) || error.is_misshapen())
+            && ["\"null\"", "<nil>"].iter().any(|word| error.message.contains(word))
+            && nulls::remove(object, &|_| true)
 }

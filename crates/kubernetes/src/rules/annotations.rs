@@ -28,7 +28,7 @@ pub fn is_set(object: &Json, key: &str) -> bool {
     get(object, key) == Some("true")
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Options {
     pub skip_await: bool,
     pub wait_for: Vec<Condition>,

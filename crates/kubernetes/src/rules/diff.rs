@@ -12,9 +12,10 @@ use plumb_engine::provider::DiffRequest;
 use serde_json::Value as Json;
 
 use super::annotations::{self, AUTONAMED};
+use super::immutable::{self, Filled};
 use super::names::{Id, Type};
-use super::state::{self, FIELD_MANAGER, MARKER, is_unknown};
-use super::{immutable, inputs, is_zero, quantity};
+use super::state::{self, is_unknown};
+use super::{ignore, inputs, is_zero, quantity};
 
 /// What the server said to a dry run of the update.
 #[derive(Debug)]
@@ -24,6 +25,17 @@ pub enum Trial {
     Accepted(Json),
     /// These fields may not change.
     Immutable(Vec<PropertyPath>),
+}
+
+/// What is known besides the inputs.
+pub struct Evidence {
+    pub trial: Trial,
+    /// What the server would make of the new inputs in a new object, if it was asked and could say.
+    pub as_new: Option<Json>,
+    /// The provider's setting that updates any ConfigMap or Secret in place.
+    pub mutable: bool,
+    /// The object's namespace is about to be deleted.
+    pub homeless: bool,
 }
 
 type Change = (PropertyPath, ChangeKind);
@@ -50,11 +62,10 @@ impl<'a> Comparison<'a> {
             align_identity(&mut old, &stored, &new);
         }
         let mut changes = changed_paths(&state::properties(old.clone()), &state::properties(new.clone()));
+        changes.extend(finer_changes(request, &old, &new));
         // An import's inputs hold the whole object, of which the program need not repeat everything.
-        let imported =
-            !request.old.outputs.contains_key(FIELD_MANAGER) && !request.old.inputs.contains_key(MARKER);
-        let ignored: Vec<_> =
-            request.ignore_changes.iter().map(|path| PropertyPath::parse_or_key(path)).collect();
+        let imported = state::is_import(request.old) && !of.is_patch;
+        let ignored = ignore::paths(&of.kind, request.ignore_changes, [request.old.inputs, request.inputs]);
         changes.retain(|(path, kind)| {
             let (before, after) = (at(&old, &path.0), at(&new, &path.0));
             !(imported && *kind == ChangeKind::Delete && !ends_in_index(path)
@@ -74,12 +85,16 @@ impl<'a> Comparison<'a> {
         self.changes.iter().any(|(path, _)| is_identity(path))
     }
 
-    /// `mutable` is the provider's setting that updates any ConfigMap or Secret in place.
-    pub fn decide(&self, trial: &Trial, mutable: bool) -> Diff {
+    /// Whether the program has stopped giving a value, and only the server knows if its default is the same.
+    pub fn wants_defaults(&self) -> bool {
+        self.changes.iter().any(|change| self.left_to_cluster(change) == Some(Filled::Default))
+    }
+
+    pub fn decide(&self, evidence: &Evidence) -> Diff {
         let changes: Vec<_> =
-            self.changes.iter().filter(|change| !self.is_without_effect(change, trial)).collect();
-        let by_rule = |change: &Change| is_identity(&change.0) || self.replaces(change, trial, mutable);
-        let blamed = match trial {
+            self.changes.iter().filter(|change| self.has_effect(change, evidence)).collect();
+        let by_rule = |change: &Change| self.replaces(change, evidence);
+        let blamed = match &evidence.trial {
             Trial::Immutable(fields)
                 if self.may_replace() && !changes.iter().any(|change| by_rule(change)) =>
             {
@@ -93,14 +108,13 @@ impl<'a> Comparison<'a> {
             let replaces = by_rule(change) || blamed.iter().any(|field| field.covers(path));
             record(&mut detailed, [self.request.inputs, self.request.old.inputs], path, *kind, replaces);
         }
-        let mut diff = Diff::from_changes(detailed);
-        diff.delete_before_replace = diff.replaces() && self.needs_its_name();
-        diff
+        // The engine may have a reason of its own to replace, such as `--replace`.
+        Diff { delete_before_replace: self.needs_its_name(), ..Diff::from_changes(detailed) }
     }
 
     /// Whether a replacement has the same name, and so has to wait until the old object is gone.
-    pub fn needs_its_name(&self) -> bool {
-        !self.moves() && !self.has_generated_name()
+    fn needs_its_name(&self) -> bool {
+        !self.of.is_patch && !self.moves() && !self.has_generated_name()
     }
 
     fn has_generated_name(&self) -> bool {
@@ -111,26 +125,71 @@ impl<'a> Comparison<'a> {
         !self.of.is_patch && !immutable::holds_data(&self.of.kind)
     }
 
-    /// A dry run cannot show a removal while an earlier manager still owns the field, so those always count.
-    fn is_without_effect(&self, (path, kind): &Change, trial: &Trial) -> bool {
-        let Trial::Accepted(result) = trial else { return false };
-        // Others may have put items in a list, so that an index of ours means nothing there.
-        let list = path.0.iter().position(|segment| matches!(segment, Segment::Index(_)));
-        let place = &path.0[..list.unwrap_or(path.0.len())];
-        // A patch's point may be to own a field, whatever its value.
-        *kind != ChangeKind::Delete && !self.of.is_patch && at(result, place) == at(&self.stored, place)
+    /// How the cluster would fill in the field, if the change is that the program leaves it out.
+    fn left_to_cluster(&self, (path, kind): &Change) -> Option<Filled> {
+        let ["spec", field] = keys(path)[..] else { return None };
+        let filled =
+            immutable::filled(&self.of.kind).iter().find(|(key, _)| *key == field).map(|(_, how)| *how);
+        let is_address = self.of.kind.is("Service") && field == "clusterIP" && !self.gives_up_headless(path);
+        filled
+            .or(is_address.then_some(Filled::Any))
+            .filter(|_| *kind == ChangeKind::Delete && !self.of.is_patch)
     }
 
-    fn replaces(&self, (path, kind): &Change, trial: &Trial, mutable: bool) -> bool {
-        if self.of.is_patch {
+    /// The server answers such an update by keeping `None`.
+    fn gives_up_headless(&self, path: &PropertyPath) -> bool {
+        let (was, wanted) = (&self.stored["spec"], &self.new["spec"]);
+        self.of.kind.is("Service")
+            && keys(path) == ["spec", "clusterIP"]
+            && was["clusterIP"] == "None"
+            && is_zero(&wanted["clusterIP"])
+            && wanted["type"] != "ExternalName"
+    }
+
+    fn has_effect(&self, change @ (path, kind): &Change, evidence: &Evidence) -> bool {
+        let differs = |object: &Json, place| at(object, place) != at(&self.stored, place);
+        let result = if let Trial::Accepted(result) = &evidence.trial { Some(result) } else { None };
+        match self.left_to_cluster(change) {
+            Some(Filled::Any) => return false,
+            Some(Filled::Default) => {
+                let is_none = |object: &Json| is_zero(at(object, &path.0));
+                let other = |new: &Json| differs(new, &path.0) && !(is_none(new) && is_none(&self.stored));
+                return evidence.as_new.as_ref().is_some_and(other);
+            }
+            None if self.gives_up_headless(path) => return true,
+            None => {}
+        }
+        let was_left_out = state::is_pulumis(self.request.old)
+            && *kind == ChangeKind::Add
+            && is_zero(at(&self.new, &path.0))
+            && (self.of.kind.built_in().is_some() || at(&self.new, &path.0).is_null());
+        if was_left_out && result.is_none_or(|result| !differs(result, &path.0)) {
             return false;
+        }
+        // Others may have put items in a list, so that an index of ours means nothing there.
+        let list = path.0.iter().position(|segment| matches!(segment, Segment::Index(_)));
+        // A patch's point may be to own a field, whatever its value.
+        self.of.is_patch
+            || result.is_none_or(|result| differs(result, &path.0[..list.unwrap_or(path.0.len())]))
+    }
+
+    fn replaces(&self, change @ (path, _): &Change, evidence: &Evidence) -> bool {
+        if keys(path) == ["metadata"] && immutable::holds_data(&self.of.kind) {
+            // Its name is not known yet, which is no reason to delete data.
+            return evidence.homeless;
+        }
+        if is_identity(path) || self.of.is_patch {
+            return is_identity(path);
         }
         let holds_settings = self.of.kind.is("ConfigMap") || self.of.kind.is("Secret");
         if holds_settings && matches!(path.root_key(), Some("data" | "binaryData" | "stringData")) {
             // A new name rolls the workloads that refer to it. Under a fixed one they would only lose the object.
-            return self.stored["immutable"] == true || !mutable && self.has_generated_name();
+            return self.stored["immutable"] == true || !evidence.mutable && self.has_generated_name();
         }
-        if matches!(trial, Trial::Accepted(_)) && *kind != ChangeKind::Delete {
+        if self.left_to_cluster(change).is_some() || self.gives_up_headless(path) {
+            return true;
+        }
+        if matches!(evidence.trial, Trial::Accepted(_)) {
             return false;
         }
         immutable::fields(&self.of.kind).any(|field| {
@@ -153,6 +212,27 @@ pub fn record(
     let kind = if shown == *path { kind } else { ChangeKind::Update };
     detailed.entry(shown).or_insert(PropertyChange { kind, replaces, against_inputs: true }).replaces |=
         replaces;
+}
+
+/// The changes of integers that property values round to the same number.
+fn finer_changes(request: DiffRequest<'_>, old: &Json, new: &Json) -> Vec<Change> {
+    let pointers = [request.old.inputs, request.inputs].into_iter().flat_map(state::exact_integers);
+    let is_finer = |pointer: &&String| {
+        old.pointer(pointer)
+            .zip(new.pointer(pointer))
+            .is_some_and(|(old, new)| old != new && old.as_f64() == new.as_f64())
+    };
+    let to_path = |pointer: &String| {
+        pointer.split('/').skip(1).fold(PropertyPath::default(), |path, step| match step.parse() {
+            Ok(index) if at(new, &path.0).is_array() => path.index(index),
+            _ => path.key(step.replace("~1", "/").replace("~0", "~")),
+        })
+    };
+    pointers
+        .map(|(pointer, _)| pointer)
+        .filter(is_finer)
+        .map(|it| (to_path(it), ChangeKind::Update))
+        .collect()
 }
 
 /// Makes the old inputs differ from the new in name or namespace only if the object would really move.
@@ -213,21 +293,26 @@ mod tests {
 
     /// Each changed path, with `!` if it replaces, and `first` if the old object must go first.
     fn diff(kind: &str, old: Properties, new: Properties, trial: Trial) -> String {
+        diff_knowing(kind, old, new, Evidence { trial, as_new: None, mutable: false, homeless: false })
+    }
+
+    fn diff_knowing(kind: &str, old: Properties, new: Properties, evidence: Evidence) -> String {
         let named = |mut inputs: Properties| {
             inputs.entry("metadata".into()).or_insert(json!({ "name": "a", "namespace": "shop" }).into());
             inputs
         };
         let (old, new) = (named(old), named(new));
         let mut outputs = old.clone();
-        outputs.insert(FIELD_MANAGER.into(), "m".into());
+        outputs.insert(state::FIELD_MANAGER.into(), "m".into());
         let urn = Urn::new("dev", "app", None, &format!("kubernetes:{kind}"), "a");
         let of = Type::of(&urn, &new).unwrap();
         let old = Stored { id: "shop/a", inputs: &old, outputs: &outputs };
         let request = DiffRequest { urn: &urn, old, inputs: &new, ignore_changes: &[] };
-        let diff = Comparison::new(request, &of).decide(&trial, false);
+        let diff = Comparison::new(request, &of).decide(&evidence);
         let paths = diff.detailed.iter().flatten();
         let paths = paths.map(|(path, change)| format!("{path}{}", if change.replaces { "!" } else { "" }));
-        paths.chain(diff.delete_before_replace.then(|| "first".into())).collect::<Vec<_>>().join(" ")
+        let first = diff.replaces() && diff.delete_before_replace;
+        paths.chain(first.then(|| "first".into())).collect::<Vec<_>>().join(" ")
     }
 
     #[test]
@@ -262,9 +347,46 @@ mod tests {
     fn the_servers_word_replaces_anything_but_what_holds_data() {
         let size = |size| props! { "spec": { "size": size } };
         let refusal = || Trial::Immutable(vec![PropertyPath::root("spec")]);
-        assert_eq!(diff("a.test/v1:Widget", size(1), size(2), refusal()), "spec.size! first");
+        assert_eq!(diff("apps/v1:StatefulSet", size(1), size(2), refusal()), "spec.size! first");
+        assert_eq!(diff("a.test/v1:Widget", size(1), size(2), refusal()), "spec.size");
         assert_eq!(diff("core/v1:PersistentVolumeClaim", size(1), size(2), refusal()), "spec.size");
         assert_eq!(diff("apps/v1:DeploymentPatch", size(1), size(2), refusal()), "spec.size");
+    }
+
+    #[test]
+    fn leaving_a_value_to_the_cluster_replaces_only_if_it_is_known_to_choose_another() {
+        let claim = |default: Option<&str>| {
+            let old = props! { "spec": { "storageClassName": "fast", "volumeName": "v" } };
+            let as_new = default.map(|class| json!({ "spec": { "storageClassName": class } }));
+            let evidence = Evidence { trial: Trial::Silent, as_new, mutable: false, homeless: false };
+            diff_knowing("core/v1:PersistentVolumeClaim", old, props! { "spec": {} }, evidence)
+        };
+        assert_eq!([Some("fast"), None, Some("slow")].map(claim), ["", "", "spec.storageClassName! first"]);
+        let service = |ip| {
+            let old = props! { "spec": { "clusterIP": ip } };
+            diff(
+                "core/v1:Service",
+                old.clone(),
+                props! { "spec": {} },
+                Trial::Accepted(state::revealed(&old)),
+            )
+        };
+        assert_eq!(["10.0.0.1", "None"].map(service), ["", "spec.clusterIP! first"]);
+    }
+
+    #[test]
+    fn a_claim_is_not_deleted_for_metadata_that_is_not_known_yet() {
+        let new = Properties::from([("metadata".into(), Value::Unknown)]);
+        assert_eq!(diff("core/v1:PersistentVolumeClaim", props! {}, new.clone(), Trial::Silent), "metadata");
+        assert_eq!(diff("core/v1:Service", props! {}, new, Trial::Silent), "metadata!");
+    }
+
+    #[test]
+    fn the_last_digit_of_a_large_integer_counts() {
+        let id = |digits| props! { "spec": { "ids": [9007199254740992_u64] }, state::INTEGERS: { "/spec/ids/0": digits } };
+        let (old, new) = (id("9007199254740992"), id("9007199254740993"));
+        assert_eq!(state::to_object(&new)["spec"]["ids"][0], 9007199254740993_u64);
+        assert_eq!(diff("a.test/v1:Widget", old, new, Trial::Silent), "spec.ids[0]");
     }
 
     #[test]

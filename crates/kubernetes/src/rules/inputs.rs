@@ -4,10 +4,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use plumb_core::{Diagnostic, Properties, PropertyPath, Value};
 use plumb_engine::provider::{Autonaming, CheckRequest, Checked};
+use sha2::{Digest, Sha256};
 
 use super::annotations::{self, AUTONAMED};
 use super::names::{Id, Kind, Type, is_path_segment};
-use super::state::{self, MARKER, PATCH, SERVER_METADATA};
+use super::state::{self, MARKER, PATCH, SERVER_METADATA, STRING_KEYS};
 use crate::codes;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -32,7 +33,10 @@ pub fn check(request: CheckRequest<'_>, of: &Type, namespace: Option<&str>) -> C
     if of.is_patch {
         inputs.insert(PATCH.into(), true.into());
     } else {
-        inputs.insert(MARKER.into(), marker(request).into());
+        // What a chart keeps outlives its entry in the state, so only the resource's name can vouch for it.
+        let by_name = state::is_kept(request.urn, &inputs).then(|| Sha256::digest(request.urn.as_str()));
+        let marker = by_name.map_or_else(|| marker(request), |hash| hex::encode(&hash[16..]));
+        inputs.insert(MARKER.into(), marker.into());
     }
     failures.extend(malformed(&inputs));
     failures.extend(annotations::faults(&state::revealed(&inputs)));
@@ -78,9 +82,11 @@ fn fold_string_data(secret: &mut Properties) {
         _ => None,
     };
     let Some(encoded) = plain.iter().map(encode).collect::<Option<Properties>>() else { return };
+    let keys: Properties = encoded.keys().map(|key| (key.clone(), true.into())).collect();
     if let Some(data) = object_at(secret, "data") {
         data.extend(encoded);
         secret.remove("stringData");
+        secret.insert(STRING_KEYS.into(), Value::secret(keys));
     }
 }
 

@@ -1,7 +1,6 @@
 //! Field managers: ours, the ones that we succeed, and everybody else's.
 
-use plumb_core::path::Segment;
-use plumb_core::{Properties, PropertyPath};
+use plumb_core::Properties;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
@@ -19,35 +18,78 @@ pub fn choose(options: &Options, old_outputs: &Properties, unique: &str) -> Stri
     chosen.map_or_else(|| format!("{CREATOR}-{}", hex::encode(&Sha256::digest(unique)[..4])), Into::into)
 }
 
-/// Whether this manager's fields are ours to take: it is an earlier self, or a person's edit.
-pub fn yields(manager: &str) -> bool {
-    PREDECESSORS.contains(&manager) || manager == "before-first-apply" || is_kubectl(manager)
-}
-
 pub fn is_kubectl(manager: &str) -> bool {
     manager == "kubectl" || manager.starts_with("kubectl-")
 }
 
-/// The object's `managedFields` with the predecessors' fields handed to `manager`, if it has predecessors.
-///
-/// An apply removes only the fields that nobody else owns, so what they wrote could never be removed otherwise.
-/// A resource that does not own the `whole` object inherits only from its own `former` name.
-pub fn succession(live: &Json, manager: &str, former: Option<&str>, whole: bool) -> Option<Json> {
-    let is_applier = |entry: &Json, name: &str| entry["manager"] == name && entry["operation"] == "Apply";
-    let is_ours = |entry: &&Json| {
+/// Tools that write whole objects, which the resource has then imported.
+const MAKERS: [&str; 5] =
+    ["kubectl", "kubectl-create", "kubectl-client-side-apply", "helm", "before-first-apply"];
+
+/// Which of an object's field managers are one resource's.
+pub struct Lineage<'a> {
+    pub manager: &'a str,
+    /// The name under which it last wrote.
+    pub former: Option<&'a str>,
+    /// A patch has no claim to what made the object.
+    pub whole: bool,
+    /// The object is being taken from a release.
+    pub from_helm: bool,
+}
+
+impl Lineage<'_> {
+    fn is_current(&self, entry: &Json) -> bool {
+        entry["manager"] == self.manager && entry["operation"] == "Apply"
+    }
+
+    fn is_ours(&self, entry: &Json) -> bool {
         let name = text(&entry["manager"]);
+        // Pulumi's provider replaces a definition under a name of this form. An applier of that form may be a patch.
+        let by_pulumi =
+            PREDECESSORS.contains(&name) || name.starts_with(CREATOR) && entry["operation"] == "Update";
         entry["subresource"].is_null()
-            && (is_applier(entry, manager)
-                || former.is_some_and(|former| is_applier(entry, former))
-                || whole && PREDECESSORS.contains(&name) && entry["operation"] == "Update")
-    };
-    let (ours, others): (Vec<_>, Vec<_>) =
-        items(&live["metadata"]["managedFields"]).iter().partition(is_ours);
-    let mut heir = (*ours.iter().find(|entry| !is_applier(entry, manager))?).clone();
-    ours.iter().for_each(|entry| merge(&mut heir["fieldsV1"], &entry["fieldsV1"]));
-    heir["manager"] = manager.into();
-    heir["operation"] = "Apply".into();
-    Some(json!(others.into_iter().chain([&heir]).collect::<Vec<_>>()))
+            && (name == self.manager
+                || Some(name) == self.former
+                || self.whole && (by_pulumi || self.from_helm && name == "helm"))
+    }
+
+    fn is_forerunner(&self, entry: &Json) -> bool {
+        let is_maker = entry["subresource"].is_null() && MAKERS.contains(&text(&entry["manager"]));
+        !self.is_current(entry) && (self.is_ours(entry) || self.whole && is_maker)
+    }
+
+    /// Whether this manager's fields are ours to take: it is an earlier self, the object's maker, or a person's edit.
+    pub fn yields(&self, live: &Json, manager: &str) -> bool {
+        self.whole && is_kubectl(manager)
+            || entries(live).any(|entry| entry["manager"] == manager && self.is_forerunner(entry))
+    }
+
+    /// Whether a forerunner holds fields, which would keep an apply from removing them.
+    pub fn shares_with_forerunner(&self, live: &Json) -> bool {
+        entries(live).any(|entry| self.is_forerunner(entry))
+    }
+
+    /// The field sets of everybody else.
+    pub fn sets_of_others<'j>(&self, live: &'j Json) -> Vec<&'j Json> {
+        let others = entries(live).filter(|entry| !self.is_current(entry) && !self.is_forerunner(entry));
+        others.map(|entry| &entry["fieldsV1"]).collect()
+    }
+
+    /// The object's `managedFields` with the fields of our earlier selves handed to `manager`, if it has any.
+    ///
+    /// An apply removes only the fields that nobody else owns, so what they wrote could never be removed otherwise.
+    pub fn succession(&self, live: &Json) -> Option<Json> {
+        let (ours, others): (Vec<_>, Vec<_>) = entries(live).partition(|entry| self.is_ours(entry));
+        let mut heir = (*ours.iter().find(|entry| !self.is_current(entry))?).clone();
+        ours.iter().for_each(|entry| merge(&mut heir["fieldsV1"], &entry["fieldsV1"]));
+        heir["manager"] = self.manager.into();
+        heir["operation"] = "Apply".into();
+        Some(json!(others.into_iter().chain([&heir]).collect::<Vec<_>>()))
+    }
+}
+
+fn entries(live: &Json) -> impl Iterator<Item = &Json> {
+    items(&live["metadata"]["managedFields"]).iter()
 }
 
 fn merge(set: &mut Json, other: &Json) {
@@ -58,33 +100,6 @@ fn merge(set: &mut Json, other: &Json) {
     }
 }
 
-/// Gives the fields under `ignoreChanges` their live values, so that an apply neither resets nor contests them.
-pub fn keep_ignored(wanted: &mut Json, live: &Json, ignore_changes: &[String]) {
-    for path in ignore_changes {
-        keep(wanted, live, &PropertyPath::parse_or_key(path).0);
-    }
-}
-
-fn keep(wanted: &mut Json, live: &Json, path: &[Segment]) {
-    let (first, rest) = path.split_first().unwrap_or((&Segment::Any, &[]));
-    let is = |segment: Segment| *first == Segment::Any || *first == segment;
-    match wanted {
-        _ if live.is_null() => {}
-        Json::Object(fields) => (fields.iter_mut().filter(|(key, _)| is(Segment::Key((*key).clone()))))
-            .for_each(|(key, value)| keep(value, &live[key], rest)),
-        Json::Array(list) if !path.is_empty() => {
-            for (index, item) in list.iter_mut().enumerate().filter(|(index, _)| is(Segment::Index(*index))) {
-                let named = items(live)
-                    .iter()
-                    .find(|other| item["name"].is_string() && other["name"] == item["name"]);
-                keep(item, named.unwrap_or(&live[index]), rest);
-            }
-        }
-        _ if path.is_empty() => *wanted = live.clone(),
-        _ => {}
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -92,29 +107,24 @@ mod tests {
     #[test]
     fn we_inherit_from_pulumi_and_from_nobody_else() {
         let entry = |manager, operation, set: Json| json!({ "manager": manager, "operation": operation, "fieldsV1": set });
-        let theirs = entry("kubectl-label", "Update", json!({ "f:metadata": {} }));
+        let (edit, patch) = (
+            entry("kubectl-label", "Update", json!({ "f:metadata": {} })),
+            entry("pulumi-kubernetes-0badcafe", "Apply", json!({ "f:data": { "f:d": {} } })),
+        );
         let live = json!({ "metadata": { "managedFields": [
             entry("pulumi-kubernetes", "Update", json!({ "f:data": { "f:a": {} } })),
-            entry("us", "Apply", json!({ "f:data": { "f:b": {} } })),
-            theirs,
+            entry("pulumi-kubernetes-0a1b2c3d", "Update", json!({ "f:data": { "f:b": {} } })),
+            entry("us", "Apply", json!({ "f:data": { "f:c": {} } })),
+            edit, patch,
         ] } });
-        let after = json!([theirs, entry("us", "Apply", json!({ "f:data": { "f:a": {}, "f:b": {} } }))]);
-        assert_eq!(succession(&live, "us", None, true).unwrap(), after);
-        assert_eq!(
-            succession(&json!({ "metadata": { "managedFields": after } }), "us", Some("us"), true),
-            None
+        let us = Lineage { manager: "us", former: None, whole: true, from_helm: false };
+        let all = json!({ "f:data": { "f:a": {}, "f:b": {}, "f:c": {} } });
+        let after = json!([edit, patch, entry("us", "Apply", all)]);
+        assert_eq!(us.succession(&live).unwrap(), after);
+        assert_eq!(us.succession(&json!({ "metadata": { "managedFields": after } })), None);
+        assert!(
+            us.yields(&live, "pulumi-kubernetes-0a1b2c3d") && !us.yields(&live, "pulumi-kubernetes-0badcafe")
         );
-    }
-
-    #[test]
-    fn ignored_fields_take_their_live_values() {
-        let mut wanted = json!({ "replicas": 1, "labels": { "a": "1" }, "containers": [{ "name": "web", "image": "1", "tty": true }] });
-        let live = json!({
-            "replicas": 5, "labels": { "a": "2", "b": "2" },
-            "containers": [{ "name": "proxy", "image": "p" }, { "name": "web", "image": "2", "tty": false }],
-        });
-        keep_ignored(&mut wanted, &live, &["replicas", "labels", "containers[*].image"].map(String::from));
-        let expected = json!({ "replicas": 5, "labels": { "a": "2" }, "containers": [{ "name": "web", "image": "2", "tty": true }] });
-        assert_eq!(wanted, expected);
+        assert_eq!(Lineage { whole: false, ..us }.succession(&live), None);
     }
 }

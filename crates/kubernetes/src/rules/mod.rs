@@ -3,18 +3,23 @@
 pub mod annotations;
 pub mod diff;
 pub mod drift;
+pub mod ignore;
 pub mod immutable;
 pub mod inputs;
 pub mod managers;
+pub mod merge;
 pub mod names;
+pub mod nulls;
 pub mod openapi;
 pub mod order;
 pub mod pods;
 pub mod quantity;
 pub mod readiness;
 pub mod state;
+pub mod successor;
 pub mod wait_for;
 
+use plumb_core::path::Segment;
 use serde_json::Value as Json;
 
 /// Whether its delete has begun.
@@ -41,6 +46,16 @@ pub fn fields(json: &Json) -> impl Iterator<Item = (&String, &Json)> {
 pub fn remove(json: &mut Json, pointer: &str) -> Option<Json> {
     let (parent, key) = pointer.rsplit_once('/')?;
     json.pointer_mut(parent)?.as_object_mut()?.remove(&key.replace("~1", "/"))
+}
+
+/// Takes out the field at a path.
+pub fn remove_at(json: &mut Json, path: &[Segment]) -> Option<Json> {
+    match path {
+        [Segment::Key(key)] => json.as_object_mut()?.remove(key),
+        [Segment::Key(key), rest @ ..] => remove_at(json.get_mut(key)?, rest),
+        [Segment::Index(index), rest @ ..] => remove_at(json.get_mut(index)?, rest),
+        _ => None,
+    }
 }
 
 /// Whether Go would leave this value out of an object.

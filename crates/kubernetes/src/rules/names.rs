@@ -61,6 +61,12 @@ impl Kind {
         self.built_in() == Some(built_in)
     }
 
+    /// Whether `group` may serve the objects of this kind. Those of `extensions` have moved to other groups.
+    pub fn may_be_in(&self, group: &str) -> bool {
+        group == self.group
+            || self.group == "extensions" && matches!(group, "apps" | "networking.k8s.io" | "policy")
+    }
+
     /// Whether objects of this kind live in a namespace, if it is built in.
     pub fn built_in_scope(&self) -> Option<bool> {
         self.built_in().map(|name| !CLUSTER_SCOPED.split(' ').any(|scoped| scoped == name))

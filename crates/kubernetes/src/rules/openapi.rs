@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use plumb_core::guard::fields::unknown_fields;
+use plumb_core::guard::fields::{UnknownField, unknown_fields};
 use plumb_core::schema::{ResourceSchema, Schema, Shape};
-use plumb_core::{Diagnostic, Properties};
+use plumb_core::{Diagnostic, Properties, PropertyPath};
 use serde_json::Value as Json;
 
 use super::names::Kind;
@@ -39,20 +39,21 @@ impl Shapes {
         Self { named: HashMap::new(), kinds: kinds.collect() }
     }
 
-    /// The first field of `inputs` that `kind` lacks, with the others as notes.
-    pub fn stray_fields(&self, kind: &Kind, inputs: &Properties) -> Option<Diagnostic> {
-        let Shape::Object(fields) = &**self.kinds.get(kind)? else { return None };
+    /// The fields of `inputs` that `kind` lacks, each with its error.
+    pub fn stray_fields(&self, kind: &Kind, inputs: &Properties) -> Vec<(PropertyPath, Diagnostic)> {
+        let Some(Shape::Object(fields)) = self.kinds.get(kind).map(|shape| &**shape) else {
+            return Vec::new();
+        };
         let object = state::properties(state::to_object(inputs));
-        let strays = unknown_fields(self, fields, &object);
-        let mut each = strays.iter().map(|stray| {
-            let diagnostic = stray.diagnostic(&kind.to_string(), inputs);
+        let explain = |stray: UnknownField| {
+            let error = stray.diagnostic(&kind.to_string(), inputs);
             let has_hint = stray.belongs.is_some() || stray.nearest.is_some();
-            if has_hint { diagnostic } else { diagnostic.remedy("remove it: this cluster does not know it") }
-        });
-        let first = each.next()?;
-        let note =
-            |other: Diagnostic| format!("also, {other}: {}", other.remedy.as_deref().unwrap_or_default());
-        Some(each.fold(first, |all, other| all.note(note(other))))
+            (
+                stray.path,
+                if has_hint { error } else { error.remedy("remove it: this cluster does not know it") },
+            )
+        };
+        unknown_fields(self, fields, &object).into_iter().map(explain).collect()
     }
 }
 
@@ -130,10 +131,10 @@ mod tests {
         let judge = |inputs| shapes.stray_fields(&Kind::new("a.test/v1", "Widget"), &inputs);
         assert_eq!(
             judge(props! { "metadata": { "name": "a" }, "spec": { "size": 1, "free": { "x": 1 } } }),
-            None
+            []
         );
-        let error = judge(props! { "size": 1, "spec": { "sise": 1 } }).unwrap();
-        assert!(error.remedy.as_ref().unwrap().contains("spec.size"), "{error:?}");
-        assert!(error.notes[0].contains("`spec.sise`: did you mean `size`?"), "{error:?}");
+        let strays = judge(props! { "size": 1, "spec": { "sise": 1 } });
+        let remedies: Vec<_> = strays.iter().filter_map(|(_, error)| error.remedy.as_deref()).collect();
+        assert_eq!(remedies, ["move it to `spec.size`", "did you mean `size`?"]);
     }
 }

@@ -3,7 +3,8 @@
 //! Outputs have the layout of Pulumi's provider, so that either can take over from the other.
 
 use plumb_core::value::{UNKNOWN_STRING, inherit_secrecy};
-use plumb_core::{Properties, PropertyPath, Value};
+use plumb_core::{Properties, PropertyPath, Urn, Value};
+use plumb_engine::provider::Stored;
 use serde_json::Value as Json;
 
 use super::names::Kind;
@@ -14,6 +15,10 @@ use super::{annotations, is_zero, remove};
 pub const MARKER: &str = "__owner";
 /// In checked inputs, where a whole object has its marker.
 pub const PATCH: &str = "__patch";
+/// In a Secret's checked inputs: the keys of `data` that the program gave as `stringData`.
+pub const STRING_KEYS: &str = "__stringKeys";
+/// In inputs: the digits of each integer that is too large for a property value, by its JSON pointer.
+pub const INTEGERS: &str = "__integers";
 pub const FIELD_MANAGER: &str = "__fieldManager";
 pub const INITIAL_VERSION: &str = "__initialApiVersion";
 pub const INPUTS: &str = "__inputs";
@@ -57,6 +62,37 @@ pub fn string<'a>(properties: &'a Properties, key: &str) -> Option<&'a str> {
     properties.get(key)?.as_str()
 }
 
+pub fn uid(outputs: &Properties) -> Option<&str> {
+    string(outputs.get("metadata")?.as_object()?, "uid")
+}
+
+/// Whether the inputs are an import's, which hold the whole object and not only what the program sets.
+pub fn is_import(old: Stored<'_>) -> bool {
+    !old.outputs.contains_key(FIELD_MANAGER) && !old.inputs.contains_key(MARKER)
+}
+
+/// Whether Pulumi's provider stored the inputs. It leaves out empty values, and fields that the kind lacks.
+pub fn is_pulumis(old: Stored<'_>) -> bool {
+    old.outputs.contains_key(FIELD_MANAGER)
+        && ![MARKER, PATCH].iter().any(|key| old.inputs.contains_key(*key))
+}
+
+pub fn is_in_chart(urn: &Urn) -> bool {
+    urn.qualified_type().split('$').any(|ancestor| ancestor.starts_with("kubernetes:helm.sh/"))
+}
+
+/// Whether the object's chart leaves it behind when it goes.
+pub fn is_kept(urn: &Urn, inputs: &Properties) -> bool {
+    let policy = PropertyPath::root("metadata").key("annotations").key("helm.sh/resource-policy");
+    is_in_chart(urn) && policy.get(inputs).and_then(Value::as_str) == Some("keep")
+}
+
+/// The integers of [`INTEGERS`].
+pub fn exact_integers(inputs: &Properties) -> impl Iterator<Item = (&String, serde_json::Number)> {
+    let listed = inputs.get(INTEGERS).and_then(Value::as_object).into_iter().flatten();
+    listed.filter_map(|(pointer, digits)| Some((pointer, digits.as_str()?.parse().ok()?)))
+}
+
 pub fn properties(json: Json) -> Properties {
     if let Value::Object(fields) = json.into() { fields } else { Properties::new() }
 }
@@ -77,6 +113,12 @@ pub fn revealed(properties: &Properties) -> Json {
 pub fn to_object(properties: &Properties) -> Json {
     let mut object = revealed(properties);
     respell(&mut object, |(server, sdk)| (sdk, server));
+    for (pointer, exact) in exact_integers(properties) {
+        // A transform may have changed it since.
+        if let Some(rounded) = object.pointer_mut(pointer).filter(|it| it.as_f64() == exact.as_f64()) {
+            *rounded = exact.into();
+        }
+    }
     // Templates leave nulls where they mean nothing. Only in a custom resource's own fields can one be data.
     if Kind::of(&object).built_in().is_some() {
         each_object(&mut object, &|fields| {

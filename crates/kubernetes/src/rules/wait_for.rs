@@ -12,13 +12,13 @@ use super::text;
 /// Keeps a recursive parser away from absurd input.
 const LONGEST: usize = 500;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Condition {
     written: String,
     test: Test,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Test {
     Status {
         kind: String,
