@@ -1,106 +1,90 @@
 //! A place that holds stacks.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use plumb_core::Diagnostic;
+use jiff::Timestamp;
 
-use crate::checkpoint::{Compression, corrupt};
-use crate::name::STACKS;
-use crate::store::{self, Store};
-use crate::{Result, Settings, Stack, StackName, codes, redact_url};
+use crate::self_managed::SelfManaged;
+use crate::{Result, Service, Settings, Stack, StackName, service_url, traits};
 
-const META: &str = ".pulumi/meta.yaml";
+/// The tag of a migrated stack that lists the organizations that it was in, with commas between them.
+pub const FORMER_ORGANIZATIONS: &str = "plumb:formerOrganizations";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Layout {
-    /// No project folders, and no `meta.yaml`.
-    Legacy,
-    Projects,
-    /// Has no stack yet. It gets project folders with its first one.
-    Unused,
-}
-
-/// Cheap to clone.
+/// A store of files, or a service. Cheap to clone.
 #[derive(Clone)]
-pub struct Backend {
-    pub(crate) store: Arc<dyn Store>,
-    pub(crate) settings: Arc<Settings>,
-    url: Arc<str>,
-    layout: Layout,
+pub struct Backend(pub(crate) Arc<dyn traits::Backend>);
+
+/// What a listing says of a stack.
+pub struct StackSummary {
+    pub name: StackName,
+    pub is_locked: bool,
+    pub written: Option<Timestamp>,
+    pub resources: Option<usize>,
 }
 
 impl Backend {
-    /// Reaches the store and reads its layout. Writes nothing. The folder of a `file://` URL must exist.
+    /// Reaches the backend, and writes nothing. The folder of a `file://` URL must exist.
     pub async fn open(url: &str, settings: Settings) -> Result<Self> {
-        let store = store::open(url, &settings).await?;
-        let layout = match store.get(META).await? {
-            Some(meta) => layout_of(&meta.bytes, &store.locate(META))?,
-            None if settings.legacy_layout => Layout::Legacy,
-            None if store.children(STACKS).await?.iter().any(|file| stack_of(&file.name).is_some()) => {
-                Layout::Legacy
-            }
-            None => Layout::Unused,
-        };
-        Ok(Self { store, settings: Arc::new(settings), url: redact_url(url).into(), layout })
+        Ok(Self(match service_url(url) {
+            Some(url) => Arc::new(Service::open(&url, settings).await?),
+            None => Arc::new(SelfManaged::open(url, settings).await?),
+        }))
     }
 
     /// The URL as it may be shown.
     pub fn url(&self) -> &str {
-        &self.url
+        self.0.url()
+    }
+
+    /// What only Pulumi Cloud and its like can do.
+    pub fn service(&self) -> Option<&Service> {
+        self.0.service()
+    }
+
+    /// The organization of a name that gives none.
+    pub fn default_organization(&self) -> &str {
+        self.0.default_organization()
     }
 
     /// Reads `dev`, `organization/dev` or `organization/project/dev`.
     pub fn parse_name(&self, text: &str, current_project: Option<&str>) -> Result<StackName> {
-        match self.layout {
-            Layout::Legacy => StackName::new(None, text),
-            Layout::Projects | Layout::Unused => StackName::parse(text, current_project),
+        self.0.parse_name(text, current_project)
+    }
+
+    /// The stack that a reference in the stack `from` means. One that names another organization finds the stack
+    /// that was migrated from there into that of `from`.
+    pub async fn resolve_reference(&self, text: &str, from: &StackName) -> Result<StackName> {
+        let (former, rest) = text.split_once('/').unwrap_or((from.organization(), text));
+        if let Ok(beside) = self.parse_name(&format!("{}/{rest}", from.organization()), from.project()) {
+            let has_moved = async || {
+                let tags = self.0.tags(&beside).await?;
+                Result::<_>::Ok(tags.get(FORMER_ORGANIZATIONS).is_some_and(|all| all.split(',').any(|one| one == former)))
+            };
+            if former == from.organization() || has_moved().await? {
+                return Ok(beside);
+            }
         }
+        self.parse_name(text, from.project())
     }
 
     /// The stacks of one project, or all, sorted. The legacy layout does not tell projects apart.
     pub async fn list(&self, project: Option<&str>) -> Result<Vec<StackName>> {
-        let name_of = |path: &str| match (self.layout, stack_of(path)?.split_once('/')) {
-            (Layout::Legacy, None) => StackName::new(None, stack_of(path)?).ok(),
-            (Layout::Legacy, _) | (_, None) => None,
-            (_, Some((folder, stack))) => StackName::new(Some(folder), stack)
-                .ok()
-                .filter(|_| project.is_none_or(|wanted| wanted == folder)),
-        };
-        let files = self.store.list(STACKS).await?;
-        Ok(files.iter().filter_map(|file| name_of(&file.name)).collect::<BTreeSet<_>>().into_iter().collect())
+        self.0.list(project).await
+    }
+
+    /// [`Self::list`] with details, if the backend has them without reading each state.
+    pub async fn summaries(&self, project: Option<&str>) -> Result<Option<Vec<StackSummary>>> {
+        self.0.summaries(project).await
+    }
+
+    /// Every stack of an organization, sorted, without reading any state. While a stack's stamp stays the same, so
+    /// does its state. One that is being changed has none.
+    pub async fn stamps(&self, organization: &str) -> Result<Vec<(StackName, Option<String>)>> {
+        self.0.stamps(organization).await
     }
 
     /// The stack need not exist.
     pub fn stack(&self, name: StackName) -> Stack {
         Stack::new(self.clone(), name)
-    }
-
-    pub(crate) async fn declare_layout(&self) -> Result<()> {
-        match self.layout {
-            Layout::Unused => self.store.overwrite(META, "version: 1\n").await,
-            Layout::Legacy | Layout::Projects => Ok(()),
-        }
-    }
-}
-
-fn stack_of(file: &str) -> Option<&str> {
-    Compression::strip(file).strip_suffix(".json")
-}
-
-fn layout_of(meta: &[u8], place: &str) -> Result<Layout> {
-    #[derive(serde::Deserialize)]
-    struct Meta {
-        version: u64,
-    }
-    let unreadable = |_| corrupt(place, "it gives no version").remedy("make its content `version: 1`");
-    match serde_saphyr::from_slice::<Meta>(meta).map_err(unreadable)?.version {
-        0 => Ok(Layout::Legacy),
-        1 => Ok(Layout::Projects),
-        version => Err(Diagnostic::error(
-            codes::UNSUPPORTED_STATE,
-            format!("{place} has version {version}, which is newer than the layouts that Plumb knows"),
-        )
-        .remedy("upgrade Plumb")),
     }
 }

@@ -2,7 +2,7 @@
 
 plumb_core::declare_codes! {
     /// The backend's URL or one of its settings cannot be used. Plumb keeps state at `file://`, `s3://`,
-    /// `gs://`, `azblob://` and `postgres://` URLs. It does not talk to Pulumi Cloud.
+    /// `gs://`, `azblob://` and `postgres://` URLs, and in Pulumi Cloud at an `https://` one.
     INVALID_BACKEND = "invalid-backend";
     /// The place that holds the state could not be read or written. What had been recorded before is intact.
     STORE_FAILED = "store-failed";
@@ -12,7 +12,24 @@ plumb_core::declare_codes! {
     /// The store accepted a conditional write that it should have refused. Plumb relies on those to keep
     /// two updates apart, so it changes nothing there. Reading and exporting still work.
     STORE_CANNOT_FENCE = "store-cannot-fence";
-    /// A stack is named `<stack>`, `organization/<stack>` or `organization/<project>/<stack>`. Each part has
+    /// There is no token for the service, or it was refused. A token comes from `PULUMI_ACCESS_TOKEN`, or from
+    /// `plumb login` or `pulumi login`.
+    NOT_LOGGED_IN = "not-logged-in";
+    /// `credentials.json` or `config.json` in the Pulumi home cannot be read or written.
+    LOGINS_FILE = "logins-file";
+    /// The service did not answer, or failed. What it had taken before is intact.
+    SERVICE_FAILED = "service-failed";
+    /// The service turned a request down, for the reason that it gives.
+    SERVICE_REFUSED = "service-refused";
+    /// The service has something to tell its users.
+    SERVICE_MESSAGE = "service-message";
+    /// The stack's organization requires a policy pack that could not be run, so the update was not started.
+    REQUIRED_POLICY = "required-policy";
+    /// A service locks a stack only while an update runs. Somebody changed the stack after this command had read
+    /// it, so that its preview or its edit no longer holds.
+    STATE_CHANGED = "state-changed";
+    /// A stack is named `<stack>`, `<organization>/<stack>` or `<organization>/<project>/<stack>`. On a
+    /// self-managed backend the organization is `organization`. Each part has
     /// at most 100 letters, digits, hyphens, underscores and periods.
     INVALID_STACK_NAME = "invalid-stack-name";
     /// The backend holds no stack of that name. `plumb stack ls` lists those that it holds.

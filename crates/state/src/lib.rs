@@ -1,4 +1,4 @@
-//! Checkpoints, secrets, locks and the journal, in Pulumi's layout, over one small store trait.
+//! Checkpoints, secrets, locks and the journal, in a store of files or in Pulumi Cloud.
 //!
 //! A [`Backend`] hands out [`Stack`]s. Reading one needs no lock and gives a [`State`], whose secrets are
 //! decrypted only for a caller who brings a [`Keyring`]. Every change goes through a [`Session`]:
@@ -14,28 +14,32 @@ mod backend;
 mod checkpoint;
 mod cloud;
 pub mod codes;
-mod history;
-mod journal;
-mod lock;
+mod holder;
 mod name;
-mod recovery;
+mod queue;
+mod rescue;
 mod secrets;
+mod self_managed;
+mod service;
 mod session;
 mod settings;
 mod stack;
 mod state;
 mod store;
+mod traits;
+mod update;
 
-pub use backend::Backend;
+pub use backend::{Backend, FORMER_ORGANIZATIONS, StackSummary};
 pub use checkpoint::resource_to_json;
 pub use cloud::redact_url;
-pub use history::{Update, UpdateResult};
 pub use name::StackName;
-pub use secrets::{Key, Keyring, PassphraseRequest, SecretsProvider};
+pub use secrets::{Key, Keyring, LocalKey, PassphraseRequest, SecretsProvider};
+pub use service::{Logins, PULUMI_CLOUD, Proof, Reporter, RequiredPolicy, Service, User, service_url};
 pub use session::Session;
-pub use settings::{Settings, Variables};
+pub use settings::Settings;
 pub use stack::{Stack, Tags};
 pub use state::State;
+pub use update::{ProjectInfo, Update, UpdateResult};
 
 type Result<T, E = plumb_core::Diagnostic> = std::result::Result<T, E>;
 

@@ -6,44 +6,45 @@ use plumb_core::Diagnostic;
 
 use crate::{Result, codes};
 
-const ORGANIZATION: &str = "organization";
+/// The only organization of a self-managed backend.
+pub(crate) const ORGANIZATION: &str = "organization";
 const MAX_LENGTH: usize = 100;
+pub(crate) const JOURNALS: &str = ".pulumi/journals";
 pub(crate) const LOCKS: &str = ".pulumi/locks";
 pub(crate) const STACKS: &str = ".pulumi/stacks";
 
-/// A stack's name, each part of which is safe as a file name. It displays fully qualified.
+/// A stack's name, each part of which is safe as a file name and in a URL. It displays fully qualified.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StackName {
+    organization: String,
     project: Option<String>,
     stack: String,
 }
 
 impl StackName {
-    pub(crate) fn new(project: Option<&str>, stack: &str) -> Result<Self> {
+    pub(crate) fn new(organization: &str, project: Option<&str>, stack: &str) -> Result<Self> {
         let project = project.map(|project| checked("project", project)).transpose()?;
-        Ok(Self { project, stack: checked("stack", stack)? })
+        Ok(Self { organization: checked("organization", organization)?, project, stack: checked("stack", stack)? })
     }
 
-    /// Reads a name for a backend that has project folders.
-    pub(crate) fn parse(text: &str, current_project: Option<&str>) -> Result<Self> {
+    /// Reads a name for a backend that knows projects.
+    pub(crate) fn parse(text: &str, default_organization: &str, current_project: Option<&str>) -> Result<Self> {
         let (organization, project, stack) = match *text.split('/').collect::<Vec<_>>() {
-            [stack] => (ORGANIZATION, current_project, stack),
+            [stack] => (default_organization, current_project, stack),
             [organization, stack] => (organization, current_project, stack),
             [organization, project, stack] => (organization, Some(project), stack),
             _ => return Err(invalid(format!("the stack name {text:?} has more than three parts"))),
         };
-        if organization != ORGANIZATION {
-            return Err(invalid(format!(
-                "in the stack name {text:?}, the organization name must be 'organization'"
-            )));
-        }
         let project = project.ok_or_else(|| {
             invalid(format!("no Pulumi.yaml was found to say which project the stack {text:?} belongs to"))
-                .remedy(
-                    "run this in the project's folder, or name the stack as organization/<project>/<stack>",
-                )
+                .remedy(format!("run this in the project's folder, or name the stack as {organization}/<project>/<stack>"))
         })?;
-        Self::new(Some(project), stack)
+        Self::new(organization, Some(project), stack)
+    }
+
+    /// On a self-managed backend, this is `organization`.
+    pub fn organization(&self) -> &str {
+        &self.organization
     }
 
     /// Absent in the legacy layout, which has no project folders.
@@ -58,6 +59,11 @@ impl StackName {
     /// The name as it is shown inside `current_project`: short if it belongs there.
     pub fn relative_to(&self, current_project: Option<&str>) -> String {
         if self.project() == current_project { self.stack.clone() } else { self.to_string() }
+    }
+
+    /// The name without its project, and without an organization that is only a word.
+    pub(crate) fn in_its_project(&self) -> String {
+        format!("{}/{}", self.organization, self.stack).trim_start_matches("organization/").to_owned()
     }
 
     fn under(&self, folder: &str) -> String {
@@ -85,7 +91,7 @@ impl StackName {
     }
 
     pub(crate) fn journal_folder(&self) -> String {
-        self.under(".pulumi/journals")
+        self.under(JOURNALS)
     }
 
     pub(crate) fn lock_folder(&self) -> String {
@@ -96,7 +102,7 @@ impl StackName {
 impl fmt::Display for StackName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.project {
-            Some(project) => write!(f, "{ORGANIZATION}/{project}/{}", self.stack),
+            Some(project) => write!(f, "{}/{project}/{}", self.organization, self.stack),
             None => f.write_str(&self.stack),
         }
     }
@@ -116,7 +122,7 @@ fn checked(what: &str, part: &str) -> Result<String> {
     Err(invalid(format!("the {what} name {part:?} {fault}")))
 }
 
-fn invalid(message: String) -> Diagnostic {
+pub(crate) fn invalid(message: String) -> Diagnostic {
     Diagnostic::error(codes::INVALID_STACK_NAME, message)
         .remedy("use a name such as `dev` or `organization/my-project/dev`")
 }
@@ -128,7 +134,7 @@ mod tests {
     #[test]
     fn every_spelling_names_the_same_stack() {
         for text in ["dev", "organization/dev", "organization/app/dev"] {
-            let name = StackName::parse(text, Some("app")).unwrap();
+            let name = StackName::parse(text, ORGANIZATION, Some("app")).unwrap();
             assert_eq!(name.checkpoint_key(), ".pulumi/stacks/app/dev.json");
             assert_eq!(name.lock_folder(), ".pulumi/locks/organization/app/dev");
         }
@@ -140,9 +146,9 @@ mod tests {
         for text in
             ["", ".", "..", "../x", "/etc/x", "organization/../x", "a/b/c/d", "a\\b", "a\0", "é", &long]
         {
-            assert!(StackName::parse(text, Some("app")).is_err(), "{text:?}");
+            assert!(StackName::parse(text, ORGANIZATION, Some("app")).is_err(), "{text:?}");
         }
-        assert!(StackName::parse("dev", Some("../app")).is_err());
-        assert!(StackName::parse("dev", None).is_err());
+        assert!(StackName::parse("dev", ORGANIZATION, Some("../app")).is_err());
+        assert!(StackName::parse("dev", ORGANIZATION, None).is_err());
     }
 }

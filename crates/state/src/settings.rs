@@ -1,48 +1,27 @@
 //! What the environment says about backends. The caller reads the environment and passes it in.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
+use plumb_base::Environment;
 use plumb_core::Diagnostic;
 
 use crate::checkpoint::Compression;
 use crate::{Result, codes};
 
-/// Environment variables: `std::env::vars().collect()`. An empty one counts as unset.
-#[derive(Clone, Default)]
-pub struct Variables(Arc<BTreeMap<String, String>>);
-
-impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Variables {
-    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        Self(Arc::new(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
-    }
+/// A `PULUMI_DIY_BACKEND_` switch, which also goes by an older name.
+fn switch(variables: &Environment, name: &str, older_prefix: &str) -> bool {
+    variables
+        .first(&[&format!("PULUMI_DIY_BACKEND_{name}"), &format!("{older_prefix}{name}")])
+        .is_some_and(is_true)
 }
 
-impl Variables {
-    pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
-    }
-
-    /// The value of the first of `names` that is set.
-    pub(crate) fn first(&self, names: &[&str]) -> Option<&str> {
-        names.iter().find_map(|name| self.get(name))
-    }
-
-    /// A `PULUMI_DIY_BACKEND_` switch, which also goes by an older name.
-    fn switch(&self, name: &str, older_prefix: &str) -> bool {
-        self.first(&[&format!("PULUMI_DIY_BACKEND_{name}"), &format!("{older_prefix}{name}")])
-            .is_some_and(is_true)
-    }
-
-    fn seconds(&self, name: &str, default: u32) -> Result<Duration> {
-        let seconds = self.get(name).map_or(Some(default), |text| text.parse().ok().filter(|&n| n > 0));
-        seconds.map(|seconds| Duration::from_secs(seconds.into())).ok_or_else(|| {
-            Diagnostic::error(codes::INVALID_BACKEND, format!("{name} is not a number of seconds above 0"))
-                .remedy(format!("set it to a whole number such as {default}, or unset it"))
-        })
-    }
+fn seconds(variables: &Environment, name: &str, default: u32) -> Result<Duration> {
+    let seconds = variables.get(name).map_or(Some(default), |text| text.parse().ok().filter(|&n| n > 0));
+    seconds.map(|seconds| Duration::from_secs(seconds.into())).ok_or_else(|| {
+        Diagnostic::error(codes::INVALID_BACKEND, format!("{name} is not a number of seconds above 0"))
+            .remedy(format!("set it to a whole number such as {default}, or unset it"))
+    })
 }
 
 pub(crate) fn is_true(text: &str) -> bool {
@@ -51,7 +30,7 @@ pub(crate) fn is_true(text: &str) -> bool {
 
 #[derive(Clone)]
 pub struct Settings {
-    pub(crate) variables: Variables,
+    pub(crate) variables: Environment,
     pub(crate) rescue_folder: PathBuf,
     pub(crate) compression: Compression,
     pub(crate) legacy_layout: bool,
@@ -65,9 +44,11 @@ pub struct Settings {
 
 impl Settings {
     /// `rescue_folder` is where results are kept when the store cannot take them. It is made on first need.
-    pub fn new(variables: Variables, rescue_folder: PathBuf) -> Result<Self> {
+    pub fn new(variables: Environment, rescue_folder: PathBuf) -> Result<Self> {
+        // Some stores' libraries make clients of their own.
+        plumb_base::http::install_tls();
         const OLDER: &str = "PULUMI_SELF_MANAGED_STATE_";
-        let compression = match (variables.switch("GZIP", OLDER), variables.switch("ZSTD", OLDER)) {
+        let compression = match (switch(&variables, "GZIP", OLDER), switch(&variables, "ZSTD", OLDER)) {
             (false, false) => Compression::None,
             (true, false) => Compression::Gzip,
             (false, true) => Compression::Zstd,
@@ -79,11 +60,11 @@ impl Settings {
         Ok(Self {
             rescue_folder,
             compression,
-            legacy_layout: variables.switch("LEGACY_LAYOUT", OLDER),
-            retain_checkpoints: variables.switch("RETAIN_CHECKPOINTS", "PULUMI_"),
-            backups: !variables.switch("DISABLE_CHECKPOINT_BACKUPS", "PULUMI_"),
-            lease: variables.seconds("PLUMB_LOCK_LEASE", 60)?,
-            patience: variables.seconds("PLUMB_STORE_PATIENCE", 30)?,
+            legacy_layout: switch(&variables, "LEGACY_LAYOUT", OLDER),
+            retain_checkpoints: switch(&variables, "RETAIN_CHECKPOINTS", "PULUMI_"),
+            backups: !switch(&variables, "DISABLE_CHECKPOINT_BACKUPS", "PULUMI_"),
+            lease: seconds(&variables, "PLUMB_LOCK_LEASE", 60)?,
+            patience: seconds(&variables, "PLUMB_STORE_PATIENCE", 30)?,
             variables,
         })
     }

@@ -1,24 +1,16 @@
 //! One stack of a backend: what can be done to it without a session.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
-use plumb_core::{Diagnostic, Snapshot};
-use serde::{Deserialize, Serialize};
+use plumb_core::Diagnostic;
 
-use crate::checkpoint::{Compression, Crypter, Frame, corrupt, expand};
-use crate::lock::{Claim, Lock};
-use crate::recovery::{self, Misfits};
-use crate::store::Store;
-use crate::{Backend, Result, SecretsProvider, Session, Settings, StackName, State, codes};
+use crate::traits::UnfitJournal;
+use crate::{Backend, Key, Reporter, Result, SecretsProvider, Session, StackName, State, Update, codes};
 
 pub type Tags = BTreeMap<String, String>;
-
-#[derive(Serialize, Deserialize)]
-struct TagsFile {
-    version: u64,
-    tags: Option<Tags>,
-}
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -40,108 +32,106 @@ impl Stack {
         &self.backend
     }
 
-    pub(crate) fn store(&self) -> &(dyn Store + 'static) {
-        &*self.backend.store
+    /// The shortest name that means this stack inside `current_project`.
+    pub fn label(&self, current_project: Option<&str>) -> String {
+        let (organization, stack) = (self.name.organization(), self.name.stack());
+        match (self.name.project() == current_project, organization == self.backend.default_organization()) {
+            (true, true) => stack.to_owned(),
+            (true, false) => format!("{organization}/{stack}"),
+            (false, _) => self.name.to_string(),
+        }
     }
 
-    pub(crate) fn settings(&self) -> &Settings {
-        &self.backend.settings
+    /// The key that the backend keeps for the stack, if it is a service. A stack that names no other uses it.
+    pub fn backend_key(&self) -> Option<Arc<Key>> {
+        self.backend.service().map(|service| service.key(&self.name).into())
     }
 
     pub async fn exists(&self) -> Result<bool> {
-        let keys = Compression::ALL.map(|kind| self.checkpoint_key(kind));
-        Ok(self.store().get_all(keys.into()).await?.iter().any(Option::is_some))
+        self.backend.0.exists(&self.name).await
     }
 
     /// Makes the stack, empty. Of several who try at once, one succeeds.
     pub async fn create(&self, secrets: Option<&SecretsProvider>) -> Result<()> {
-        let frame = Frame { secrets: secrets.cloned(), ..Frame::default() };
-        self.refuse_if_exists().await?;
-        self.create_from(frame, &Snapshot::default()).await.map(drop)
+        self.backend.0.create(&self.name, secrets).await
     }
 
-    /// Gives the checkpoint as it was stored.
-    pub(crate) async fn create_from(&self, frame: Frame, verbatim: &Snapshot) -> Result<bytes::Bytes> {
-        let text = frame.write_checkpoint(&self.name, verbatim, &Crypter::without_key())?;
-        self.backend.declare_layout().await?;
-        let written = self.put_checkpoint(text.into(), None).await?;
-        written.map(|(_, bytes)| bytes).ok_or_else(|| self.already_exists())
-    }
-
-    pub(crate) async fn refuse_if_exists(&self) -> Result<()> {
-        if self.exists().await? { Err(self.already_exists()) } else { Ok(()) }
-    }
-
-    /// The checkpoint, with all that a running or dead update has recorded since. Takes no lock.
+    /// The state, with all that a running or dead update has recorded. Takes no lock.
     pub async fn read(&self) -> Result<State> {
-        recovery::read(self).await
+        self.backend.0.read(&self.name).await
+    }
+
+    /// The state as the update with that [`Update::version`] left it.
+    pub async fn read_version(&self, version: usize) -> Result<State> {
+        self.backend.0.read_version(&self.name, version).await
+    }
+
+    /// The history, newest first. `range` counts from the newest: `0..usize::MAX` is all of it.
+    pub async fn history(&self, range: Range<usize>) -> Result<Vec<Update>> {
+        self.backend.0.history(&self.name, range).await
+    }
+
+    pub async fn tags(&self) -> Result<Tags> {
+        self.backend.0.tags(&self.name).await
+    }
+
+    /// Replaces all tags.
+    pub async fn set_tags(&self, tags: &Tags) -> Result<()> {
+        self.backend.0.set_tags(&self.name, tags).await
     }
 
     /// Whether any lock is in place, be its holder alive or not.
     pub async fn is_locked(&self) -> Result<bool> {
-        Ok(!self.store().children(&self.name.lock_folder()).await?.is_empty())
+        self.backend.0.is_locked(&self.name).await
     }
 
-    /// Takes the lock, waiting up to `timeout` for it, and recovers what an unfinished run has left.
+    /// Waits up to `timeout` for the stack to be free, and recovers what an unfinished run has left.
+    ///
+    /// A service is locked only once the session writes, and refuses that if the state has changed meanwhile.
     pub async fn lock(&self, timeout: Duration) -> Result<Session> {
-        Session::begin(self, Lock::acquire(self, Claim::Wait(timeout)).await?, Misfits::Refuse).await
+        self.backend.0.lock(&self.name, timeout).await.map(Session::new)
     }
 
-    /// Breaks every lock, Pulumi's too, and folds the holder's journal into the checkpoint. Needs no key.
+    /// Breaks every lock, Pulumi's too, and keeps all that the holder had recorded. Needs no key.
     /// Returns what the user should be told.
     pub async fn cancel(&self) -> Result<Vec<Diagnostic>> {
-        self.break_lock(Misfits::Refuse).await
+        self.backend.0.cancel(&self.name, UnfitJournal::Refuse).await
     }
 
     /// [`Self::cancel`], which also moves a damaged or mismatched journal out of the way. The state that it
     /// describes is written to an export, where that can be done.
     pub async fn set_journal_aside(&self) -> Result<Vec<Diagnostic>> {
-        self.break_lock(Misfits::SetAside).await
+        self.backend.0.cancel(&self.name, UnfitJournal::SetAside).await
     }
 
-    async fn break_lock(&self, misfits: Misfits) -> Result<Vec<Diagnostic>> {
-        let session = Session::begin(self, Lock::acquire(self, Claim::Force).await?, misfits).await?;
-        let notices = session.notices().to_vec();
-        session.release().await.map(|()| notices)
+    /// Tells the backend of a preview, which must end in [`Reporter::finish`]. Its `kind` is `preview`, or that
+    /// of the update that it comes before.
+    pub async fn announce_preview(&self, update: &Update) -> Result<Reporter> {
+        self.backend.0.announce_preview(&self.name, update).await
     }
+}
 
-    pub async fn tags(&self) -> Result<Tags> {
-        let key = self.name.tags_key();
-        let Some(object) = self.store().get(&key).await? else { return Ok(Tags::new()) };
-        let place = self.store().locate(&key);
-        let unreadable = |cause: String| corrupt(&place, cause).remedy("mend the file, or delete it");
-        let text = expand(object.bytes).map_err(|cause| unreadable(cause.to_string()))?;
-        match serde_json::from_slice(&text).map_err(|cause| unreadable(cause.to_string()))? {
-            TagsFile { version: 1, tags } => Ok(tags.unwrap_or_default()),
-            TagsFile { version, .. } => Err(Diagnostic::error(
-                codes::UNSUPPORTED_STATE,
-                format!("{place} has version {version}, and Plumb reads version 1"),
-            )
-            .remedy("upgrade Plumb")),
-        }
-    }
+/// The Automation API knows this error by its words.
+pub(crate) fn already_exists(name: &StackName) -> Diagnostic {
+    Diagnostic::error(codes::STACK_EXISTS, format!("stack '{name}' already exists"))
+        .remedy(format!("choose another name, or run `plumb stack select {name}`"))
+}
 
-    pub async fn set_tags(&self, tags: &Tags) -> Result<()> {
-        if tags.is_empty() {
-            return self.store().delete(&self.name.tags_key()).await;
-        }
-        let file = serde_json::json!(TagsFile { version: 1, tags: Some(tags.clone()) });
-        self.store().overwrite(&self.name.tags_key(), file.to_string()).await
-    }
+/// This one too.
+pub(crate) fn not_found(name: &StackName, backend: &str) -> Diagnostic {
+    Diagnostic::error(codes::STACK_NOT_FOUND, format!("no stack named '{}' found", name.stack()))
+        .note(format!("the backend is {backend}"))
+        .remedy(format!("make it with `plumb stack init {}`, or see the others with `plumb stack ls`", name.in_its_project()))
+}
 
-    /// The Automation API knows this error by its words.
-    fn already_exists(&self) -> Diagnostic {
-        Diagnostic::error(codes::STACK_EXISTS, format!("stack '{}' already exists", self.name))
-            .remedy(format!("choose another name, or run `plumb stack select {}`", self.name.stack()))
-    }
+pub(crate) fn version_not_found(reason: String) -> Diagnostic {
+    Diagnostic::error(codes::VERSION_NOT_FOUND, reason).remedy("see the versions with `plumb stack history`")
+}
 
-    /// This one too.
-    pub(crate) fn not_found(&self) -> Diagnostic {
-        let stack = self.name.stack();
-        Diagnostic::error(codes::STACK_NOT_FOUND, format!("no stack named '{stack}' found"))
-            .note(format!("the backend is {}", self.backend.url()))
-            .remedy(format!(
-                "make it with `plumb stack init {stack}`, or see the others with `plumb stack ls`"
-            ))
-    }
+pub(crate) const WAIT_OR_CANCEL: &str =
+    "wait for the other run, as `--lock-timeout` does; if you are sure that it has ended, run `plumb cancel`";
+
+pub(crate) fn lock_lost() -> Diagnostic {
+    Diagnostic::error(codes::LOCK_LOST, "this run no longer holds the stack's lock: it was cancelled or taken over")
+        .remedy("wait for the other run to end, and run the command again")
 }

@@ -6,11 +6,12 @@ use bytes::Bytes;
 use memchr::memmem;
 use plumb_core::journal::Ledger;
 use plumb_core::value::SECRET_SIGNATURE;
-use plumb_core::{Properties, Resource, Snapshot};
+use plumb_core::value::json::parse_bounded;
+use plumb_core::{Diagnostic, Properties, Resource, Snapshot};
 
-use crate::checkpoint::{Checkpoint, Crypter, Decoding, Frame, Sealed, StoredResource, corrupt, expand};
-use crate::journal::format;
-use crate::{Keyring, Result, SecretsProvider, blocking};
+use crate::checkpoint::{Checkpoint, Crypter, Decoding, Frame, MAX_JSON_DEPTH, Sealed, StoredResource, corrupt, expand};
+use crate::self_managed::journal::format;
+use crate::{Keyring, Result, SecretsProvider, codes};
 
 /// A checkpoint and the journal records that extend it, or an export. Cheap to clone.
 ///
@@ -58,20 +59,45 @@ impl State {
     /// The outputs of the root stack.
     pub async fn outputs(&self, keyring: Option<&Keyring>) -> Result<Properties> {
         let Some(root) = self.verbatim_root()? else { return Ok(Properties::new()) };
+        self.decode_outputs(&root, root.outputs.clone(), keyring).await
+    }
+
+    /// [`Self::outputs`] for another stack, which may use only some of them. A secret that cannot be decrypted is
+    /// a secret unknown, and the diagnostic says why. A service that is down is an error all the same.
+    pub async fn reference_outputs(&self, keyring: &Keyring) -> Result<(Properties, Option<Diagnostic>)> {
+        let why = match self.outputs(Some(keyring)).await {
+            Ok(outputs) => return Ok((outputs, None)),
+            Err(error) if error.code == codes::SERVICE_FAILED => return Err(error),
+            Err(error) => error,
+        };
+        let mut outputs = self.outputs(None).await?;
+        // The key is there, so that one damaged secret need not hide the others.
+        if let Some(root) = self.verbatim_root()?.filter(|_| why.code == codes::BAD_SECRET) {
+            for (name, value) in &root.outputs {
+                let one = self.decode_outputs(&root, [(name.clone(), value.clone())].into(), Some(keyring));
+                outputs.extend(one.await.unwrap_or_default());
+            }
+        }
+        Ok((outputs, Some(why)))
+    }
+
+    async fn decode_outputs(&self, root: &Resource, outputs: Properties, keyring: Option<&Keyring>) -> Result<Properties> {
         let unreadable = |cause| corrupt("the stack's outputs", cause);
-        let text = Bytes::from(serde_json::to_vec(&Sealed(&root, None)).map_err(unreadable)?);
+        let bare = Resource { outputs, ..Resource::new(root.urn.clone(), root.role) };
+        let text = Bytes::from(serde_json::to_vec(&Sealed(&bare, None)).map_err(unreadable)?);
         let decoding = self.decoding(keyring, [&text].into_iter(), Decoding::Masked).await;
-        let stored: StoredResource =
-            plumb_core::value::json::parse_bounded(&text, crate::checkpoint::MAX_JSON_DEPTH)
-                .map_err(unreadable)?;
-        Ok(stored.decode(&decoding)?.outputs)
+        let decode = move |decoding: &Decoding| {
+            let stored: StoredResource = parse_bounded(&text, MAX_JSON_DEPTH).map_err(unreadable)?;
+            Ok(stored.decode(decoding)?.outputs)
+        };
+        decoding.run(decode).await
     }
 
     /// The text of `stack export`. With a keyring, secrets are written as marked plaintext.
     pub async fn export(&self, keyring: Option<&Keyring>) -> Result<Vec<u8>> {
         let (state, decoding) =
             (self.clone(), self.decoding(keyring, self.texts(), Decoding::Verbatim).await);
-        blocking(move || state.frame().write_export(&state.decode(&decoding)?)).await
+        decoding.run(move |decoding| state.frame().write_export(&state.decode(decoding)?)).await
     }
 
     pub(crate) fn frame(&self) -> &Frame {
@@ -124,7 +150,7 @@ impl State {
 
     pub(crate) async fn decode_aside(&self, decoding: Decoding) -> Result<Snapshot> {
         let state = self.clone();
-        blocking(move || state.decode(&decoding)).await
+        decoding.run(move |decoding| state.decode(decoding)).await
     }
 
     fn decode(&self, decoding: &Decoding) -> Result<Snapshot> {

@@ -1,6 +1,6 @@
 //! What happens to secrets between a stored resource and one in memory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -8,7 +8,8 @@ use plumb_core::value::json::Cipher;
 use plumb_core::{Diagnostic, Urn};
 use sha2::{Digest, Sha256};
 
-use crate::{Key, Result, codes};
+use super::Frame;
+use crate::{Key, Result, blocking, codes};
 
 #[derive(Clone)]
 pub(crate) enum Decoding {
@@ -19,22 +20,57 @@ pub(crate) enum Decoding {
     Decrypted(Crypter),
 }
 
+impl Decoding {
+    /// [`Crypter::run`], for work that reads.
+    pub async fn run<T: Send + 'static>(
+        self,
+        work: impl Fn(&Self) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        match self {
+            Self::Decrypted(crypter) => crypter.run(move |crypter| work(&Self::Decrypted(crypter.clone()))).await,
+            keyless => blocking(move || work(&keyless)).await,
+        }
+    }
+}
+
+/// All that a snapshot is written with.
+#[derive(Clone)]
+pub(crate) struct Encoding {
+    pub frame: Frame,
+    pub crypter: Crypter,
+}
+
 /// A secret's resource, its text, and how many times that text came earlier in the resource.
 type Place = ([u8; 32], u32);
 
-/// A key that gives an unchanged secret the ciphertext that it was read with.
+/// A key that gives an unchanged secret the ciphertext that it was read or last written with.
 ///
 /// Ciphertexts are remembered by place, so that equal secrets cannot be told to be equal.
 #[derive(Clone)]
 pub(crate) struct Crypter {
     /// The reason for having no key matters only once a secret is met.
     key: Result<Arc<Key>>,
-    seen: Arc<Mutex<HashMap<Place, Box<str>>>>,
+    known: Arc<Mutex<Known>>,
+    /// In a trial run: what a service must be asked.
+    missing: Option<Arc<Mutex<Missing>>>,
+}
+
+#[derive(Default)]
+struct Known {
+    ciphertexts: HashMap<Place, Box<str>>,
+    /// What a service has decrypted, by ciphertext.
+    plaintexts: HashMap<String, String>,
+}
+
+#[derive(Default)]
+struct Missing {
+    to_encrypt: HashMap<Place, String>,
+    to_decrypt: HashSet<String>,
 }
 
 impl Crypter {
     pub fn new(key: Result<Arc<Key>>) -> Self {
-        Self { key, seen: Arc::default() }
+        Self { key, known: Arc::default(), missing: None }
     }
 
     pub fn without_key() -> Self {
@@ -49,8 +85,47 @@ impl Crypter {
         self.key.as_ref().ok()
     }
 
+    /// Does `work`, which reads or writes secrets, off the async threads.
+    ///
+    /// With a service's key it is first done as a trial. If that meets secrets that are not known yet, the service is
+    /// asked for all of them at once, and the work is done again.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl Fn(&Self) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        let work = Arc::new(work);
+        let attempt = |crypter: Self| {
+            let work = work.clone();
+            blocking(move || work(&crypter))
+        };
+        if let Some(key) = self.key().filter(|key| key.local().is_none()) {
+            let missing = Arc::new(Mutex::new(Missing::default()));
+            let trial = attempt(Self { missing: Some(missing.clone()), ..self.clone() }).await;
+            let Missing { to_encrypt, to_decrypt } = std::mem::take(&mut *missing.lock());
+            if to_encrypt.is_empty() && to_decrypt.is_empty() {
+                return trial;
+            }
+            drop(trial);
+            let ((places, plaintexts), to_decrypt): ((Vec<_>, _), Vec<_>) =
+                (to_encrypt.into_iter().unzip(), to_decrypt.into_iter().collect());
+            let (ciphertexts, plaintexts) =
+                futures::try_join!(key.encrypt_all(plaintexts), key.decrypt_all(to_decrypt.clone()))?;
+            let mut known = self.known.lock();
+            known.ciphertexts.extend(places.into_iter().zip(ciphertexts.into_iter().map(Box::from)));
+            known.plaintexts.extend(to_decrypt.into_iter().zip(plaintexts));
+        }
+        attempt(self.clone()).await
+    }
+
     pub fn for_resource<'a>(&'a self, urn: &'a Urn) -> ResourceCipher<'a> {
         ResourceCipher { crypter: self, urn, repeats: Mutex::default() }
+    }
+
+    /// Notes what the service must be asked, and gives a text to go on with, whose result is thrown away.
+    fn defer(&self, note: impl FnOnce(&mut Missing)) -> Result<String> {
+        let outside_run = || Diagnostic::error(codes::BAD_SECRET, "a secret was not sent to its service");
+        note(&mut self.missing.as_ref().ok_or_else(outside_run)?.lock());
+        Ok("null".into())
     }
 }
 
@@ -74,13 +149,28 @@ impl ResourceCipher<'_> {
 
 impl Cipher for ResourceCipher<'_> {
     fn encrypt(&self, plaintext: &str) -> Result<String> {
-        let known = self.crypter.seen.lock().get(&self.next_place(plaintext)).map(|text| text.to_string());
-        known.map_or_else(|| self.key()?.encrypt(plaintext), Ok)
+        let (place, known) = (self.next_place(plaintext), &self.crypter.known);
+        if let Some(ciphertext) = known.lock().ciphertexts.get(&place) {
+            return Ok(ciphertext.to_string());
+        }
+        let Some(key) = self.key()?.local() else {
+            return self.crypter.defer(|missing| missing.to_encrypt.extend([(place, plaintext.to_owned())]));
+        };
+        let ciphertext = key.encrypt(plaintext)?;
+        known.lock().ciphertexts.insert(place, ciphertext.as_str().into());
+        Ok(ciphertext)
     }
 
     fn decrypt(&self, ciphertext: &str) -> Result<String> {
-        let plaintext = self.key()?.decrypt(ciphertext)?;
-        self.crypter.seen.lock().insert(self.next_place(&plaintext), ciphertext.into());
+        let known = &self.crypter.known;
+        let plaintext = match self.key()?.local() {
+            Some(key) => Some(key.decrypt(ciphertext)?),
+            None => known.lock().plaintexts.get(ciphertext).cloned(),
+        };
+        let Some(plaintext) = plaintext else {
+            return self.crypter.defer(|missing| missing.to_decrypt.extend([ciphertext.to_owned()]));
+        };
+        known.lock().ciphertexts.insert(self.next_place(&plaintext), ciphertext.into());
         Ok(plaintext)
     }
 }

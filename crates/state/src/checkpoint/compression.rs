@@ -6,7 +6,6 @@ use bytes::Bytes;
 
 /// The most that a compressed file may expand to.
 const MAX_SIZE: u64 = 2 << 30;
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Compression {
@@ -52,7 +51,7 @@ pub(crate) fn expand(stored: Bytes) -> io::Result<Bytes> {
         [0x28, 0xb5, 0x2f, 0xfd, ..] => read_bounded(zstd::Decoder::with_buffer(&*stored)?)?,
         _ => stored,
     };
-    Ok(if text.starts_with(BYTE_ORDER_MARK) { text.slice(BYTE_ORDER_MARK.len()..) } else { text })
+    Ok(text.slice_ref(plumb_base::text::bytes_without_bom(&text)))
 }
 
 fn read_bounded(reader: impl Read) -> io::Result<Bytes> {

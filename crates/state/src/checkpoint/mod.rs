@@ -6,7 +6,6 @@
 mod codec;
 mod compression;
 mod resource;
-mod stored;
 mod write;
 
 use std::sync::Arc;
@@ -20,11 +19,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value as Json};
 
-pub(crate) use self::codec::{Crypter, Decoding};
+pub(crate) use self::codec::{Crypter, Decoding, Encoding};
 pub(crate) use self::compression::{Compression, expand};
 pub use self::resource::resource_to_json;
 pub(crate) use self::resource::{Sealed, StoredResource};
-pub(crate) use self::stored::StoredCheckpoint;
+pub(crate) use self::write::unwritable;
 use crate::{Result, SecretsProvider, codes};
 
 /// The nesting of JSON around and inside a resource. Each level of an archive takes two.
@@ -144,6 +143,17 @@ impl Checkpoint {
                 secrets_extra,
             },
         })
+    }
+
+    /// With the text of each resource replaced, where `rewrite` gives another.
+    pub fn rewritten(mut self, rewrite: impl Fn(&Bytes) -> Option<Bytes>) -> Self {
+        let pending = self.pending.iter_mut().map(|operation| &mut operation.resource);
+        for text in self.resources.iter_mut().chain(pending) {
+            if let Some(rewritten) = rewrite(text) {
+                *text = rewritten;
+            }
+        }
+        self
     }
 
     pub fn resource_count(&self) -> usize {

@@ -77,12 +77,25 @@ impl Frame {
     ) -> Result<Vec<u8>> {
         self.checkpoint.remove("Stack");
         self.checkpoint.insert("stack".into(), name.to_string().into());
-        self.manifest.insert("time".into(), jiff::Timestamp::now().to_string().into());
-        self.manifest.insert("version".into(), WRITER.into());
-        self.manifest.insert("magic".into(), hex::encode(Sha256::digest(WRITER)).into());
+        self.sign();
         let body = Body { extra: &self.checkpoint, latest: self.deployment(snapshot, Some(crypter)) };
         let file = self.file(snapshot, Content::Checkpoint(body));
         serde_json::to_vec(&File { folded: self.folded.as_deref(), ..file }).map_err(unwritable)
+    }
+
+    /// What a service is sent. One that does not take `features` gets version 3, as from Pulumi.
+    pub fn write_deployment(mut self, snapshot: &Snapshot, crypter: &Crypter, features: bool) -> Result<Vec<u8>> {
+        self.sign();
+        self.file.clear();
+        let file = self.file(snapshot, Content::Deployment(self.deployment(snapshot, Some(crypter))));
+        let file = if features { file } else { File { version: 3, features: Vec::new(), ..file } };
+        serde_json::to_vec(&file).map_err(unwritable)
+    }
+
+    fn sign(&mut self) {
+        self.manifest.insert("time".into(), jiff::Timestamp::now().to_string().into());
+        self.manifest.insert("version".into(), WRITER.into());
+        self.manifest.insert("magic".into(), hex::encode(Sha256::digest(WRITER)).into());
     }
 
     /// The export of `snapshot`, in which the secrets that were decrypted are marked plaintext.
@@ -132,6 +145,6 @@ impl Frame {
     }
 }
 
-fn unwritable(cause: serde_json::Error) -> Diagnostic {
+pub(crate) fn unwritable(cause: serde_json::Error) -> Diagnostic {
     Diagnostic::error(codes::BAD_SECRET, format!("cannot write the state: {cause}"))
 }

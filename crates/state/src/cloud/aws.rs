@@ -9,10 +9,10 @@ use aws_config::{BehaviorVersion, Region};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use plumb_base::Environment;
 use tokio::sync::Mutex;
 
 use super::{Attempt, Location, causes};
-use crate::Variables;
 
 /// Credentials are renewed this long before they expire.
 const MARGIN: Duration = Duration::from_secs(300);
@@ -33,7 +33,7 @@ pub(crate) struct Aws {
 
 impl Aws {
     /// Takes the options that all AWS URLs share. `service` is as in `AWS_ENDPOINT_URL_S3`.
-    pub async fn configure(location: &mut Location, service: &str, variables: &Variables) -> Attempt<Self> {
+    pub async fn configure(location: &mut Location, service: &str, variables: &Environment) -> Attempt<Self> {
         // These tune Go's SDK, and change nothing about where the data is.
         location.ignore(&[
             "awssdk",

@@ -10,11 +10,11 @@ use azure_identity::{
     ClientSecretCredentialOptions, ManagedIdentityCredential, ManagedIdentityCredentialOptions,
     UserAssignedId, WorkloadIdentityCredential, WorkloadIdentityCredentialOptions,
 };
+use plumb_base::{Environment, http};
 use reqwest::ClientBuilder;
 use tokio::sync::Mutex;
 
-use super::{Attempt, CALL_TIMEOUT, causes, client_builder};
-use crate::Variables;
+use super::{Attempt, CALL_TIMEOUT, causes};
 
 /// Outside Azure, nothing answers for the machine's identity.
 const MACHINE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -22,14 +22,14 @@ const MACHINE_TIMEOUT: Duration = Duration::from_secs(4);
 const MARGIN: Duration = Duration::from_secs(120);
 
 pub(crate) struct Entra {
-    variables: Variables,
+    variables: Environment,
     scope: String,
     cached: Mutex<Option<AccessToken>>,
 }
 
 impl Entra {
     /// `resource` is what the token is for, such as `https://storage.azure.com`.
-    pub fn new(variables: &Variables, resource: &str) -> Self {
+    pub fn new(variables: &Environment, resource: &str) -> Self {
         Self { variables: variables.clone(), scope: format!("{resource}/.default"), cached: Mutex::default() }
     }
 
@@ -45,7 +45,7 @@ impl Entra {
     async fn fetch(&self) -> Attempt<AccessToken> {
         let get = |name| self.variables.get(name);
         let needed = |name| get(name).ok_or_else(|| format!("{name} is not set"));
-        let client_options = options(client_builder())?;
+        let client_options = options(http::builder(&self.variables)?)?;
         if let Some(secret) = get("AZURE_CLIENT_SECRET") {
             let (tenant, client) = (needed("AZURE_TENANT_ID")?, needed("AZURE_CLIENT_ID")?.to_owned());
             let options = Some(ClientSecretCredentialOptions { client_options });
@@ -64,7 +64,7 @@ impl Entra {
         let machine = ManagedIdentityCredential::new(Some(ManagedIdentityCredentialOptions {
             user_assigned_id: get("AZURE_CLIENT_ID").map(|id| UserAssignedId::ClientId(id.to_owned())),
             // Its endpoint is the machine's own, and must not be asked through a proxy.
-            client_options: options(client_builder().no_proxy())?,
+            client_options: options(http::builder(&self.variables)?.no_proxy())?,
         }));
         match self.ask(machine, MACHINE_TIMEOUT).await {
             Ok(token) => Ok(token),

@@ -7,21 +7,21 @@ use google_cloud_auth::credentials::{
     AccessTokenCredentials, external_account, external_account_authorized_user, impersonated, mds,
     service_account, user_account,
 };
+use plumb_base::Environment;
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
 use super::{Attempt, CALL_TIMEOUT, causes, read_file};
-use crate::Variables;
 
 const SCOPES: [&str; 1] = ["https://www.googleapis.com/auth/cloud-platform"];
 
 pub(crate) struct Google {
-    variables: Variables,
+    variables: Environment,
     credentials: OnceCell<AccessTokenCredentials>,
 }
 
 impl Google {
-    pub fn new(variables: &Variables) -> Self {
+    pub fn new(variables: &Environment) -> Self {
         Self { variables: variables.clone(), credentials: OnceCell::new() }
     }
 

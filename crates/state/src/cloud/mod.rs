@@ -8,7 +8,8 @@ mod location;
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::{Client, ClientBuilder, RequestBuilder};
+use plumb_base::{http, text};
+use reqwest::RequestBuilder;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
@@ -18,7 +19,7 @@ pub(crate) use self::location::{Location, plain_path};
 /// A cause in words. The caller knows what was being done, and makes the diagnostic.
 pub(crate) type Attempt<T> = Result<T, String>;
 
-pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const CONNECT_TIMEOUT: Duration = http::CONNECT_TIME;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// The most of a server's complaint that is passed on.
 const MAX_COMPLAINT: usize = 400;
@@ -31,19 +32,9 @@ pub(crate) fn causes(error: &(dyn Error + 'static)) -> String {
         .unwrap_or_default()
 }
 
-pub(crate) fn client_builder() -> ClientBuilder {
-    Client::builder()
-        .connect_timeout(CONNECT_TIMEOUT)
-        .user_agent(concat!("plumb/", env!("CARGO_PKG_VERSION")))
-}
-
-pub(crate) fn client() -> Attempt<Client> {
-    client_builder().build().map_err(|error| causes(&error))
-}
-
 /// Sends a small request, and reads a successful answer.
 pub(crate) async fn call<T: DeserializeOwned>(request: RequestBuilder) -> Attempt<T> {
-    let response = request.timeout(CALL_TIMEOUT).send().await.map_err(|error| causes(&error))?;
+    let response = http::send(request.timeout(CALL_TIMEOUT)).await.map_err(|error| causes(&error))?;
     let status = response.status();
     let body = response.text().await.map_err(|error| causes(&error))?;
     if !status.is_success() {
@@ -65,6 +56,7 @@ pub(crate) fn field(answer: &Json, pointer: &str) -> Attempt<String> {
 }
 
 pub(crate) fn read_file(path: impl AsRef<std::path::Path>) -> Attempt<String> {
-    let text = fs_err::read_to_string(path).map_err(|error| causes(&error))?;
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    let text =
+        text::read(&path).map_err(|error| format!("cannot read {}: {error}", path.as_ref().display()))?;
+    Ok(text.trim().to_owned())
 }

@@ -1,4 +1,4 @@
-//! AES-256-GCM in Pulumi's text form.
+//! Keys: those that are at hand, which are AES-256-GCM in Pulumi's text form, and those that a service keeps.
 
 use aes_gcm::Aes256Gcm;
 use aes_gcm::aead::{Aead, KeyInit};
@@ -8,6 +8,7 @@ use plumb_core::Diagnostic;
 use plumb_core::value::json::Cipher;
 use zeroize::Zeroizing;
 
+use crate::service::ServiceKey;
 use crate::{Result, SecretsProvider, codes};
 
 pub(super) type KeyBytes = Zeroizing<[u8; 32]>;
@@ -22,12 +23,53 @@ const PROBE: &str = "pulumi";
 /// An unlocked key, for the secrets of state and of config.
 pub struct Key {
     provider: SecretsProvider,
-    cipher: Aes256Gcm,
+    kind: Kind,
 }
+
+enum Kind {
+    Local(Box<LocalKey>),
+    Service(ServiceKey),
+}
+
+/// A key that works without the network.
+pub struct LocalKey(Aes256Gcm);
 
 impl Key {
     pub(super) fn new(provider: SecretsProvider, bytes: &KeyBytes) -> Self {
-        Self { provider, cipher: Aes256Gcm::new((&**bytes).into()) }
+        Self { provider, kind: Kind::Local(LocalKey::new(bytes).into()) }
+    }
+
+    pub(crate) fn in_service(provider: SecretsProvider, key: ServiceKey) -> Self {
+        Self { provider, kind: Kind::Service(key) }
+    }
+
+    /// A local key that takes the place of a service's while that cannot be reached.
+    pub(crate) fn standing_in(provider: SecretsProvider, bytes: [u8; 32]) -> Self {
+        Self::new(provider, &Zeroizing::new(bytes))
+    }
+
+    /// The key as a cipher, unless a service keeps it.
+    pub fn local(&self) -> Option<&LocalKey> {
+        match &self.kind {
+            Kind::Local(key) => Some(key),
+            Kind::Service(_) => None,
+        }
+    }
+
+    /// The ciphertexts, in the same order. A service is asked for all at once.
+    pub async fn encrypt_all(&self, plaintexts: Vec<String>) -> Result<Vec<String>> {
+        match &self.kind {
+            Kind::Local(key) => plaintexts.iter().map(|text| key.encrypt(text)).collect(),
+            Kind::Service(key) => key.encrypt_all(plaintexts).await,
+        }
+    }
+
+    /// The reverse of [`Self::encrypt_all`].
+    pub async fn decrypt_all(&self, ciphertexts: Vec<String>) -> Result<Vec<String>> {
+        match &self.kind {
+            Kind::Local(key) => ciphertexts.iter().map(|text| key.decrypt(text)).collect(),
+            Kind::Service(key) => key.decrypt_all(ciphertexts).await,
+        }
     }
 
     /// What must be stored to unlock this key again.
@@ -38,10 +80,9 @@ impl Key {
     /// Slow by design.
     pub(super) fn generate(passphrase: &str) -> Result<Self> {
         let random: [u8; 8] = rand::random();
-        let mut key = Self::derive(passphrase, &random, "");
+        let key = LocalKey::derive(passphrase, &random);
         let salt = format!("v1:{}:{}", BASE64_STANDARD.encode(random), key.encrypt(PROBE)?);
-        key.provider = SecretsProvider::Passphrase { salt };
-        Ok(key)
+        Ok(Self { provider: SecretsProvider::Passphrase { salt }, kind: Kind::Local(key.into()) })
     }
 
     /// Slow by design. Gives `None` for the wrong passphrase.
@@ -52,11 +93,32 @@ impl Key {
             Diagnostic::error(codes::SECRETS_PROVIDER_FAILED, "the stack's encryption salt is malformed")
                 .remedy("restore `encryptionsalt` in the stack's config file from version control")
         })?;
-        let key = Self::derive(passphrase, &random, salt);
-        Ok(key.decrypt(probe).is_ok_and(|word| word == PROBE).then_some(key))
+        let (key, provider) = (LocalKey::derive(passphrase, &random), SecretsProvider::Passphrase { salt: salt.into() });
+        Ok(key.decrypt(probe).is_ok_and(|word| word == PROBE).then(|| Self { provider, kind: Kind::Local(key.into()) }))
+    }
+}
+
+/// For callers that have not moved to [`Key::encrypt_all`] and [`Key::decrypt_all`].
+impl Cipher for Key {
+    fn encrypt(&self, plaintext: &str) -> Result<String> {
+        self.local().ok_or_else(needs_network)?.encrypt(plaintext)
     }
 
-    fn derive(passphrase: &str, random: &[u8], salt: &str) -> Self {
+    fn decrypt(&self, ciphertext: &str) -> Result<String> {
+        self.local().ok_or_else(needs_network)?.decrypt(ciphertext)
+    }
+}
+
+fn needs_network() -> Diagnostic {
+    Diagnostic::error(codes::BAD_SECRET, "a service's key cannot be used here")
+}
+
+impl LocalKey {
+    fn new(bytes: &KeyBytes) -> Self {
+        Self(Aes256Gcm::new((&**bytes).into()))
+    }
+
+    fn derive(passphrase: &str, random: &[u8]) -> Self {
         let mut bytes = KeyBytes::default();
         // Unlike the generic functions, this one is compiled in its own crate, which every profile optimises.
         pbkdf2::pbkdf2_hmac_with_params(
@@ -66,21 +128,21 @@ impl Key {
             ROUNDS,
             &mut *bytes,
         );
-        Self::new(SecretsProvider::Passphrase { salt: salt.to_owned() }, &bytes)
+        Self::new(&bytes)
     }
 }
 
-impl Cipher for Key {
+impl Cipher for LocalKey {
     fn encrypt(&self, plaintext: &str) -> Result<String> {
         let nonce: [u8; 12] = rand::random();
-        let sealed = (self.cipher.encrypt(&nonce.into(), plaintext.as_bytes()))
+        let sealed = (self.0.encrypt(&nonce.into(), plaintext.as_bytes()))
             .map_err(|_| Diagnostic::error(codes::BAD_SECRET, "a secret is too long to encrypt"))?;
         Ok(format!("v1:{}:{}", BASE64_STANDARD.encode(nonce), BASE64_STANDARD.encode(sealed)))
     }
 
     fn decrypt(&self, ciphertext: &str) -> Result<String> {
         let opened =
-            split(ciphertext).and_then(|(nonce, sealed)| self.cipher.decrypt(&nonce.into(), &*sealed).ok());
+            split(ciphertext).and_then(|(nonce, sealed)| self.0.decrypt(&nonce.into(), &*sealed).ok());
         opened.and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(|| {
             Diagnostic::error(
                 codes::BAD_SECRET,

@@ -6,13 +6,14 @@ mod service;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use plumb_base::Environment;
 use plumb_core::Diagnostic;
 use serde_json::{Map, Value as Json, json};
 use tokio::sync::Mutex;
 use zeroize::Zeroizing;
 
-pub use self::key::Key;
-use crate::{Result, Variables, blocking, codes};
+pub use self::key::{Key, LocalKey};
+use crate::{Backend, Result, Service, StackName, service_url, blocking, codes};
 
 /// What a checkpoint or a stack's config file says about its key. Nothing in it is secret.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,7 +22,9 @@ pub enum SecretsProvider {
     Passphrase { salt: String },
     /// `secretsprovider` and `encryptedkey` (base64) in a config file.
     Cloud { url: String, encrypted_key: String },
-    /// One that Plumb cannot unlock, such as Pulumi Cloud's `service`.
+    /// The key that the service at `url` keeps for `stack`. A config file selects it by naming no other.
+    Service { url: String, stack: StackName },
+    /// One that Plumb cannot unlock.
     Other { kind: String },
 }
 
@@ -29,6 +32,11 @@ impl SecretsProvider {
     /// Takes the fields that it knows out of a checkpoint's `secrets_providers`.
     pub(crate) fn take_from(fields: &mut Map<String, Json>) -> Option<Self> {
         let kind = fields.remove("type")?.as_str().filter(|kind| !kind.is_empty())?.to_owned();
+        if kind == "service"
+            && let Some(provider) = fields.get("state").and_then(Self::in_service)
+        {
+            return Some(provider);
+        }
         let mut take = |key: &str| {
             let value = fields.get_mut("state")?.as_object_mut()?.remove(key)?;
             value.as_str().map(str::to_owned)
@@ -43,19 +51,28 @@ impl SecretsProvider {
         })
     }
 
+    fn in_service(state: &Json) -> Option<Self> {
+        let [url, owner, project, stack] = ["url", "owner", "project", "stack"].map(|key| state[key].as_str());
+        Some(Self::Service { url: url?.to_owned(), stack: StackName::new(owner?, Some(project?), stack?).ok()? })
+    }
+
     /// The reverse of [`Self::take_from`].
     pub(crate) fn put_into(&self, mut fields: Map<String, Json>) -> Map<String, Json> {
         let (kind, known) = match self {
-            Self::Passphrase { salt } => ("passphrase", vec![("salt", salt)]),
+            Self::Passphrase { salt } => ("passphrase", vec![("salt", salt.as_str())]),
             Self::Cloud { url, encrypted_key } => {
-                ("cloud", vec![("url", url), ("encryptedkey", encrypted_key)])
+                ("cloud", vec![("url", url.as_str()), ("encryptedkey", encrypted_key)])
+            }
+            Self::Service { url, stack } => {
+                let (owner, project) = (stack.organization(), stack.project().unwrap_or_default());
+                ("service", vec![("url", url.as_str()), ("owner", owner), ("project", project), ("stack", stack.stack())])
             }
             Self::Other { kind } => (kind.as_str(), Vec::new()),
         };
         fields.insert("type".into(), kind.into());
         for (key, value) in known {
             if let Json::Object(state) = fields.entry("state").or_insert_with(|| json!({})) {
-                state.insert(key.into(), value.as_str().into());
+                state.insert(key.into(), value.into());
             }
         }
         fields
@@ -75,9 +92,10 @@ type Ask = dyn Fn(PassphraseRequest<'_>) -> Result<Option<String>> + Send + Sync
 /// Unlocks keys, each at most once and only when it is asked to. Clones share their keys.
 #[derive(Clone)]
 pub struct Keyring {
-    variables: Variables,
+    variables: Environment,
     ask: Arc<Ask>,
     unlocked: Arc<Mutex<Unlocked>>,
+    services: Arc<parking_lot::Mutex<Vec<Service>>>,
 }
 
 #[derive(Default)]
@@ -91,10 +109,24 @@ impl Keyring {
     /// `ask` runs off the async threads and may prompt. It is asked again after each wrong passphrase, until
     /// it answers `None`. The variables hold the credentials of key services.
     pub fn new(
-        variables: Variables,
+        variables: Environment,
         ask: impl Fn(PassphraseRequest<'_>) -> Result<Option<String>> + Send + Sync + 'static,
     ) -> Self {
-        Self { variables, ask: Arc::new(ask), unlocked: Arc::default() }
+        Self { variables, ask: Arc::new(ask), unlocked: Arc::default(), services: Arc::default() }
+    }
+
+    /// Lets the keys that `backend` keeps be used with its token. Any other service gets only its stored login.
+    pub fn trust(&self, backend: &Backend) {
+        self.services.lock().extend(backend.service().cloned());
+    }
+
+    async fn service(&self, url: &str) -> Result<Service> {
+        let url = service_url(url).ok_or_else(|| crate::store::invalid_url(url, "it is not a service's".into()))?;
+        let trusted = self.services.lock().iter().find(|service| service.url() == url).cloned();
+        match trusted {
+            Some(service) => Ok(service),
+            None => Service::open_with_stored_login(&url, &self.variables).await,
+        }
     }
 
     pub async fn unlock(&self, provider: &SecretsProvider) -> Result<Arc<Key>> {
@@ -113,6 +145,9 @@ impl Keyring {
             SecretsProvider::Cloud { url, encrypted_key } => {
                 let bytes = service::unwrap(url, encrypted_key, &self.variables).await;
                 bytes.map(|bytes| Key::new(provider.clone(), &bytes))
+            }
+            SecretsProvider::Service { url, stack } => {
+                self.service(url).await.map(|service| service.key_named(stack, provider.clone()))
             }
             SecretsProvider::Other { kind } => Err(Diagnostic::error(
                 codes::SECRETS_PROVIDER_FAILED,

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
+use plumb_base::Environment;
 use tempfile::NamedTempFile;
 
 use super::{Condition, Listed, Object, Store, Version, failure, invalid_url};
-use crate::{Result, Variables, blocking};
+use crate::{Result, blocking};
 
 /// Holds files until they are whole. Pulumi would take a half-written one in its lock folder for a lock.
 const STAGING: &str = ".pulumi/staging";
@@ -33,7 +34,7 @@ pub(crate) struct Folder {
 
 impl Folder {
     /// `path` is what follows `file://`. As in Pulumi, it may be relative or start with `~`.
-    pub(super) fn open(path: &str, variables: &Variables) -> Result<Self> {
+    pub(super) fn open(path: &str, variables: &Environment) -> Result<Self> {
         let invalid = |reason: String| invalid_url(&format!("file://{path}"), reason);
         let path = path.split('?').next().unwrap_or_default();
         let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
@@ -42,7 +43,7 @@ impl Folder {
                 let home = variables.get("HOME").ok_or_else(|| invalid("HOME is not set".into()))?;
                 Path::new(home).join(rest.trim_start_matches('/'))
             }
-            None => Path::new(".").join(&*path),
+            None => variables.absolute(&*path),
         };
         match fs::canonicalize(&root) {
             Ok(root) if root.is_dir() => Ok(Self { root }),

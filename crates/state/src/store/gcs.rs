@@ -47,7 +47,8 @@ impl Gcs {
     pub fn open(mut location: Location, settings: &Settings) -> Attempt<Self> {
         // These only serve to sign URLs, which a backend never does.
         location.ignore(&["access_id", "private_key_path"]);
-        let (client, emulator) = (cloud::client()?, settings.variables.get("STORAGE_EMULATOR_HOST"));
+        let (client, emulator) =
+            (plumb_base::http::client(&settings.variables)?, settings.variables.get("STORAGE_EMULATOR_HOST"));
         let universe = location.take("universe_domain").unwrap_or_else(|| "googleapis.com".into());
         let service = match emulator {
             Some(url) if url.contains("://") => url.trim_end_matches('/').to_owned(),

@@ -102,20 +102,14 @@ pub(crate) async fn open(url: &str, settings: &Settings) -> Result<Arc<dyn Store
         ("postgres", _) => {
             Arc::new(postgres::Postgres::new(location()?, settings).map_err(invalid)?.prepare().await?)
         }
-        ("https" | "http", _) => {
-            return Err(invalid("Plumb does not talk to Pulumi Cloud".into()).remedy(
-                "run `plumb login --local`, or log in to a bucket; move a stack there with \
-                 `pulumi stack export --show-secrets` and `plumb stack import`",
-            ));
-        }
         _ => {
             return Err(invalid("it is not a kind of backend that Plumb supports".into())
-                .remedy("log in to a file://, s3://, gs://, azblob:// or postgres:// URL, or run `plumb login --local`"));
+                .remedy("log in to a file://, s3://, gs://, azblob://, postgres:// or https:// URL, or run `plumb login --local`"));
         }
     })
 }
 
-fn invalid_url(url: &str, reason: String) -> Diagnostic {
+pub(crate) fn invalid_url(url: &str, reason: String) -> Diagnostic {
     Diagnostic::error(codes::INVALID_BACKEND, format!("cannot use the backend {}: {reason}", redact_url(url)))
         .remedy("correct the URL; docs/backends.md lists each backend's options")
 }

@@ -18,7 +18,8 @@ fn flipped(engine: &impl Engine, text: &Json) -> Option<String> {
 
 /// Makes a key, and unlocks it again as another process would. Gives what is stored of it.
 async fn round_trip(url: &str, variables: &[(&str, &str)]) -> String {
-    let keyring = || keyring_with(variables.iter().copied().collect(), "");
+    let keyring =
+        || keyring_with(plumb_base::Environment::empty("/").with_all(variables.iter().copied()), "");
     let key = keyring().new_cloud_key(url).await.unwrap();
     let again = keyring().unlock(key.provider()).await.unwrap();
     assert_eq!(again.decrypt(&key.encrypt("née").unwrap()).unwrap(), "née");
@@ -27,7 +28,9 @@ async fn round_trip(url: &str, variables: &[(&str, &str)]) -> String {
 }
 
 async fn refusal(url: &str, variables: &[(&str, &str)]) -> String {
-    let attempt = keyring_with(variables.iter().copied().collect(), "").new_cloud_key(url).await;
+    let attempt = keyring_with(plumb_base::Environment::empty("/").with_all(variables.iter().copied()), "")
+        .new_cloud_key(url)
+        .await;
     failure(attempt, codes::SECRETS_PROVIDER_FAILED).message.clone()
 }
 

@@ -8,7 +8,29 @@ use serde_json::{Value as Json, json};
 use crate::conformance::child::Updater;
 use crate::support::*;
 
+const LOCKS: &str = "locks/organization/app/dev";
+/// Where the first release kept its lock.
 const LOCK: &str = "locks/organization/app/dev/plumb.json";
+
+/// Removes the only lock, and gives its content.
+fn take_lock(site: &Site) -> Json {
+    let [path] = &site.files(LOCKS)[..] else { panic!("there is not one lock") };
+    let lock = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    std::fs::remove_file(path).unwrap();
+    lock
+}
+
+#[tokio::test]
+async fn no_two_runs_share_a_lock_file_so_that_a_late_unlock_removes_only_its_own() {
+    let (site, stack) = Site::new(Kind::File).await;
+    let (first, first_files) = (stack.lock(NOW).await.unwrap(), site.files(LOCKS));
+    stack.cancel().await.unwrap();
+    let (second, second_files) = (stack.lock(NOW).await.unwrap(), site.files(LOCKS));
+    assert_ne!(first_files, second_files);
+    first.release().await.unwrap();
+    assert_eq!(site.files(LOCKS), second_files);
+    second.release().await.unwrap();
+}
 
 #[tokio::test]
 async fn only_a_holder_that_is_provably_dead_is_replaced() {
@@ -19,7 +41,7 @@ async fn only_a_holder_that_is_provably_dead_is_replaced() {
     failure(stack.lock(NOW).await, codes::STACK_LOCKED);
     holder.process.kill().await.unwrap();
 
-    let dead: Json = serde_json::from_slice(&std::fs::read(site.path(LOCK)).unwrap()).unwrap();
+    let dead: Json = take_lock(&site);
     for (pointer, value) in [
         ("/hostname", json!("another-host")),
         ("/plumb/pidSpace", json!("a boot that is not earlier/pid:[1]")),
@@ -47,7 +69,7 @@ async fn only_a_holder_that_is_provably_dead_is_replaced() {
 async fn a_holder_from_before_this_boot_is_replaced() {
     let (site, stack) = Site::new(Kind::File).await;
     Updater::start(&site, "a", &[]).await.process.kill().await.unwrap();
-    let mut lock: Json = serde_json::from_slice(&std::fs::read(site.path(LOCK)).unwrap()).unwrap();
+    let mut lock: Json = take_lock(&site);
     (lock["pid"], lock["timestamp"]) = (json!(1), json!("2001-01-01T00:00:00Z"));
     let boot = lock["plumb"]["pidSpace"].as_str().unwrap().split_once('/').unwrap().0.to_owned();
 
@@ -71,5 +93,5 @@ async fn pulumis_lock_yields_only_to_cancel() {
     assert_eq!(error.message, "the stack is currently locked by 1 lock(s)");
     assert!(error.notes[0].contains("with Pulumi") && !error.notes[0].contains('\u{1b}'), "{error:?}");
     stack.cancel().await.unwrap();
-    assert!(site.files("locks/organization/app/dev").is_empty());
+    assert!(site.files(LOCKS).is_empty());
 }

@@ -126,7 +126,10 @@ async fn a_journal_outlives_pulumis_cancel() {
 
 async fn share_a_key_service(url: &str, variables: &[(&str, &str)]) {
     let site = Site::empty(Kind::File);
-    let (pulumi, keyring) = (Pulumi(&site, variables), keyring_with(variables.iter().copied().collect(), ""));
+    let (pulumi, keyring) = (
+        Pulumi(&site, variables),
+        keyring_with(plumb_base::Environment::empty("/").with_all(variables.iter().copied()), ""),
+    );
     pulumi.run(&format!("stack init dev --secrets-provider {url}"));
     pulumi.run("config set --secret password theirs");
     let config = pulumi.config_file();

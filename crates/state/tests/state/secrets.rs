@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use plumb_base::Environment;
 use plumb_core::value::json::Cipher;
 use plumb_core::{Resource, Role, Urn, Value, props};
-use plumb_state::{Keyring, SecretsProvider, Update, Variables, codes};
+use plumb_state::{Keyring, SecretsProvider, Update, codes};
 use plumb_teststores::Kind;
 
 use crate::support::*;
@@ -26,7 +27,7 @@ async fn a_key_is_derived_only_when_needed_and_then_once() {
     save(&stack, snapshot_of([root.clone(), thing("a")])).await;
     let asked = Arc::new(AtomicUsize::new(0));
     let counter = asked.clone();
-    let keyring = Keyring::new(Variables::default(), move |_| {
+    let keyring = Keyring::new(Environment::empty("/"), move |_| {
         counter.fetch_add(1, Ordering::SeqCst);
         Ok(Some(PASSPHRASE.into()))
     });
@@ -47,7 +48,7 @@ async fn a_key_is_derived_only_when_needed_and_then_once() {
 async fn a_wrong_passphrase_a_bad_salt_and_a_damaged_secret_are_told_apart() {
     let (_site, stack) = Site::new(Kind::File).await;
     save(&stack, snapshot_of([thing("a")])).await;
-    let wrong = keyring_with(Variables::default(), "wrong");
+    let wrong = keyring_with(Environment::empty("/"), "wrong");
     failure(stack.read().await.unwrap().snapshot(Some(&wrong)).await, codes::WRONG_PASSPHRASE);
     failure(
         wrong.unlock(&SecretsProvider::Passphrase { salt: "v1:x".into() }).await,
@@ -79,7 +80,7 @@ async fn a_change_of_passphrase_that_was_cut_short_can_be_run_again() {
     save(&stack, snapshot_of([thing("a")])).await;
     // The second time, the state has the new passphrase and the config file still has the old one.
     for _ in 0..2 {
-        let keyring = keyring_with(Variables::default(), PASSPHRASE);
+        let keyring = keyring_with(Environment::empty("/"), PASSPHRASE);
         let new = keyring.new_passphrase_key("new".into()).await.unwrap();
         let mut session = stack.lock(NOW).await.unwrap();
         let snapshot = session.load(&keyring).await.unwrap();
@@ -89,7 +90,7 @@ async fn a_change_of_passphrase_that_was_cut_short_can_be_run_again() {
     }
     let state = stack.read().await.unwrap();
     assert_eq!(
-        state.snapshot(Some(&keyring_with(Variables::default(), "new"))).await.unwrap(),
+        state.snapshot(Some(&keyring_with(Environment::empty("/"), "new"))).await.unwrap(),
         snapshot_of([thing("a")])
     );
 }

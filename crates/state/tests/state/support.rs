@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use plumb_base::Environment;
 use plumb_core::journal::{Change, Ledger, Record};
 use plumb_core::snapshot::OperationKind;
 use plumb_core::{Code, Diagnostic, Resource, Role, Snapshot, Urn, Value, props};
 use plumb_engine::deployment::Journal;
-use plumb_state::{Backend, Key, Keyring, SecretsProvider, Session, Settings, Stack, Update, Variables};
+use plumb_state::{Backend, Key, Keyring, SecretsProvider, Session, Settings, Stack, Update};
 use plumb_teststores::{Kind, Place, Proxy};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
@@ -22,20 +23,14 @@ pub const LONG: Duration = Duration::from_secs(120);
 
 pub type Vars = BTreeMap<String, String>;
 
-pub fn install_tls() {
-    #[allow(deprecated, reason = "the alternative needs a C toolchain")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
-pub fn keyring_with(variables: Variables, passphrase: &'static str) -> Keyring {
-    install_tls();
+pub fn keyring_with(variables: Environment, passphrase: &'static str) -> Keyring {
     Keyring::new(variables, move |request| Ok((request.attempt == 0).then(|| passphrase.to_owned())))
 }
 
 /// One for all tests, so that the key is derived once.
 pub async fn keyring() -> &'static Keyring {
     static KEYRING: OnceCell<Keyring> = OnceCell::const_new();
-    KEYRING.get_or_init(|| async { keyring_with(Variables::default(), PASSPHRASE) }).await
+    KEYRING.get_or_init(|| async { keyring_with(Environment::empty("/"), PASSPHRASE) }).await
 }
 
 pub fn provider() -> SecretsProvider {
@@ -47,8 +42,7 @@ pub async fn key() -> Arc<Key> {
 }
 
 pub async fn open(url: &str, variables: &Vars, rescue: PathBuf) -> Result<Backend, Diagnostic> {
-    install_tls();
-    Backend::open(url, Settings::new(variables.iter().collect(), rescue)?).await
+    Backend::open(url, Settings::new(Environment::empty("/").with_all(variables), rescue)?).await
 }
 
 pub fn dev(backend: &Backend) -> Stack {

@@ -5,10 +5,10 @@ use std::time::SystemTime;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use plumb_base::Environment;
 use serde_json::json;
 
 use super::{Direction, decoded};
-use crate::Variables;
 use crate::cloud::aws::Aws;
 use crate::cloud::{self, Attempt, Location, call, causes, field};
 
@@ -16,7 +16,7 @@ pub(super) async fn transform(
     mut location: Location,
     direction: Direction,
     input: &[u8],
-    variables: &Variables,
+    variables: &Environment,
 ) -> Attempt<Vec<u8>> {
     let (key, context) = (location.name(), location.take_prefixed("context_"));
     if let Some(region) = key.strip_prefix("arn:").and_then(|arn| arn.split(':').nth(2)) {
@@ -54,7 +54,8 @@ pub(super) async fn transform(
         signable.and_then(|signable| sign(signable, &parameters.into())).map_err(|error| causes(&error))?;
 
     let headers = headers.into_iter().chain(signed.output().headers());
-    let request =
-        headers.fold(cloud::client()?.post(&url), |request, (name, value)| request.header(name, value));
+    let request = headers.fold(plumb_base::http::client(variables)?.post(&url), |request, (name, value)| {
+        request.header(name, value)
+    });
     decoded(field(&call(request.body(body)).await?, output)?)
 }

@@ -1,10 +1,10 @@
 //! `azurekeyvault://<vault>.vault.azure.net/keys/<name>[/<version>]`.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use plumb_base::Environment;
 use serde_json::json;
 
 use super::Direction;
-use crate::Variables;
 use crate::cloud::azure::Entra;
 use crate::cloud::{self, Attempt, Location, call, field};
 
@@ -15,7 +15,7 @@ pub(super) async fn transform(
     mut location: Location,
     direction: Direction,
     input: &[u8],
-    variables: &Variables,
+    variables: &Environment,
 ) -> Attempt<Vec<u8>> {
     let name = location.plain_name()?;
     let parts = name.split_once("/keys/").and_then(|(host, key)| Some((host, host.split_once('.')?.1, key)));
@@ -31,7 +31,7 @@ pub(super) async fn transform(
         BASE64_URL_SAFE_NO_PAD.encode(input)
     };
 
-    let client = cloud::client()?;
+    let client = plumb_base::http::client(variables)?;
     let token = Entra::new(variables, &format!("https://{domain}")).token().await?;
     let service = variables
         .get("PLUMB_AZURE_KEY_VAULT_ENDPOINT")

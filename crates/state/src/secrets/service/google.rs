@@ -1,10 +1,10 @@
 //! `gcpkms://projects/<p>/locations/<l>/keyRings/<r>/cryptoKeys/<k>`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use plumb_base::Environment;
 use serde_json::json;
 
 use super::{Direction, decoded};
-use crate::Variables;
 use crate::cloud::google::Google;
 use crate::cloud::{self, Attempt, Location, call, field};
 
@@ -12,7 +12,7 @@ pub(super) async fn transform(
     mut location: Location,
     direction: Direction,
     input: &[u8],
-    variables: &Variables,
+    variables: &Environment,
 ) -> Attempt<Vec<u8>> {
     let service = variables
         .get("CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDKMS")
@@ -27,7 +27,7 @@ pub(super) async fn transform(
         body["additionalAuthenticatedData"] = data.into();
     }
     location.finish()?;
-    let client = cloud::client()?;
+    let client = plumb_base::http::client(variables)?;
     let token = Google::new(variables).token().await?;
     decoded(field(&call(client.post(url).bearer_auth(token).json(&body)).await?, received)?)
 }

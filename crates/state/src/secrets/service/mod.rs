@@ -6,12 +6,13 @@ mod google;
 mod vault;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use plumb_base::Environment;
 use plumb_core::Diagnostic;
 use zeroize::Zeroizing;
 
 use super::key::KeyBytes;
 use crate::cloud::{Attempt, Location};
-use crate::{Result, Variables, codes, redact_url};
+use crate::{Result, codes, redact_url};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Direction {
@@ -30,14 +31,14 @@ impl Direction {
 }
 
 /// Gives `encryptedkey`.
-pub(super) async fn wrap(url: &str, key: &KeyBytes, variables: &Variables) -> Result<String> {
+pub(super) async fn wrap(url: &str, key: &KeyBytes, variables: &Environment) -> Result<String> {
     let wrapped = transform(url, Direction::Encrypt, &**key, variables).await;
     wrapped
         .map(|bytes| BASE64_STANDARD.encode(bytes))
         .map_err(|cause| failed(url, Direction::Encrypt, &cause))
 }
 
-pub(super) async fn unwrap(url: &str, encrypted_key: &str, variables: &Variables) -> Result<KeyBytes> {
+pub(super) async fn unwrap(url: &str, encrypted_key: &str, variables: &Environment) -> Result<KeyBytes> {
     let key = async {
         let wrapped = BASE64_STANDARD.decode(encrypted_key).map_err(|_| "`encryptedkey` is not base64")?;
         let key = Zeroizing::new(transform(url, Direction::Decrypt, &wrapped, variables).await?);
@@ -46,7 +47,12 @@ pub(super) async fn unwrap(url: &str, encrypted_key: &str, variables: &Variables
     key.await.map_err(|cause| failed(url, Direction::Decrypt, &cause))
 }
 
-async fn transform(url: &str, direction: Direction, input: &[u8], variables: &Variables) -> Attempt<Vec<u8>> {
+async fn transform(
+    url: &str,
+    direction: Direction,
+    input: &[u8],
+    variables: &Environment,
+) -> Attempt<Vec<u8>> {
     let unknown = "Plumb knows `passphrase`, awskms://, azurekeyvault://, gcpkms:// and hashivault://";
     let location = Location::parse(url).map_err(|cause| format!("{cause}; {unknown}"))?;
     match location.scheme.as_str() {

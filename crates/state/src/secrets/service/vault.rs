@@ -1,18 +1,18 @@
 //! `hashivault://<key>`, a key of Vault's transit engine.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use plumb_base::Environment;
 use reqwest::Certificate;
 use serde_json::json;
 
 use super::{Direction, decoded};
-use crate::Variables;
 use crate::cloud::{self, Attempt, Location, call, causes, field, read_file};
 
 pub(super) async fn transform(
     mut location: Location,
     direction: Direction,
     input: &[u8],
-    variables: &Variables,
+    variables: &Environment,
 ) -> Attempt<Vec<u8>> {
     let server = variables.first(&["VAULT_SERVER_URL", "VAULT_ADDR"]).ok_or("VAULT_ADDR is not set")?;
     let token = variables.first(&["VAULT_SERVER_TOKEN", "VAULT_TOKEN"]);
@@ -24,7 +24,7 @@ pub(super) async fn transform(
         location.plain_name()?
     );
     location.finish()?;
-    let mut client = cloud::client_builder();
+    let mut client = plumb_base::http::builder(variables)?;
     if let Some(path) = variables.get("VAULT_CACERT") {
         let authorities = Certificate::from_pem_bundle(read_file(path)?.as_bytes());
         client = client.tls_certs_only(authorities.map_err(|error| causes(&error))?);

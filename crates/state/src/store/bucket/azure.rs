@@ -11,12 +11,14 @@ use object_store::client::{HttpClient, HttpConnector, HttpRequestBody, ReqwestCo
 use object_store::path::Path;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use plumb_base::Environment;
+
 use super::{Bucket, client_options, no_credentials, quick_retries};
+use crate::Settings;
 use crate::cloud::azure::Entra;
 use crate::cloud::{Attempt, Location, causes};
 use crate::settings::is_true;
 use crate::store::remote::Remote;
-use crate::{Settings, Variables};
 
 pub fn open(mut location: Location, settings: &Settings) -> Attempt<impl crate::store::Store + use<>> {
     let variables = &settings.variables;
@@ -85,12 +87,12 @@ impl Deleter {
 }
 
 /// A part of the connection string.
-fn connection<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
+fn connection<'a>(variables: &'a Environment, name: &str) -> Option<&'a str> {
     let text = variables.first(&["AZURE_STORAGE_CONNECTION_STRING", "AZURE_STORAGEBLOB_CONNECTIONSTRING"])?;
     text.split(';').find_map(|part| part.strip_prefix(name)?.strip_prefix('='))
 }
 
-fn endpoint(location: &mut Location, variables: &Variables, account: &str) -> Attempt<String> {
+fn endpoint(location: &mut Location, variables: &Environment, account: &str) -> Attempt<String> {
     let mut setting = |option, variable| location.take(option).or(variables.get(variable).map(str::to_owned));
     let (domain, protocol) =
         (setting("domain", "AZURE_STORAGE_DOMAIN"), setting("protocol", "AZURE_STORAGE_PROTOCOL"));

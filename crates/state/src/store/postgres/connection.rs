@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use plumb_base::Environment;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{
@@ -13,7 +14,6 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStor
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::Variables;
 use crate::cloud::{Attempt, Location, causes};
 
 /// The options that a variable stands in for.
@@ -38,7 +38,7 @@ pub(super) struct Connector {
 }
 
 impl Connector {
-    pub fn new(mut location: Location, variables: &Variables) -> Attempt<Self> {
+    pub fn new(mut location: Location, variables: &Environment) -> Attempt<Self> {
         for (option, value) in location.login_options() {
             location.set_default(option, &value);
         }

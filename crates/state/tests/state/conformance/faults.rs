@@ -37,14 +37,14 @@ pub async fn a_lost_read_is_asked_again(kind: Kind) {
     site.proxy().set(lose("stacks"));
     let session = stack.lock(NOW).await.unwrap();
     assert!(site.proxy().is_sound());
-    // The lock is read once the journal's header is written, and again before it is released.
+    // The lock is read once the journal's header is written.
     site.proxy().set(lose("locks"));
     let mut run = Run::within(session).await;
     run.create("a").await.unwrap();
     assert!(site.proxy().is_sound());
     run.finish().await.unwrap();
     let session = stack.lock(NOW).await.unwrap();
-    site.proxy().set(lose("locks"));
+    site.proxy().set(Fault::LoseReply("DELETE", "locks"));
     session.release().await.unwrap();
     assert!(site.proxy().is_sound() && !stack.is_locked().await.unwrap());
 }

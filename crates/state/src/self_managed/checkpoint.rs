@@ -5,9 +5,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-use super::{Checkpoint, Compression, corrupt, expand};
+use super::StoredStack;
+use crate::checkpoint::{Checkpoint, Compression, corrupt, expand};
 use crate::store::{Condition, Version};
-use crate::{Result, Stack, blocking};
+use crate::{Result, blocking};
 
 /// Which of the possible files a checkpoint is, and which write to it.
 #[derive(Clone)]
@@ -42,7 +43,7 @@ impl StoredCheckpoint {
     }
 }
 
-impl Stack {
+impl StoredStack {
     pub(crate) fn checkpoint_key(&self, compression: Compression) -> String {
         self.name().checkpoint_key() + compression.extension()
     }

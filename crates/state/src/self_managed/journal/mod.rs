@@ -13,10 +13,11 @@ use bytes::Bytes;
 use jiff::Timestamp;
 
 use self::format::Contents;
+use super::StoredStack;
+use crate::Result;
 use crate::store::Condition;
-use crate::{Result, Stack};
 
-const EXTENSION: &str = ".journal";
+const EXTENSION: &str = "journal";
 
 /// The segments of one journal, as they were listed.
 #[derive(Default)]
@@ -45,14 +46,14 @@ impl Found {
     }
 }
 
-fn segment_key(stack: &Stack, id: &str, number: u64) -> String {
-    format!("{}/{id}.{number:08}{EXTENSION}", stack.name().journal_folder())
+fn segment_key(stack: &StoredStack, id: &str, number: u64) -> String {
+    format!("{}/{id}.{number:08}.{EXTENSION}", stack.name().journal_folder())
 }
 
-pub(crate) async fn list(stack: &Stack) -> Result<Vec<Segments>> {
+pub(crate) async fn list(stack: &StoredStack) -> Result<Vec<Segments>> {
     let mut journals = BTreeMap::<String, Segments>::new();
     for file in stack.store().children(&stack.name().journal_folder()).await? {
-        let parts = file.name.strip_suffix(EXTENSION).and_then(|stem| stem.split_once('.'));
+        let parts = file.name.strip_suffix(EXTENSION).and_then(|stem| stem.strip_suffix('.')?.split_once('.'));
         let Some((id, Ok(number))) = parts.map(|(id, number)| (id, number.parse::<u32>())) else { continue };
         let segments =
             journals.entry(id.into()).or_insert_with(|| Segments { id: id.into(), ..Segments::default() });
@@ -76,7 +77,7 @@ impl Segments {
     }
 
     /// Ends the journal, taking in the segments that its writer adds meanwhile.
-    pub async fn seal(&mut self, stack: &Stack) -> Result<()> {
+    pub async fn seal(&mut self, stack: &StoredStack) -> Result<()> {
         while self.seal.is_none() {
             let next = self.numbers.last().map_or(0, |last| last + 1);
             let (key, patience) = (segment_key(stack, &self.id, next), stack.settings().patience);
@@ -89,7 +90,7 @@ impl Segments {
     }
 
     /// A segment that is missing shows as damage, by the gap in the numbers of the lines.
-    pub async fn read(&self, stack: &Stack) -> Result<Found> {
+    pub async fn read(&self, stack: &StoredStack) -> Result<Found> {
         let objects = stack.store().get_all(self.keys(stack)).await?;
         let parts: Vec<_> = objects.into_iter().flatten().map(|object| object.bytes).collect();
         let place = stack.store().locate(&format!("{}/{}.*", stack.name().journal_folder(), self.id));
@@ -97,16 +98,16 @@ impl Segments {
     }
 
     /// Leaves the seal, which must outlast a writer that is only paused.
-    pub async fn delete(&self, stack: &Stack) -> Result<()> {
+    pub async fn delete(&self, stack: &StoredStack) -> Result<()> {
         stack.store().delete_all(self.keys(stack)).await
     }
 
-    pub async fn delete_seal(&self, stack: &Stack) -> Result<()> {
+    pub async fn delete_seal(&self, stack: &StoredStack) -> Result<()> {
         let keys = self.seal.map(|(number, _)| segment_key(stack, &self.id, number));
         stack.store().delete_all(keys.into_iter().collect()).await
     }
 
-    fn keys(&self, stack: &Stack) -> Vec<String> {
+    fn keys(&self, stack: &StoredStack) -> Vec<String> {
         self.numbers.iter().map(|&number| segment_key(stack, &self.id, number)).collect()
     }
 }

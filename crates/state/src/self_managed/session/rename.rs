@@ -6,24 +6,17 @@ use std::time::Duration;
 use plumb_core::urn::STACK_TYPE;
 use plumb_core::{Resource, Urn};
 
-use super::Session;
+use super::StoreSession;
 use crate::checkpoint::Decoding;
-use crate::lock::{Claim, Lock};
-use crate::{Result, Stack, StackName, Update};
+use crate::self_managed::StoredStack;
+use crate::self_managed::lock::{Claim, Lock};
+use crate::traits::Session;
+use crate::{Result, StackName, Update};
 
-impl Session {
-    /// Moves the stack, its history and its tags to `name`, changes its URNs to match, and unlocks. Needs no
-    /// key. The old stack goes only once the new one is whole.
-    pub async fn rename(self, name: StackName) -> Result<()> {
-        let target = self.stack.backend().stack(name);
-        match self.copy_to(&target).await {
-            Ok(()) => self.remove(false).await,
-            Err(error) => Err::<(), _>(error).and(self.release().await),
-        }
-    }
-
-    async fn copy_to(&self, target: &Stack) -> Result<()> {
-        let mut snapshot = self.state()?.decode_aside(Decoding::Verbatim).await?;
+impl StoreSession {
+    pub(super) async fn copy_to(&self, target: &StoredStack) -> Result<()> {
+        let state = self.state()?;
+        let mut snapshot = state.decode_aside(Decoding::Verbatim).await?;
         let pending = snapshot.pending.iter_mut().map(|operation| &mut operation.resource);
         for resource in snapshot.resources.iter_mut().chain(pending) {
             move_resource(Arc::make_mut(resource), target.name());
@@ -31,7 +24,7 @@ impl Session {
         target.refuse_if_exists().await?;
         let lock = Lock::acquire(target, Claim::Wait(Duration::ZERO)).await?;
         let copied = async {
-            let checkpoint = target.create_from(self.frame.clone(), &snapshot).await?;
+            let checkpoint = target.create_from(state.frame().clone(), &snapshot).await?;
             self.stack.copy_history_to(target).await?;
             target.set_tags(&self.stack.tags().await?).await?;
             let update = Update::new("rename", format!("renamed from {}", self.stack.name()));

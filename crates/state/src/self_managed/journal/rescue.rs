@@ -5,52 +5,37 @@ use std::io::{self, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use plumb_core::Diagnostic;
-use sha2::{Digest, Sha256};
 
 use super::{EXTENSION, Found};
+use crate::Result;
+use crate::rescue::{self, failed};
+use crate::self_managed::StoredStack;
 use crate::store::write_durably;
-use crate::{Result, Stack, blocking, codes};
 
-/// The folder of one stack's rescued journals, named so that stacks of different backends stay apart.
-pub(crate) fn folder(stack: &Stack) -> PathBuf {
+pub(crate) fn folder(stack: &StoredStack) -> PathBuf {
     let place =
         format!("{}\n{}", stack.store().server(), stack.store().locate(&stack.name().checkpoint_key()));
-    let digest = hex::encode(Sha256::digest(place));
-    stack.settings().rescue_folder.join(format!("{}-{}", stack.name().stack(), &digest[..16]))
+    rescue::folder(stack.settings(), stack.name(), &place)
 }
 
-pub(crate) fn path(stack: &Stack, id: &str) -> PathBuf {
-    folder(stack).join(format!("{id}{EXTENSION}"))
+pub(crate) fn path(stack: &StoredStack, id: &str) -> PathBuf {
+    folder(stack).join(format!("{id}.{EXTENSION}"))
 }
 
-pub(crate) async fn find(stack: &Stack) -> Result<Vec<Found>> {
-    let folder = folder(stack);
-    blocking(move || {
-        let mut found = Vec::new();
-        // Where the folder cannot be listed, nothing can have been kept in it.
-        for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            if let Some(id) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(EXTENSION)) {
-                let text = fs::read(&path).map_err(|cause| failed(&path, cause))?;
-                let journal = Found::new(id.to_owned(), &path.display().to_string(), text.into());
-                found.push(Found { is_rescued: true, ..journal });
-            }
-        }
-        Ok(found)
-    })
-    .await
+pub(crate) async fn find(stack: &StoredStack) -> Result<Vec<Found>> {
+    let found = rescue::files(folder(stack), EXTENSION).await?.into_iter().map(|(path, text)| {
+        let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Found { is_rescued: true, ..Found::new(id, &path.display().to_string(), text.into()) }
+    });
+    Ok(found.collect())
 }
 
-pub(crate) fn remove(stack: &Stack, id: &str) -> Result<()> {
+pub(crate) fn remove(stack: &StoredStack, id: &str) -> Result<()> {
     let path = path(stack, id);
     match fs::remove_file(&path) {
         Err(cause) if cause.kind() != ErrorKind::NotFound && path.exists() => Err(failed(&path, cause)),
         _ => Ok(()),
     }
-}
-
-pub(crate) fn failed(path: &Path, cause: io::Error) -> Diagnostic {
-    Diagnostic::error(codes::STORE_FAILED, format!("cannot use {}: {cause}", path.display()))
-        .remedy("check that folder's permissions and free space, and run the command again")
 }
 
 /// All that a run has journaled, in a nameless file that costs no sync and vanishes with the process.
@@ -65,9 +50,11 @@ impl Mirror {
         Self { file: tempfile::tempfile(), path, is_kept: false }
     }
 
-    pub fn add(&mut self, text: &[u8]) {
+    /// Text that could not be made leaves a gap, and so ends the mirror.
+    pub fn add(&mut self, text: Result<&[u8], &Diagnostic>) {
+        let text = text.map_err(|error| io::Error::other(error.message.clone()));
         if let Ok(file) = &mut self.file
-            && let Err(cause) = file.write_all(text)
+            && let Err(cause) = text.and_then(|text| file.write_all(text))
         {
             self.file = Err(cause);
         }

@@ -4,12 +4,17 @@ use bytes::Bytes;
 use jiff::{SignedDuration, Timestamp};
 use plumb_core::Diagnostic;
 
-use crate::checkpoint::{Crypter, Decoding, Frame, StoredCheckpoint};
-use crate::journal::format::SET_ASIDE;
-use crate::journal::{self, Found, Segments, rescue};
-use crate::lock::{self, Lock, Predecessor};
+use super::StoredStack;
+use super::checkpoint::StoredCheckpoint;
+use super::journal::format::SET_ASIDE;
+use super::journal::{self, Found, Segments, rescue};
+use super::lock::{Lock, Predecessor};
+use crate::checkpoint::{Crypter, Decoding, Frame};
+use crate::rescue::{failed, with_export};
+use crate::stack::lock_lost;
 use crate::store::write_durably;
-use crate::{Result, Stack, State, Update, UpdateResult, blocking, codes};
+use crate::traits::UnfitJournal;
+use crate::{Result, State, Update, UpdateResult, blocking, codes};
 
 /// How often a read is made anew, when a run that ends meanwhile may be what spoilt it.
 const ATTEMPTS: usize = 3;
@@ -17,13 +22,6 @@ const ATTEMPTS: usize = 3;
 const SEAL_LIFE: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// How many earlier checkpoints are searched for the one that a journal extends.
 const SEARCH_DEPTH: usize = 200;
-
-/// What to do with a journal that is damaged, or extends another checkpoint.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Misfits {
-    Refuse,
-    SetAside,
-}
 
 /// The state that `journal` makes of `checkpoint`, or `None` if it has nothing to add.
 async fn extend(checkpoint: &StoredCheckpoint, journal: &Found) -> Result<Option<State>> {
@@ -45,7 +43,7 @@ async fn extend(checkpoint: &StoredCheckpoint, journal: &Found) -> Result<Option
 }
 
 /// Reads without a lock.
-pub(crate) async fn read(stack: &Stack) -> Result<State> {
+pub(crate) async fn read(stack: &StoredStack) -> Result<State> {
     for _ in 1..ATTEMPTS {
         if let Ok(state) = read_once(stack).await? {
             return Ok(state);
@@ -55,7 +53,7 @@ pub(crate) async fn read(stack: &Stack) -> Result<State> {
 }
 
 /// The inner error is a journal's.
-async fn read_once(stack: &Stack) -> Result<Result<State>> {
+async fn read_once(stack: &StoredStack) -> Result<Result<State>> {
     // Journals come first: one that is folded meanwhile is then found in the checkpoint.
     let mut journals = Vec::new();
     for segments in journal::list(stack).await?.iter().filter(|segments| !segments.is_spent()) {
@@ -75,9 +73,9 @@ async fn read_once(stack: &Stack) -> Result<Result<State>> {
 /// The work of whoever has just taken a lock: afterwards the checkpoint is whole, no journal is left, and no
 /// earlier holder can write.
 pub(crate) struct Recovery<'a> {
-    pub stack: &'a Stack,
+    pub stack: &'a StoredStack,
     pub lock: &'a Lock,
-    pub misfits: Misfits,
+    pub unfit: UnfitJournal,
     pub notices: Vec<Diagnostic>,
 }
 
@@ -87,9 +85,9 @@ impl Recovery<'_> {
             if let Some(checkpoint) = self.attempt().await? {
                 return Ok(checkpoint);
             }
-            self.lock.tenure.confirm().await?;
+            self.lock.held.confirm().await?;
         }
-        Err(lock::lost())
+        Err(lock_lost())
     }
 
     /// Gives `None` if the last holder wrote its checkpoint meanwhile.
@@ -100,24 +98,24 @@ impl Recovery<'_> {
         let mut journals = Vec::new();
         for segments in listed.iter_mut().filter(|segments| !segments.is_spent()) {
             // A holder that was itself displaced must not seal the journal of its successor.
-            self.lock.tenure.confirm().await?;
+            self.lock.held.confirm().await?;
             segments.seal(stack).await?;
             journals.push(segments.read(stack).await?);
             checkpoint = stack.find_checkpoint().await?;
         }
         let mut checkpoint = checkpoint.ok_or_else(|| stack.not_found())?;
-        let mut is_fenced = !matches!(self.lock.predecessor, Some(Predecessor::Displaced));
+        let mut is_fenced = !self.lock.predecessors.contains(&Predecessor::Displaced);
         for journal in with_rescued(journals, rescued) {
             // What only this machine knows never blocks the stack.
-            let misfits = if journal.is_rescued { Misfits::SetAside } else { self.misfits };
-            match (self.replay(&checkpoint, &journal).await, misfits) {
+            let unfit = if journal.is_rescued { UnfitJournal::SetAside } else { self.unfit };
+            match (self.replay(&checkpoint, &journal).await, unfit) {
                 (Ok(None), _) => {}
                 (Ok(Some(text)), _) => {
                     let Some(folded) = self.fold(&checkpoint, text, &journal).await? else { return Ok(None) };
                     (checkpoint, is_fenced) = (folded, true);
                 }
-                (Err(error), Misfits::Refuse) => return Err(error),
-                (Err(error), Misfits::SetAside) => self.set_aside(&journal, &checkpoint, &error).await?,
+                (Err(error), UnfitJournal::Refuse) => return Err(error),
+                (Err(error), UnfitJournal::SetAside) => self.set_aside(&journal, &checkpoint, &error).await?,
             }
             // Before the next fold, after which the checkpoint would no longer name this journal.
             if let Some(segments) = listed.iter().find(|segments| segments.id == journal.id) {
@@ -181,7 +179,7 @@ impl Recovery<'_> {
         let is_local = self.stack.store().as_folder().is_some();
         for segments in listed {
             let is_dead = is_local
-                && matches!(&self.lock.predecessor, Some(Predecessor::Dead { id }) if *id == segments.id);
+                && self.lock.predecessors.contains(&Predecessor::Dead { id: segments.id.clone() });
             if is_dead
                 || segments.sealed_at().is_some_and(|time| Timestamp::now().duration_since(time) > SEAL_LIFE)
             {
@@ -205,11 +203,8 @@ impl Recovery<'_> {
         let notice = match self.export(journal, current).await? {
             Some(export) => {
                 let path = rescue::folder(stack).join(format!("{}.json", journal.id));
-                write_durably(&path, &mut &*export).map_err(|cause| rescue::failed(&path, cause))?;
-                notice.note(format!("the state as that run knew it is in {}", path.display())).remedy(
-                    "compare that file with `plumb stack diff`; take it whole with `plumb stack import --file`, \
-                     or single resources with `plumb import` or `plumb recover`",
-                )
+                write_durably(&path, &mut &*export).map_err(|cause| failed(&path, cause))?;
+                with_export(notice, &path)
             }
             None => notice
                 .remedy("look in it for resources that the state lacks, and adopt them with `plumb import`"),

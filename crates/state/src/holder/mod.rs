@@ -1,4 +1,6 @@
-//! The content of a lock file, and the rule for when its holder may be replaced.
+//! The process that holds a lock, as a lock file has it, and the rule for when it may be replaced.
+
+mod process;
 
 use std::fmt;
 use std::time::Duration;
@@ -6,38 +8,37 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::process;
-
 /// Pulumi's four fields, which it must be able to read, and ours.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Holder {
+pub(crate) struct Holder {
     pid: i64,
     username: String,
     hostname: String,
     timestamp: Timestamp,
-    pub plumb: Option<Terms>,
+    plumb: Option<PlumbFields>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Terms {
+struct PlumbFields {
     /// Also the id of the holder's journal.
-    pub id: String,
+    id: String,
     pid_space: Option<String>,
     /// Absent if the lock never expires.
     lease_seconds: Option<u64>,
     /// Makes each write differ from the last, as S3 tells versions apart by their content.
-    pub renewals: u64,
+    renewals: u64,
     /// The holder has given up. It left the lock to keep Pulumi from a checkpoint that is not up to date.
-    pub abandoned: bool,
+    abandoned: bool,
 }
 
-pub(super) enum Standing {
+pub(crate) enum Liveness {
     /// It will never write again.
     Dead,
     /// It holds the lock for this long after its last renewal.
     Leased(Duration),
-    Held,
+    /// It may be running.
+    Unknown,
 }
 
 impl Holder {
@@ -47,11 +48,11 @@ impl Holder {
             username: whoami::username().unwrap_or_default(),
             hostname: whoami::hostname().unwrap_or_default(),
             timestamp: Timestamp::now(),
-            plumb: Some(Terms {
+            plumb: Some(PlumbFields {
                 id: id.to_owned(),
                 pid_space: process::pid_space(),
                 lease_seconds: lease.map(|lease| lease.as_secs()),
-                ..Terms::default()
+                ..PlumbFields::default()
             }),
         }
     }
@@ -65,13 +66,21 @@ impl Holder {
     }
 
     pub fn id(&self) -> Option<&str> {
-        self.plumb.as_ref().map(|terms| terms.id.as_str())
+        self.plumb.as_ref().map(|fields| fields.id.as_str())
+    }
+
+    pub fn renew(&mut self) {
+        self.plumb.iter_mut().for_each(|fields| fields.renewals += 1);
+    }
+
+    pub fn give_up(&mut self) {
+        self.plumb.iter_mut().for_each(|fields| fields.abandoned = true);
     }
 
     /// `is_on_own_disk` says that the lock lies where only this machine writes.
-    pub fn standing(&self, judge: &Holder, is_on_own_disk: bool) -> Standing {
-        let (Some(terms), Some(ours)) = (&self.plumb, &judge.plumb) else { return Standing::Held };
-        let has_ended = match (&terms.pid_space, &ours.pid_space) {
+    pub fn liveness(&self, judge: &Holder, is_on_own_disk: bool) -> Liveness {
+        let (Some(fields), Some(ours)) = (&self.plumb, &judge.plumb) else { return Liveness::Unknown };
+        let has_ended = match (&fields.pid_space, &ours.pid_space) {
             _ if self.hostname != judge.hostname => false,
             (Some(theirs), Some(ours)) if theirs == ours => process::has_ended(self.pid),
             // On a shared disk, another boot may be another machine of the same name.
@@ -80,10 +89,10 @@ impl Holder {
             }
             _ => false,
         };
-        if terms.abandoned || has_ended {
-            return Standing::Dead;
+        if fields.abandoned || has_ended {
+            return Liveness::Dead;
         }
-        terms.lease_seconds.map_or(Standing::Held, |seconds| Standing::Leased(Duration::from_secs(seconds)))
+        fields.lease_seconds.map_or(Liveness::Unknown, |seconds| Liveness::Leased(Duration::from_secs(seconds)))
     }
 }
 
@@ -92,7 +101,7 @@ impl fmt::Display for Holder {
         let tool = if self.plumb.is_some() { "Plumb" } else { "Pulumi" };
         let (user, host) = (self.username.escape_debug(), self.hostname.escape_debug());
         write!(f, "created by {user}@{host} (pid {}) with {tool} at {:.0}", self.pid, self.timestamp)?;
-        match self.plumb.as_ref().and_then(|terms| terms.lease_seconds) {
+        match self.plumb.as_ref().and_then(|fields| fields.lease_seconds) {
             Some(seconds) => write!(f, "; it expires {seconds} s after its holder stops"),
             None => Ok(()),
         }

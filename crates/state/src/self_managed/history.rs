@@ -1,72 +1,19 @@
 //! The record of past updates, each with its checkpoint, and the backups.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use plumb_core::Diagnostic;
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Map, Value as Json};
 
+use super::StoredStack;
 use crate::checkpoint::{Compression, corrupt, expand};
-use crate::{Result, Stack, State, codes};
+use crate::stack::version_not_found as missing;
+use crate::{Result, State, Update};
 
 const ENTRY: &str = ".history.json";
 const CHECKPOINT: &str = ".checkpoint.json";
 
-/// An entry of a stack's history, in Pulumi's form.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Update {
-    /// `update`, `refresh`, `destroy`, `import` (of a state), `resource-import`, `rename` or `edit`.
-    pub kind: String,
-    /// Seconds since 1970.
-    pub start_time: i64,
-    pub message: String,
-    #[serde(deserialize_with = "or_default")]
-    pub environment: BTreeMap<String, String>,
-    /// By full key, as in a config file: a secret is `{"secure": ciphertext}`.
-    #[serde(deserialize_with = "or_default")]
-    pub config: Map<String, Json>,
-    /// The entry's place in the history, from 1. It is set on reading.
-    pub version: usize,
-    pub result: UpdateResult,
-    /// It is set on saving.
-    pub end_time: i64,
-    /// The number of steps of each kind.
-    #[serde(deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
-    pub resource_changes: BTreeMap<String, usize>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum UpdateResult {
-    #[default]
-    Succeeded,
-    InProgress,
-    #[serde(other)]
-    Failed,
-}
-
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(source: D) -> Result<T, D::Error> {
-    Option::deserialize(source).map(Option::unwrap_or_default)
-}
-
-impl Update {
-    /// An update that starts now, and succeeds unless it is told otherwise.
-    pub fn new(kind: &str, message: impl Into<String>) -> Self {
-        Self {
-            kind: kind.into(),
-            message: message.into(),
-            start_time: Timestamp::now().as_second(),
-            ..Self::default()
-        }
-    }
-}
-
-impl Stack {
-    /// The history, newest first. `range` counts from the newest: `0..usize::MAX` is all of it.
+impl StoredStack {
     pub async fn history(&self, range: Range<usize>) -> Result<Vec<Update>> {
         let numbered = (1..).zip(self.history_keys().await?).collect::<Vec<_>>();
         let (versions, keys): (Vec<usize>, Vec<_>) =
@@ -82,13 +29,8 @@ impl Stack {
         entries.collect()
     }
 
-    /// The state as the update with that [`Update::version`] left it.
     pub async fn read_version(&self, version: usize) -> Result<State> {
         let keys = self.history_keys().await?;
-        let missing = |reason: String| {
-            Diagnostic::error(codes::VERSION_NOT_FOUND, reason)
-                .remedy("see the versions with `plumb stack history`")
-        };
         let entry = version.checked_sub(1).and_then(|index| keys.get(index)).ok_or_else(|| {
             missing(format!("the stack has no version {version}: its history has {} entries", keys.len()))
         })?;
@@ -132,8 +74,9 @@ impl Stack {
         let record = async {
             let Some(update) = update else { return Ok(()) };
             let stem = format!("{}/{stack}-{stamp}", name.history_folder());
+            let end_time = if update.end_time == 0 { now.as_second() } else { update.end_time };
             let entry =
-                serde_json::json!(Update { end_time: now.as_second(), version: 0, ..update }).to_string();
+                serde_json::json!(Update { end_time, version: 0, ..update }).to_string();
             // An entry is never there without its checkpoint.
             self.store().overwrite(&format!("{stem}{CHECKPOINT}{extension}"), checkpoint.clone()).await?;
             self.store()
@@ -144,7 +87,7 @@ impl Stack {
         futures::try_join!(record, futures::future::try_join_all(copies)).map(drop)
     }
 
-    pub(crate) async fn copy_history_to(&self, target: &Stack) -> Result<()> {
+    pub(crate) async fn copy_history_to(&self, target: &StoredStack) -> Result<()> {
         let (from, to) = (self.name().history_folder(), target.name().history_folder());
         for file in self.store().children(&from).await? {
             if let Some((_, ending)) = file.name.rsplit_once('-')

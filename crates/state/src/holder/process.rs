@@ -10,8 +10,11 @@ use rustix::process::{Pid, test_kill_process};
 /// namespace of it. `None` where that cannot be told.
 pub(super) fn pid_space() -> Option<String> {
     if cfg!(target_os = "macos") {
-        let output =
-            std::process::Command::new("/usr/sbin/sysctl").args(["-n", "kern.bootsessionuuid"]).output();
+        let output = plumb_base::Environment::empty("/")
+            .command("/usr/sbin/sysctl")
+            .into_std()
+            .args(["-n", "kern.bootsessionuuid"])
+            .output();
         return String::from_utf8(output.ok()?.stdout)
             .ok()
             .map(|id| id.trim().to_owned())

@@ -1,0 +1,141 @@
+//! Writes the journal of a running update to its store.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use plumb_core::journal::Record;
+use plumb_core::{Diagnostic, Resource};
+
+use super::rescue::{self, Mirror};
+use super::{format, segment_key};
+use crate::checkpoint::Crypter;
+use crate::queue::{self, BatchWriter};
+use crate::self_managed::StoredStack;
+use crate::self_managed::lock::HeldLock;
+use crate::stack::lock_lost;
+use crate::store::Condition;
+use crate::{Result, blocking};
+
+pub(crate) struct Writer {
+    stack: StoredStack,
+    lock: Arc<HeldLock>,
+    crypter: Crypter,
+    /// The digest of the checkpoint that the journal extends.
+    checkpoint: String,
+    mirror: Arc<Mutex<Mirror>>,
+    /// How many records it was given.
+    count: u64,
+    /// How many segments may exist.
+    segments: u64,
+    /// The length of the text that is in the store.
+    length: u64,
+    /// After one failure the store is left alone, so that its journal has no gap.
+    failure: Option<Diagnostic>,
+    /// The results that the store has not taken.
+    unsaved: Vec<Arc<Resource>>,
+}
+
+#[async_trait]
+impl BatchWriter for Writer {
+    fn is_remote(&self) -> bool {
+        self.stack.store().as_folder().is_none()
+    }
+
+    async fn open(&mut self) -> Result<()> {
+        self.add(Ok(format::header_line(self.checkpoint.clone()))).await
+    }
+
+    async fn write(&mut self, records: Vec<Record>) -> Result<()> {
+        let (first, results) = (self.count + 1, Vec::from_iter(queue::results(&records)));
+        self.count += records.len() as u64;
+        let encode = move |crypter: &Crypter| {
+            let mut text = Vec::new();
+            for (number, record) in (first..).zip(&records) {
+                format::push_line(&mut text, number, &format::encode_record(record, crypter)?);
+            }
+            Ok(text)
+        };
+        let text = self.crypter.run(encode).await;
+        let added = self.add(text).await;
+        if added.is_err() {
+            self.unsaved.extend(results);
+            // If this fails too, the end of the run tries again and reports it.
+            let _ = self.keep_locally().await;
+        }
+        added
+    }
+}
+
+impl Writer {
+    pub fn new(stack: &StoredStack, lock: Arc<HeldLock>, checkpoint: String, crypter: Crypter) -> Self {
+        let mirror = Arc::new(Mutex::new(Mirror::new(rescue::path(stack, &lock.id))));
+        let (stack, unsaved) = (stack.clone(), Vec::new());
+        Self { stack, lock, crypter, checkpoint, mirror, count: 0, segments: 0, length: 0, failure: None, unsaved }
+    }
+
+    pub fn has_records(&self) -> bool {
+        self.count > 0
+    }
+
+    async fn add(&mut self, text: Result<Vec<u8>>) -> Result<()> {
+        self.mirror.lock().add(text.as_deref());
+        if self.failure.is_none() {
+            self.failure = async { self.store(text?.into()).await }.await.err();
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    async fn store(&mut self, text: Bytes) -> Result<()> {
+        self.lock.check().await?;
+        let (store, length) = (self.stack.store(), text.len() as u64);
+        let key = |number| segment_key(&self.stack, &self.lock.id, number);
+        let is_written = match store.as_folder() {
+            Some(folder) if self.segments > 0 => folder.append(&key(0), self.length, text, &key(1)).await?,
+            _ => {
+                let key = key(self.segments);
+                self.segments += 1;
+                let written =
+                    store.put_surely(&key, text, Condition::Absent, self.stack.settings().patience).await?;
+                // The segment that was in the way is a seal, and not ours to delete.
+                self.segments -= u64::from(written.is_none());
+                written.is_some()
+            }
+        };
+        if !is_written {
+            return Err(lock_lost());
+        }
+        // Whoever took the lock before the header was there has not seen this journal, and will not seal it.
+        if self.length == 0 {
+            self.lock.confirm().await?;
+        }
+        self.length += length;
+        Ok(())
+    }
+
+    async fn keep_locally(&self) -> Result<PathBuf, String> {
+        let mirror = self.mirror.clone();
+        blocking(move || mirror.lock().keep().map(PathBuf::from)).await
+    }
+
+    /// Removes the journal, once a checkpoint holds it.
+    pub async fn delete(&self) -> Result<()> {
+        let keys = (0..self.segments).map(|number| segment_key(&self.stack, &self.lock.id, number));
+        self.stack.store().delete_all(keys.collect()).await?;
+        rescue::remove(&self.stack, &self.lock.id)
+    }
+
+    /// Adds to the error that kept the checkpoint from being written where the run's results are.
+    pub async fn account_for_results(&self, error: Diagnostic) -> Diagnostic {
+        if self.failure.is_none() || !self.has_records() {
+            return error
+                .note("nothing is lost: this run's journal is in the store, and the next run recovers it");
+        }
+        match self.keep_locally().await {
+            Ok(path) => crate::rescue::kept_in(error, &path),
+            Err(cause) => crate::rescue::not_kept(error, &cause, &self.unsaved),
+        }
+    }
+}
