@@ -58,7 +58,9 @@ impl Backend {
         if let Ok(beside) = self.parse_name(&format!("{}/{rest}", from.organization()), from.project()) {
             let has_moved = async || {
                 let tags = self.0.tags(&beside).await?;
-                Result::<_>::Ok(tags.get(FORMER_ORGANIZATIONS).is_some_and(|all| all.split(',').any(|one| one == former)))
+                Result::<_>::Ok(
+                    tags.get(FORMER_ORGANIZATIONS).is_some_and(|all| all.split(',').any(|one| one == former)),
+                )
             };
             if former == from.organization() || has_moved().await? {
                 return Ok(beside);

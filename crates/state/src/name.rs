@@ -24,11 +24,19 @@ pub struct StackName {
 impl StackName {
     pub(crate) fn new(organization: &str, project: Option<&str>, stack: &str) -> Result<Self> {
         let project = project.map(|project| checked("project", project)).transpose()?;
-        Ok(Self { organization: checked("organization", organization)?, project, stack: checked("stack", stack)? })
+        Ok(Self {
+            organization: checked("organization", organization)?,
+            project,
+            stack: checked("stack", stack)?,
+        })
     }
 
     /// Reads a name for a backend that knows projects.
-    pub(crate) fn parse(text: &str, default_organization: &str, current_project: Option<&str>) -> Result<Self> {
+    pub(crate) fn parse(
+        text: &str,
+        default_organization: &str,
+        current_project: Option<&str>,
+    ) -> Result<Self> {
         let (organization, project, stack) = match *text.split('/').collect::<Vec<_>>() {
             [stack] => (default_organization, current_project, stack),
             [organization, stack] => (organization, current_project, stack),
@@ -37,7 +45,9 @@ impl StackName {
         };
         let project = project.ok_or_else(|| {
             invalid(format!("no Pulumi.yaml was found to say which project the stack {text:?} belongs to"))
-                .remedy(format!("run this in the project's folder, or name the stack as {organization}/<project>/<stack>"))
+                .remedy(format!(
+                    "run this in the project's folder, or name the stack as {organization}/<project>/<stack>"
+                ))
         })?;
         Self::new(organization, Some(project), stack)
     }

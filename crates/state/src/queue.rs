@@ -74,7 +74,8 @@ impl Journal for Appender {
         let count = self.queue.lock().count;
         self.wanted.notify_one();
         let mut progress = self.progress.clone();
-        let progress = progress.wait_for(|progress| progress.handled >= count).await.map_err(|_| lock_lost())?;
+        let progress =
+            progress.wait_for(|progress| progress.handled >= count).await.map_err(|_| lock_lost())?;
         progress.failure.clone().map_or(Ok(()), Err)
     }
 }
@@ -143,7 +144,8 @@ impl<W: BatchWriter> Queued<W> {
 
 /// The results of provider calls among `records`.
 pub(crate) fn results(records: &[Record]) -> impl Iterator<Item = Arc<Resource>> {
-    let ending = records.iter().filter(|record| record.0.iter().any(|change| matches!(change, Change::End { .. })));
+    let ending =
+        records.iter().filter(|record| record.0.iter().any(|change| matches!(change, Change::End { .. })));
     ending.flat_map(|record| &record.0).filter_map(|change| match change {
         Change::Put { resource, .. } => Some(resource.clone()),
         _ => None,

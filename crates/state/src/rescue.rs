@@ -44,10 +44,12 @@ pub(crate) fn kept_in(error: Diagnostic, path: &Path) -> Diagnostic {
 /// Adds the ids of the `unsaved` results, which are nowhere else.
 pub(crate) fn not_kept(error: Diagnostic, cause: &str, unsaved: &[Arc<Resource>]) -> Diagnostic {
     let made = unsaved.iter().filter(|resource| resource.id.is_some());
-    let error = error
-        .note(format!("the last results could not be kept on this machine either: {cause}"))
-        .note("their operations stay pending, and the next run looks for them; `plumb recover` takes these ids");
-    made.map(|resource| format!("{} has the id {:?}", resource.urn, resource.id_str())).fold(error, Diagnostic::note)
+    let error =
+        error.note(format!("the last results could not be kept on this machine either: {cause}")).note(
+            "their operations stay pending, and the next run looks for them; `plumb recover` takes these ids",
+        );
+    made.map(|resource| format!("{} has the id {:?}", resource.urn, resource.id_str()))
+        .fold(error, Diagnostic::note)
 }
 
 /// Adds where the state of a run that was set aside is.

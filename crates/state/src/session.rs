@@ -23,7 +23,12 @@ pub struct Session {
 impl Session {
     pub(crate) fn new(backend: Box<dyn traits::Session>) -> Self {
         let frame = backend.state().map(|state| state.frame().clone()).unwrap_or_default();
-        Self { backend, encoding: Encoding { frame, crypter: Crypter::without_key() }, loaded: None, journal: None }
+        Self {
+            backend,
+            encoding: Encoding { frame, crypter: Crypter::without_key() },
+            loaded: None,
+            journal: None,
+        }
     }
 
     /// What the user should be told of the recovery that came with the lock.

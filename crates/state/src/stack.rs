@@ -121,7 +121,10 @@ pub(crate) fn already_exists(name: &StackName) -> Diagnostic {
 pub(crate) fn not_found(name: &StackName, backend: &str) -> Diagnostic {
     Diagnostic::error(codes::STACK_NOT_FOUND, format!("no stack named '{}' found", name.stack()))
         .note(format!("the backend is {backend}"))
-        .remedy(format!("make it with `plumb stack init {}`, or see the others with `plumb stack ls`", name.in_its_project()))
+        .remedy(format!(
+            "make it with `plumb stack init {}`, or see the others with `plumb stack ls`",
+            name.in_its_project()
+        ))
 }
 
 pub(crate) fn version_not_found(reason: String) -> Diagnostic {
@@ -132,6 +135,9 @@ pub(crate) const WAIT_OR_CANCEL: &str =
     "wait for the other run, as `--lock-timeout` does; if you are sure that it has ended, run `plumb cancel`";
 
 pub(crate) fn lock_lost() -> Diagnostic {
-    Diagnostic::error(codes::LOCK_LOST, "this run no longer holds the stack's lock: it was cancelled or taken over")
-        .remedy("wait for the other run to end, and run the command again")
+    Diagnostic::error(
+        codes::LOCK_LOST,
+        "this run no longer holds the stack's lock: it was cancelled or taken over",
+    )
+    .remedy("wait for the other run to end, and run the command again")
 }

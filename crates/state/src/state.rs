@@ -9,7 +9,9 @@ use plumb_core::value::SECRET_SIGNATURE;
 use plumb_core::value::json::parse_bounded;
 use plumb_core::{Diagnostic, Properties, Resource, Snapshot};
 
-use crate::checkpoint::{Checkpoint, Crypter, Decoding, Frame, MAX_JSON_DEPTH, Sealed, StoredResource, corrupt, expand};
+use crate::checkpoint::{
+    Checkpoint, Crypter, Decoding, Frame, MAX_JSON_DEPTH, Sealed, StoredResource, corrupt, expand,
+};
 use crate::self_managed::journal::format;
 use crate::{Keyring, Result, SecretsProvider, codes};
 
@@ -81,7 +83,12 @@ impl State {
         Ok((outputs, Some(why)))
     }
 
-    async fn decode_outputs(&self, root: &Resource, outputs: Properties, keyring: Option<&Keyring>) -> Result<Properties> {
+    async fn decode_outputs(
+        &self,
+        root: &Resource,
+        outputs: Properties,
+        keyring: Option<&Keyring>,
+    ) -> Result<Properties> {
         let unreadable = |cause| corrupt("the stack's outputs", cause);
         let bare = Resource { outputs, ..Resource::new(root.urn.clone(), root.role) };
         let text = Bytes::from(serde_json::to_vec(&Sealed(&bare, None)).map_err(unreadable)?);

@@ -52,7 +52,11 @@ impl ProjectInfo {
     /// The tags that an update lays over the stack's.
     pub(crate) fn all_tags(&self, name: &StackName) -> Tags {
         let description = &self.description[..self.description.floor_char_boundary(LONGEST_TAG)];
-        let own = [("project", name.project().unwrap_or_default()), ("runtime", &self.runtime), ("description", description)];
+        let own = [
+            ("project", name.project().unwrap_or_default()),
+            ("runtime", &self.runtime),
+            ("description", description),
+        ];
         let own = own.into_iter().filter(|(_, value)| !value.is_empty());
         own.map(|(key, value)| (format!("pulumi:{key}"), value.to_owned())).chain(self.tags.clone()).collect()
     }
@@ -83,4 +87,3 @@ impl Update {
         }
     }
 }
-

@@ -5,11 +5,13 @@
 #![allow(clippy::unwrap_used)]
 #![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
+mod cloud;
 mod proxy;
 mod server;
 mod stand_in;
 mod stores;
 
+pub use cloud::Cloud;
 pub use proxy::{Fault, Proxy};
 pub use server::{free_port, http};
 pub use stand_in::{Authority, Reply, Request, openssl, serve};

@@ -27,7 +27,9 @@ impl Decoding {
         work: impl Fn(&Self) -> Result<T> + Send + Sync + 'static,
     ) -> Result<T> {
         match self {
-            Self::Decrypted(crypter) => crypter.run(move |crypter| work(&Self::Decrypted(crypter.clone()))).await,
+            Self::Decrypted(crypter) => {
+                crypter.run(move |crypter| work(&Self::Decrypted(crypter.clone()))).await
+            }
             keyless => blocking(move || work(&keyless)).await,
         }
     }

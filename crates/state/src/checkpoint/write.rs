@@ -84,7 +84,12 @@ impl Frame {
     }
 
     /// What a service is sent. One that does not take `features` gets version 3, as from Pulumi.
-    pub fn write_deployment(mut self, snapshot: &Snapshot, crypter: &Crypter, features: bool) -> Result<Vec<u8>> {
+    pub fn write_deployment(
+        mut self,
+        snapshot: &Snapshot,
+        crypter: &Crypter,
+        features: bool,
+    ) -> Result<Vec<u8>> {
         self.sign();
         self.file.clear();
         let file = self.file(snapshot, Content::Deployment(self.deployment(snapshot, Some(crypter))));

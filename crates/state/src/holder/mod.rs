@@ -92,7 +92,9 @@ impl Holder {
         if fields.abandoned || has_ended {
             return Liveness::Dead;
         }
-        fields.lease_seconds.map_or(Liveness::Unknown, |seconds| Liveness::Leased(Duration::from_secs(seconds)))
+        fields
+            .lease_seconds
+            .map_or(Liveness::Unknown, |seconds| Liveness::Leased(Duration::from_secs(seconds)))
     }
 }
 

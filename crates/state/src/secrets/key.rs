@@ -93,8 +93,12 @@ impl Key {
             Diagnostic::error(codes::SECRETS_PROVIDER_FAILED, "the stack's encryption salt is malformed")
                 .remedy("restore `encryptionsalt` in the stack's config file from version control")
         })?;
-        let (key, provider) = (LocalKey::derive(passphrase, &random), SecretsProvider::Passphrase { salt: salt.into() });
-        Ok(key.decrypt(probe).is_ok_and(|word| word == PROBE).then(|| Self { provider, kind: Kind::Local(key.into()) }))
+        let (key, provider) =
+            (LocalKey::derive(passphrase, &random), SecretsProvider::Passphrase { salt: salt.into() });
+        Ok(key
+            .decrypt(probe)
+            .is_ok_and(|word| word == PROBE)
+            .then(|| Self { provider, kind: Kind::Local(key.into()) }))
     }
 }
 

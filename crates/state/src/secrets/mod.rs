@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use zeroize::Zeroizing;
 
 pub use self::key::{Key, LocalKey};
-use crate::{Backend, Result, Service, StackName, service_url, blocking, codes};
+use crate::{Backend, Result, Service, StackName, blocking, codes, service_url};
 
 /// What a checkpoint or a stack's config file says about its key. Nothing in it is secret.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -52,8 +52,12 @@ impl SecretsProvider {
     }
 
     fn in_service(state: &Json) -> Option<Self> {
-        let [url, owner, project, stack] = ["url", "owner", "project", "stack"].map(|key| state[key].as_str());
-        Some(Self::Service { url: url?.to_owned(), stack: StackName::new(owner?, Some(project?), stack?).ok()? })
+        let [url, owner, project, stack] =
+            ["url", "owner", "project", "stack"].map(|key| state[key].as_str());
+        Some(Self::Service {
+            url: url?.to_owned(),
+            stack: StackName::new(owner?, Some(project?), stack?).ok()?,
+        })
     }
 
     /// The reverse of [`Self::take_from`].
@@ -65,7 +69,15 @@ impl SecretsProvider {
             }
             Self::Service { url, stack } => {
                 let (owner, project) = (stack.organization(), stack.project().unwrap_or_default());
-                ("service", vec![("url", url.as_str()), ("owner", owner), ("project", project), ("stack", stack.stack())])
+                (
+                    "service",
+                    vec![
+                        ("url", url.as_str()),
+                        ("owner", owner),
+                        ("project", project),
+                        ("stack", stack.stack()),
+                    ],
+                )
             }
             Self::Other { kind } => (kind.as_str(), Vec::new()),
         };
@@ -121,7 +133,8 @@ impl Keyring {
     }
 
     async fn service(&self, url: &str) -> Result<Service> {
-        let url = service_url(url).ok_or_else(|| crate::store::invalid_url(url, "it is not a service's".into()))?;
+        let url =
+            service_url(url).ok_or_else(|| crate::store::invalid_url(url, "it is not a service's".into()))?;
         let trusted = self.services.lock().iter().find(|service| service.url() == url).cloned();
         match trusted {
             Some(service) => Ok(service),

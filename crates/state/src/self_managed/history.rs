@@ -75,8 +75,7 @@ impl StoredStack {
             let Some(update) = update else { return Ok(()) };
             let stem = format!("{}/{stack}-{stamp}", name.history_folder());
             let end_time = if update.end_time == 0 { now.as_second() } else { update.end_time };
-            let entry =
-                serde_json::json!(Update { end_time, version: 0, ..update }).to_string();
+            let entry = serde_json::json!(Update { end_time, version: 0, ..update }).to_string();
             // An entry is never there without its checkpoint.
             self.store().overwrite(&format!("{stem}{CHECKPOINT}{extension}"), checkpoint.clone()).await?;
             self.store()

@@ -94,28 +94,30 @@ impl traits::Backend for SelfManaged {
     fn parse_name(&self, text: &str, current_project: Option<&str>) -> Result<StackName> {
         match (self.layout, text.split_once('/')) {
             (Layout::Legacy, _) => StackName::new(ORGANIZATION, None, text),
-            (_, Some((organization, _))) if organization != ORGANIZATION => Err(crate::name::invalid(format!(
-                "in the stack name {text:?}, the organization name must be 'organization'"
-            ))),
+            (_, Some((organization, _))) if organization != ORGANIZATION => Err(crate::name::invalid(
+                format!("in the stack name {text:?}, the organization name must be 'organization'"),
+            )),
             _ => StackName::parse(text, ORGANIZATION, current_project),
         }
     }
 
     async fn list(&self, project: Option<&str>) -> Result<Vec<StackName>> {
         let names = self.store.list(STACKS).await?.into_iter().filter_map(|file| self.name_of(&file.name));
-        let wanted = names.filter(|name| project.zip(name.project()).is_none_or(|(wanted, own)| wanted == own));
+        let wanted =
+            names.filter(|name| project.zip(name.project()).is_none_or(|(wanted, own)| wanted == own));
         Ok(wanted.collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     async fn stamps(&self, _: &str) -> Result<Vec<(StackName, Option<String>)>> {
         // Journals come first: one that is folded meanwhile then shows in its checkpoint's version.
         let segments = self.store.list(JOURNALS).await?.into_iter().filter(|file| !file.is_empty);
-        let busy: BTreeSet<_> =
-            segments.filter_map(|file| Some(format!("{JOURNALS}/{}", file.name.rsplit_once('/')?.0))).collect();
+        let busy: BTreeSet<_> = segments
+            .filter_map(|file| Some(format!("{JOURNALS}/{}", file.name.rsplit_once('/')?.0)))
+            .collect();
         let mut versions = BTreeMap::<_, BTreeSet<_>>::new();
         for file in self.store.list(STACKS).await? {
             if let Some(name) = self.name_of(&file.name) {
-                versions.entry(name).or_default().insert(format!("{} {}", file.modified, file.version.0));
+                versions.entry(name).or_default().insert(file.modified.to_string());
             }
         }
         let stamp = |(name, versions): (StackName, _)| {

@@ -178,8 +178,8 @@ impl Recovery<'_> {
         // Across a network, the last write of a dead process may still be on its way.
         let is_local = self.stack.store().as_folder().is_some();
         for segments in listed {
-            let is_dead = is_local
-                && self.lock.predecessors.contains(&Predecessor::Dead { id: segments.id.clone() });
+            let is_dead =
+                is_local && self.lock.predecessors.contains(&Predecessor::Dead { id: segments.id.clone() });
             if is_dead
                 || segments.sealed_at().is_some_and(|time| Timestamp::now().duration_since(time) > SEAL_LIFE)
             {

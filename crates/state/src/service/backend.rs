@@ -80,7 +80,9 @@ impl Service {
 
     pub(super) async fn parse(&self, name: &StackName, export: Bytes) -> Result<State> {
         let origin = format!("the state of {name} at {}", self.url());
-        let parsed = blocking(move || Ok::<_, Diagnostic>(Checkpoint::parse(&export, &origin)?.rewritten(notes::unpack)));
+        let parsed = blocking(move || {
+            Ok::<_, Diagnostic>(Checkpoint::parse(&export, &origin)?.rewritten(notes::unpack))
+        });
         Ok(State::new(Arc::new(parsed.await?), Vec::new()))
     }
 
@@ -121,7 +123,8 @@ impl Service {
         let (mut stacks, mut token, mut tokens) = (Vec::new(), None, BTreeSet::new());
         loop {
             let request = self.client.get("/api/user/stacks").query("organization", organization);
-            let page: Page = request.query("project", project).query("continuationToken", token).answer().await?;
+            let page: Page =
+                request.query("project", project).query("continuationToken", token).answer().await?;
             for listed in page.stacks.into_iter().flatten() {
                 let written = listed.last_update.filter(|seconds| *seconds > 0);
                 stacks.push(StackSummary {
@@ -145,7 +148,8 @@ impl Service {
 
 /// The Automation API knows this error by its words.
 pub(super) fn held(holder: Option<&Operation>) -> Diagnostic {
-    let error = Diagnostic::error(codes::STACK_LOCKED, "[409] Conflict: Another update is currently in progress.");
+    let error =
+        Diagnostic::error(codes::STACK_LOCKED, "[409] Conflict: Another update is currently in progress.");
     let described = holder.map(|Operation { kind, author, started }| {
         let started = Timestamp::from_second(*started).unwrap_or_default();
         format!("{} started its {} at {started}", author.escape_debug(), kind.escape_debug())
@@ -183,7 +187,8 @@ impl traits::Backend for Service {
     async fn stamps(&self, organization: &str) -> Result<Vec<(StackName, Option<String>)>> {
         let stamps = stream::iter(self.listing(Some(organization), None).await?).map(|listed| async move {
             let info = self.find_info(&listed.name).await?.filter(|info| info.holder().is_none());
-            let stamp = info.map(|info| format!("{} {:?} {:?}", info.version, info.active_update, listed.written));
+            let stamp =
+                info.map(|info| format!("{} {:?} {:?}", info.version, info.active_update, listed.written));
             Ok((listed.name, stamp))
         });
         stamps.buffered(CONCURRENCY).try_collect().await
@@ -195,11 +200,19 @@ impl traits::Backend for Service {
 
     async fn create(&self, name: &StackName, secrets: Option<&SecretsProvider>) -> Result<()> {
         let frame = Frame { secrets: secrets.cloned(), ..Frame::default() };
-        let state = self.encode(Snapshot::default(), &Encoding { frame, crypter: Crypter::without_key() }).await?;
+        let state =
+            self.encode(Snapshot::default(), &Encoding { frame, crypter: Crypter::without_key() }).await?;
         let state: Json = serde_json::from_slice(&state).unwrap_or_default();
         let project = name.project().unwrap_or_default();
-        let body = json!({ "stackName": name.stack(), "tags": { "pulumi:project": project }, "state": state });
-        match self.client.post(format!("/api/stacks/{}/{project}", name.organization())).json(body).send().await {
+        let body =
+            json!({ "stackName": name.stack(), "tags": { "pulumi:project": project }, "state": state });
+        match self
+            .client
+            .post(format!("/api/stacks/{}/{project}", name.organization()))
+            .json(body)
+            .send()
+            .await
+        {
             Err(failure) if failure.status != Some(404) => Err(self.of_stack(name, failure)),
             created => Ok(created.map(drop)?),
         }
@@ -228,7 +241,13 @@ impl traits::Backend for Service {
 
     async fn set_tags(&self, name: &StackName, tags: &Tags) -> Result<()> {
         let request = self.client.request(Method::PATCH, format!("{}/tags", stack_path(name)));
-        request.json(json!(tags)).repeatable().send().await.map(drop).map_err(|failure| self.of_stack(name, failure))
+        request
+            .json(json!(tags))
+            .repeatable()
+            .send()
+            .await
+            .map(drop)
+            .map_err(|failure| self.of_stack(name, failure))
     }
 
     async fn is_locked(&self, name: &StackName) -> Result<bool> {

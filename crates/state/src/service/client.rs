@@ -107,14 +107,16 @@ impl Client {
     /// The warnings that came with answers. Each is given once.
     pub(super) fn take_warnings(&self) -> Vec<Diagnostic> {
         let mut warnings = self.warnings.lock();
-        let fresh = warnings.iter_mut().filter_map(|(text, told)| (!std::mem::replace(told, true)).then_some(text));
+        let fresh =
+            warnings.iter_mut().filter_map(|(text, told)| (!std::mem::replace(told, true)).then_some(text));
         fresh.map(|text| Diagnostic::warning(codes::SERVICE_MESSAGE, text)).collect()
     }
 
     /// Trades a grant for tokens. It carries its own proof, and no header.
     pub(super) async fn grant(&self, form: &[(&str, &str)]) -> Result<Grant, Failure> {
         let request = self.http.post(format!("{}/api/oauth/token", self.url)).form(form);
-        let secrets: Vec<_> = form.iter().filter(|(key, _)| key.ends_with("token")).map(|pair| pair.1).collect();
+        let secrets: Vec<_> =
+            form.iter().filter(|(key, _)| key.ends_with("token")).map(|pair| pair.1).collect();
         self.parse(&self.exchange(request, &secrets).await?)
     }
 
@@ -257,7 +259,9 @@ impl<'a> Request<'a> {
                 Err(failure) => failure,
             };
             let limit = match failure.status {
-                Some(401) if std::mem::take(&mut may_refresh) && self.client.refresh(&token).await => continue,
+                Some(401) if std::mem::take(&mut may_refresh) && self.client.refresh(&token).await => {
+                    continue;
+                }
                 Some(429) => self.client.patience,
                 None if failure.is_unsent => self.repeat_for.max(HICCUP.min(self.client.patience)),
                 None | Some(500..) => self.repeat_for,
@@ -271,11 +275,12 @@ impl<'a> Request<'a> {
     }
 
     fn build(&self, kind: &str, token: &str) -> reqwest::RequestBuilder {
-        let mut request = (self.client.http.request(self.method.clone(), self.client.url.clone() + &self.path))
-            .query(&self.query)
-            .header(header::ACCEPT, "application/vnd.pulumi+9")
-            .header(header::ACCEPT_ENCODING, "gzip")
-            .header(header::CONTENT_TYPE, "application/json");
+        let mut request =
+            (self.client.http.request(self.method.clone(), self.client.url.clone() + &self.path))
+                .query(&self.query)
+                .header(header::ACCEPT, "application/vnd.pulumi+9")
+                .header(header::ACCEPT_ENCODING, "gzip")
+                .header(header::CONTENT_TYPE, "application/json");
         // A token that no header can hold is left out, and the service says that there is none.
         if let Ok(mut proof) = HeaderValue::try_from(format!("{kind} {token}")) {
             proof.set_sensitive(true);
@@ -301,11 +306,15 @@ impl From<Failure> for Diagnostic {
                 .remedy("check the URL and the network, and run the command again");
         };
         let (code, remedy) = match status {
-            401 => (codes::NOT_LOGGED_IN, format!("run `plumb login {url}`, or set PULUMI_ACCESS_TOKEN anew")),
+            401 => {
+                (codes::NOT_LOGGED_IN, format!("run `plumb login {url}`, or set PULUMI_ACCESS_TOKEN anew"))
+            }
             429 | 500.. => (codes::SERVICE_FAILED, "run the command again when the service is back".into()),
             _ => (codes::SERVICE_REFUSED, "check the names, and your rights: `plumb whoami -v`".into()),
         };
         // The Automation API knows errors by this form.
-        Diagnostic::error(code, format!("[{status}] {message}")).note(format!("the backend is {url}")).remedy(remedy)
+        Diagnostic::error(code, format!("[{status}] {message}"))
+            .note(format!("the backend is {url}"))
+            .remedy(remedy)
     }
 }

@@ -31,7 +31,7 @@ pub(super) enum Entry {
 }
 
 /// What a resource is referred to by: its URN and, for a provider, also its URN with its id.
-type Name = (Urn, Option<String>);
+type Name = (Urn, Option<Arc<str>>);
 
 /// The service's list as the entries so far have left it.
 #[derive(Default)]
@@ -72,7 +72,9 @@ impl Replica {
                 Change::Begin { operation, kind, resource } => {
                     self.begin(*operation, PendingOperation { kind: *kind, resource: resource.clone() });
                 }
-                Change::End { operation } => ended.extend(self.operations.remove(operation).map(|(id, _)| id)),
+                Change::End { operation } => {
+                    ended.extend(self.operations.remove(operation).map(|(id, _)| id))
+                }
                 _ if self.is_behind => {}
                 change => self.is_behind = self.try_change(change).is_none(),
             }
@@ -91,15 +93,24 @@ impl Replica {
         for (id, resource) in ledger.entries() {
             ids.entry(key(&resource)).or_default().push_back(id);
         }
-        let wanted = snapshot.resources.iter().filter_map(|resource| Some((ids.get_mut(&key(resource))?.pop_front()?, resource)));
+        let wanted = snapshot
+            .resources
+            .iter()
+            .filter_map(|resource| Some((ids.get_mut(&key(resource))?.pop_front()?, resource)));
         let wanted: Vec<_> = wanted.collect();
-        let places: Vec<_> = wanted.iter().map(|(id, _)| self.resources.get(id).map(|(place, _)| *place)).collect();
+        let places: Vec<_> =
+            wanted.iter().map(|(id, _)| self.resources.get(id).map(|(place, _)| *place)).collect();
 
         // Appended resources at the start stay while they are in order, and so do exported ones at the end.
-        let start = in_order(places.iter(), |place, last| matches!(place, Place::Appended(_)) && last.is_none_or(|last| last < place));
-        let end = in_order(places.iter().rev(), |place, last| matches!(place, Place::Exported(_)) && last.is_none_or(|last| last > place));
+        let start = in_order(places.iter(), |place, last| {
+            matches!(place, Place::Appended(_)) && last.is_none_or(|last| last < place)
+        });
+        let end = in_order(places.iter().rev(), |place, last| {
+            matches!(place, Place::Exported(_)) && last.is_none_or(|last| last > place)
+        });
         let moved = start..wanted.len() - end;
-        let gone: BTreeSet<_> = self.resources.keys().copied().filter(|id| ledger.get(*id).is_none()).collect();
+        let gone: BTreeSet<_> =
+            self.resources.keys().copied().filter(|id| ledger.get(*id).is_none()).collect();
         for (index, (id, resource)) in wanted.into_iter().enumerate() {
             match places[index].filter(|_| !moved.contains(&index)) {
                 Some(place) => self.replace(id, place, resource.clone()),
@@ -128,7 +139,9 @@ impl Replica {
             }
             Change::Remove { entry } => {
                 let (place, resource) = stored(entry)?;
-                return names(&resource).all(|name| self.can_spare(&name, place)).then(|| self.remove(*entry));
+                return names(&resource)
+                    .all(|name| self.can_spare(&name, place))
+                    .then(|| self.remove(*entry));
             }
             Change::Begin { .. } | Change::End { .. } => return Some(()),
         };
@@ -137,9 +150,11 @@ impl Replica {
             return None;
         }
         // A finished resource moves ahead of the exported ones, since new ones may come to depend on it.
-        let stays = old.map(|(place, _)| place).filter(|place| !is_finished || matches!(place, Place::Appended(_)));
+        let stays =
+            old.map(|(place, _)| place).filter(|place| !is_finished || matches!(place, Place::Appended(_)));
         let place = stays.unwrap_or(Place::Appended(u64::MAX));
-        let is_earlier = |name| self.bearers.get(&name).and_then(BTreeSet::first).is_some_and(|first| *first < place);
+        let is_earlier =
+            |name| self.bearers.get(&name).and_then(BTreeSet::first).is_some_and(|first| *first < place);
         needs(&resource).all(is_earlier).then_some(())?;
         match stays {
             Some(place) => self.replace(id, place, resource),
@@ -150,9 +165,11 @@ impl Replica {
 
     /// Whether all that refer to `name` come after another bearer than the one at `place`.
     fn can_spare(&self, name: &Name, place: Place) -> bool {
-        let first_other = |places: Option<&BTreeSet<Place>>| places?.iter().copied().find(|other| *other != place);
+        let first_other =
+            |places: Option<&BTreeSet<Place>>| places?.iter().copied().find(|other| *other != place);
         let bearer = first_other(self.bearers.get(name));
-        first_other(self.referrers.get(name)).is_none_or(|referrer| bearer.is_some_and(|bearer| bearer < referrer))
+        first_other(self.referrers.get(name))
+            .is_none_or(|referrer| bearer.is_some_and(|bearer| bearer < referrer))
     }
 
     fn begin(&mut self, operation: OperationId, pending: PendingOperation) {
@@ -169,7 +186,8 @@ impl Replica {
     }
 
     fn replace(&mut self, entry: EntryId, place: Place, resource: Arc<Resource>) {
-        if self.resources.get(&entry).is_some_and(|(_, old)| Arc::ptr_eq(old, &resource) || *old == resource) {
+        if self.resources.get(&entry).is_some_and(|(_, old)| Arc::ptr_eq(old, &resource) || *old == resource)
+        {
             return;
         }
         let id = self.new_id();
@@ -207,7 +225,10 @@ impl Replica {
 }
 
 /// How many of the first places each may follow the one before.
-fn in_order<'a>(places: impl Iterator<Item = &'a Option<Place>>, follows: impl Fn(Place, Option<Place>) -> bool) -> usize {
+fn in_order<'a>(
+    places: impl Iterator<Item = &'a Option<Place>>,
+    follows: impl Fn(Place, Option<Place>) -> bool,
+) -> usize {
     let mut last = None;
     places.take_while(|place| place.is_some_and(|place| follows(place, last.replace(place)))).count()
 }

@@ -21,7 +21,12 @@ impl Service {
     }
 
     /// Evaluates a definition without its providers, whose values are unknown.
-    pub async fn check_environment(&self, organization: &str, definition: &Json, show_secrets: bool) -> Result<Json> {
+    pub async fn check_environment(
+        &self,
+        organization: &str,
+        definition: &Json,
+        show_secrets: bool,
+    ) -> Result<Json> {
         let request = self.client.post(path(&[organization, "yaml", "check"])?).json(definition.clone());
         let request = request.query("showSecrets", show_secrets.then_some(true));
         Ok(evaluated(request.repeatable()).await?["properties"].take())
@@ -63,7 +68,8 @@ async fn evaluated(request: Request<'_>) -> Result<Json> {
     let answer = request.answer::<serde_json::Map<_, _>>().await.map(Json::Object);
     let body = answer.as_ref().unwrap_or_else(|failure| &failure.body);
     let listed = body["diagnostics"].as_array().into_iter().flatten();
-    let errors = listed.filter(|each| each["severity"] != "warning").filter_map(|each| each["summary"].as_str());
+    let errors =
+        listed.filter(|each| each["severity"] != "warning").filter_map(|each| each["summary"].as_str());
     match errors.collect::<Vec<_>>().split_first() {
         Some((first, others)) => {
             let error = refused(format!("cannot open the environment: {first}"));

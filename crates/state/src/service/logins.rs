@@ -66,7 +66,10 @@ impl Logins {
     pub fn log_out(&self, url: Option<&str>) -> Result<()> {
         let Some(url) = url else {
             // A damaged file may go, but not one that is only encrypted.
-            read(&self.credentials).err().filter(|error| error.code == codes::NOT_LOGGED_IN).map_or(Ok(()), Err)?;
+            read(&self.credentials)
+                .err()
+                .filter(|error| error.code == codes::NOT_LOGGED_IN)
+                .map_or(Ok(()), Err)?;
             return match fs::remove_file(&self.credentials) {
                 Err(cause) if cause.kind() != ErrorKind::NotFound => Err(failed(&self.credentials, cause)),
                 _ => Ok(()),
@@ -75,7 +78,10 @@ impl Logins {
         edit(&self.credentials, |file| {
             file.as_object_mut().into_iter().for_each(|fields| {
                 fields.retain(|key, value| key != "current" || value != url);
-                fields.values_mut().filter_map(Json::as_object_mut).for_each(|by_url| drop(by_url.remove(url)));
+                fields
+                    .values_mut()
+                    .filter_map(Json::as_object_mut)
+                    .for_each(|by_url| drop(by_url.remove(url)));
             });
         })
     }
@@ -133,7 +139,8 @@ fn read(path: &Path) -> Result<Json> {
         Diagnostic::error(codes::LOGINS_FILE, message).remedy("correct or delete it: it holds no state")
     })?;
     if fields.contains_key(ENVELOPE) {
-        let message = format!("{} is encrypted by Pulumi's credential store, which Plumb cannot open", path.display());
+        let message =
+            format!("{} is encrypted by Pulumi's credential store, which Plumb cannot open", path.display());
         return Err(Diagnostic::error(codes::NOT_LOGGED_IN, message).remedy(
             "set PULUMI_BACKEND_URL and PULUMI_ACCESS_TOKEN, or give Plumb a folder of its own in PULUMI_CREDENTIALS_PATH",
         ));
@@ -148,7 +155,9 @@ fn edit(path: &Path, change: impl FnOnce(&mut Json)) -> Result<()> {
     let _guard = target.parent().map(|folder| File::open(folder).inspect(|folder| drop(folder.lock())));
     let mut file = read(path)?;
     change(&mut file);
-    write_durably(&target, &mut format!("{file:#}\n").as_bytes()).map(drop).map_err(|cause| failed(path, cause))
+    write_durably(&target, &mut format!("{file:#}\n").as_bytes())
+        .map(drop)
+        .map_err(|cause| failed(path, cause))
 }
 
 fn failed(path: &Path, cause: io::Error) -> Diagnostic {

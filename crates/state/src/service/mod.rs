@@ -56,7 +56,12 @@ pub enum Proof {
     AtHand,
     AccessToken(String),
     /// A token of an issuer that the organization trusts. `scope` is empty, `team:NAME` or `user:NAME`.
-    Oidc { token: String, organization: String, scope: String, lifetime: Duration },
+    Oidc {
+        token: String,
+        organization: String,
+        scope: String,
+        lifetime: Duration,
+    },
 }
 
 #[derive(Clone, Copy, Default)]
@@ -82,7 +87,9 @@ impl Service {
     /// For a URL that only a state names. It gets no token but the one that was stored for it.
     pub(crate) async fn open_with_stored_login(url: &str, environment: &Environment) -> Result<Self> {
         let settings = Settings::new(environment.clone().without(ACCESS_TOKEN), Default::default())?;
-        Self::open(url, settings).await.map_err(|error| error.note("that service holds the key of the secrets"))
+        Self::open(url, settings)
+            .await
+            .map_err(|error| error.note("that service holds the key of the secrets"))
     }
 
     /// Checks the proof with the service, and only then stores the login as the current one.
@@ -98,7 +105,9 @@ impl Service {
             }
         };
         let logins = Logins::new(&settings.variables)?;
-        let service = Self::connect(url, Account { insecure: insecure || account.insecure, ..account }, settings).await?;
+        let service =
+            Self::connect(url, Account { insecure: insecure || account.insecure, ..account }, settings)
+                .await?;
         let mut stored = json!(service.client.account().await);
         stored["username"] = service.user.name.as_str().into();
         stored["organizations"] = json!(service.user.organizations);
@@ -111,10 +120,19 @@ impl Service {
             return Err(crate::store::invalid_url(url, "it must be a host and perhaps a path".into()));
         }
         let client = Client::new(url, account, &settings.variables, settings.patience)?;
-        let (user, capabilities, organization) =
-            futures::try_join!(user(&client), capabilities(&client), default_organization(&client, &settings))?;
+        let (user, capabilities, organization) = futures::try_join!(
+            user(&client),
+            capabilities(&client),
+            default_organization(&client, &settings)
+        )?;
         let default_organization = organization.as_deref().unwrap_or(&user.name).into();
-        Ok(Self { client: client.into(), settings: settings.into(), user: user.into(), default_organization, capabilities })
+        Ok(Self {
+            client: client.into(),
+            settings: settings.into(),
+            user: user.into(),
+            default_organization,
+            capabilities,
+        })
     }
 
     pub fn url(&self) -> &str {
@@ -156,7 +174,13 @@ fn account_at_hand(url: &str, environment: &Environment) -> Result<Account> {
     }
 }
 
-async fn exchange(client: &Client, token: &str, organization: &str, scope: &str, life: Duration) -> Result<String> {
+async fn exchange(
+    client: &Client,
+    token: &str,
+    organization: &str,
+    scope: &str,
+    life: Duration,
+) -> Result<String> {
     let kind = match scope.split_once(':') {
         Some(("team", _)) => "team",
         Some(_) => "personal",
@@ -193,7 +217,8 @@ async fn user(client: &Client) -> Result<User> {
 async fn capabilities(client: &Client) -> Result<Capabilities> {
     let answer: Json = client.get("/api/capabilities").find().await?.unwrap_or_default();
     let find = |name: &str| answer["capabilities"].as_array()?.iter().find(|each| each["capability"] == name);
-    let version = find("deployment-schema-version").and_then(|found| found["configuration"]["version"].as_u64());
+    let version =
+        find("deployment-schema-version").and_then(|found| found["configuration"]["version"].as_u64());
     Ok(Capabilities { batch_encrypt: find("batch-encrypt").is_some(), features: version >= Some(4) })
 }
 

@@ -56,7 +56,8 @@ impl Rescue {
     pub async fn new(service: &Service, name: &StackName, run: &str, update: &Announced) -> Self {
         let (holder, update) = (Holder::this_process(run, None), update.id.clone());
         let kept = Kept { plumb_update: 1, holder, update, encrypted_key: None, state: None };
-        let rescue = Self { path: folder(service, name).join(format!("{run}.{EXTENSION}")), kept, crypter: None };
+        let rescue =
+            Self { path: folder(service, name).join(format!("{run}.{EXTENSION}")), kept, crypter: None };
         // Without the file, a stack that this run leaves held needs `plumb cancel`.
         let _ = rescue.save().await;
         rescue
@@ -102,7 +103,8 @@ impl Rescue {
 
     async fn save(&self) -> Result<()> {
         let (path, text) = (self.path.clone(), serde_json::to_vec(&self.kept).map_err(unwritable)?);
-        blocking(move || write_durably(&path, &mut &*text).map(drop).map_err(|cause| failed(&path, cause))).await
+        blocking(move || write_durably(&path, &mut &*text).map(drop).map_err(|cause| failed(&path, cause)))
+            .await
     }
 }
 
@@ -113,13 +115,19 @@ pub(super) async fn recover(service: &Service, name: &StackName) -> Result<Vec<D
     for (path, text) in rescue::files(folder(service, name), EXTENSION).await? {
         let kept: Option<Kept> = serde_json::from_slice(&text).ok();
         let Some(kept) = kept.filter(|kept| kept.plumb_update == 1) else {
-            let message = format!("{} cannot be read, and may hold results of an earlier run", path.display());
-            notices.push(Diagnostic::warning(codes::JOURNAL_SET_ASIDE, message).remedy("upgrade Plumb, or delete it"));
+            let message =
+                format!("{} cannot be read, and may hold results of an earlier run", path.display());
+            notices.push(
+                Diagnostic::warning(codes::JOURNAL_SET_ASIDE, message).remedy("upgrade Plumb, or delete it"),
+            );
             continue;
         };
         let is_dead = matches!(kept.holder.liveness(&judge, true), Liveness::Dead);
         if is_dead && service.cancel_update(name, &kept.update).await? {
-            notices.push(Diagnostic::info(codes::RUN_RECOVERED, "cancelled the update of a run that did not finish"));
+            notices.push(Diagnostic::info(
+                codes::RUN_RECOVERED,
+                "cancelled the update of a run that did not finish",
+            ));
         }
         // A run that may be alive is over once the stack is free.
         if is_dead || kept.state.is_some() && service.info(name).await?.holder().is_none() {
@@ -166,7 +174,8 @@ impl Rescue {
                 let key = service.key_named(name, provider.clone());
                 let digits = key.decrypt_all(vec![encrypted.clone()]).await?.concat();
                 let bytes = hex::decode(digits).ok().and_then(|bytes| bytes.try_into().ok());
-                let own = Key::standing_in(provider.clone(), bytes.ok_or_else(|| service.client.unexpected())?);
+                let own =
+                    Key::standing_in(provider.clone(), bytes.ok_or_else(|| service.client.unexpected())?);
                 (Decoding::Decrypted(Crypter::new(Ok(Arc::new(own)))), Crypter::new(Ok(Arc::new(key))))
             }
             _ => (Decoding::Verbatim, Crypter::without_key()),

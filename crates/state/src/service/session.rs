@@ -58,8 +58,17 @@ impl ServiceSession {
         }
         let export = service.export(name).await?;
         notices.extend(service.client.take_warnings());
-        let (run, state) = (uuid::Uuid::new_v4().simple().to_string(), service.parse(name, export.clone()).await);
-        Ok(Self { service: service.clone(), name: name.clone(), run, export, state, notices, phase: Phase::Reading })
+        let (run, state) =
+            (uuid::Uuid::new_v4().simple().to_string(), service.parse(name, export.clone()).await);
+        Ok(Self {
+            service: service.clone(),
+            name: name.clone(),
+            run,
+            export,
+            state,
+            notices,
+            phase: Phase::Reading,
+        })
     }
 
     async fn announce_as(&self, update: &Update) -> Result<(Announced, Reporter)> {
@@ -94,24 +103,35 @@ impl ServiceSession {
         }
         // The service may write the same state in another way, and a journal counts on the order of its resources.
         let (old, new) = (self.state.clone()?, self.service.parse(&self.name, export).await?);
-        let verbatim = futures::try_join!(old.decode_aside(Decoding::Verbatim), new.decode_aside(Decoding::Verbatim))?;
+        let verbatim =
+            futures::try_join!(old.decode_aside(Decoding::Verbatim), new.decode_aside(Decoding::Verbatim))?;
         if verbatim.0 == verbatim.1 && old.secrets_provider() == new.secrets_provider() {
             return Ok(());
         }
-        Err(Diagnostic::error(codes::STATE_CHANGED, format!("{} was changed after this command had read it", self.name))
-            .note("this command has changed nothing")
-            .remedy("run it again, and so start from the state as it is now"))
+        Err(Diagnostic::error(
+            codes::STATE_CHANGED,
+            format!("{} was changed after this command had read it", self.name),
+        )
+        .note("this command has changed nothing")
+        .remedy("run it again, and so start from the state as it is now"))
     }
 
     /// Frees the stack: with the lease or, if that is no longer good, as the user.
     async fn end(&self, running: Running, rescue: Rescue, result: UpdateResult) -> Result<()> {
         let completed = running.complete(result).await;
-        let is_free = completed.is_ok() || self.service.cancel_update(&self.name, rescue.update()).await.is_ok();
+        let is_free =
+            completed.is_ok() || self.service.cancel_update(&self.name, rescue.update()).await.is_ok();
         rescue.close(is_free).await;
         completed
     }
 
-    async fn finish_update(&self, running: Running, mut writer: Writer, snapshot: Snapshot, result: UpdateResult) -> Result<()> {
+    async fn finish_update(
+        &self,
+        running: Running,
+        mut writer: Writer,
+        snapshot: Snapshot,
+        result: UpdateResult,
+    ) -> Result<()> {
         let Err(error) = writer.finish(&snapshot).await else {
             writer.rescue.forget_state();
             let ended = self.end(running, writer.rescue, result).await;
@@ -139,7 +159,8 @@ impl ServiceSession {
         let (client, path) = (&self.service.client, stack_path(&self.name));
         let answer = client.post(format!("{path}/import")).zipped(body).answer::<Json>().await;
         let answer = answer.map_err(|failure| self.service.of_stack(&self.name, failure))?;
-        let id = answer["updateId"].as_str().or(answer["updateID"].as_str()).ok_or_else(|| client.unexpected())?;
+        let id =
+            answer["updateId"].as_str().or(answer["updateID"].as_str()).ok_or_else(|| client.unexpected())?;
         let (mut token, mut pause) = (None, Duration::from_millis(10));
         loop {
             let request = client.get(format!("{path}/update/{id}")).query("continuationToken", token);
@@ -149,8 +170,11 @@ impl ServiceSession {
                 (Some(_), _) => tokio::time::sleep(pause).await,
                 (None, "succeeded") => return Ok(()),
                 (None, status) => {
-                    return Err(Diagnostic::error(codes::SERVICE_REFUSED, format!("the import ended as {status:?}"))
-                        .remedy("see why in the stack's history in the service's console"));
+                    return Err(Diagnostic::error(
+                        codes::SERVICE_REFUSED,
+                        format!("the import ended as {status:?}"),
+                    )
+                    .remedy("see why in the stack's history in the service's console"));
                 }
             }
             pause = LONGEST_POLL.min(pause * 2);
@@ -184,7 +208,8 @@ impl traits::Session for ServiceSession {
                 (announced, reporter) if reporter.required_policies.is_empty() => announced,
                 _ => {
                     let message = "the organization requires policy packs, and this update runs none";
-                    return Err(Diagnostic::error(codes::REQUIRED_POLICY, message).remedy("announce the update, and run them"));
+                    return Err(Diagnostic::error(codes::REQUIRED_POLICY, message)
+                        .remedy("announce the update, and run them"));
                 }
             },
         };
@@ -196,18 +221,28 @@ impl traits::Session for ServiceSession {
             let _ = self.end(running, rescue, UpdateResult::Failed).await;
             return Err(error);
         }
-        let queued = Queued::start(Writer::new(&self.service, &running, &base, encoding.clone(), has_new_key, rescue));
+        let queued =
+            Queued::start(Writer::new(&self.service, &running, &base, encoding.clone(), has_new_key, rescue));
         let journal = queued.journal();
         self.phase = Phase::Updating(running, queued);
         Ok(journal)
     }
 
-    async fn finish(mut self: Box<Self>, snapshot: Snapshot, encoding: Encoding, update: Update) -> Result<()> {
+    async fn finish(
+        mut self: Box<Self>,
+        snapshot: Snapshot,
+        encoding: Encoding,
+        update: Update,
+    ) -> Result<()> {
         if let Phase::Updating(running, queued) = std::mem::take(&mut self.phase) {
             return self.finish_update(running, queued.close().await?, snapshot, update.result).await;
         }
         let body = self.service.encode(snapshot, &encoding).await?;
-        if update.kind == "import" { self.finish_import(body).await } else { self.finish_edit(body, &update).await }
+        if update.kind == "import" {
+            self.finish_import(body).await
+        } else {
+            self.finish_edit(body, &update).await
+        }
     }
 
     async fn release(mut self: Box<Self>) -> Result<()> {
@@ -234,7 +269,8 @@ impl traits::Session for ServiceSession {
                 .remedy("keep the organization, or transfer the stack in the service's console"));
         }
         let body = json!({ "newName": name.stack(), "newProject": name.project() });
-        let renamed = self.service.client.post(format!("{}/rename", stack_path(&self.name))).json(body).send().await;
+        let renamed =
+            self.service.client.post(format!("{}/rename", stack_path(&self.name))).json(body).send().await;
         renamed.map(drop).map_err(|failure| self.service.of_stack(&name, failure))
     }
 }

@@ -82,7 +82,12 @@ pub(super) struct Announced {
 }
 
 impl Announced {
-    pub async fn new(service: &Service, name: &StackName, update: &Update, is_dry_run: bool) -> Result<(Self, Reporter)> {
+    pub async fn new(
+        service: &Service,
+        name: &StackName,
+        update: &Update,
+        is_dry_run: bool,
+    ) -> Result<(Self, Reporter)> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Answer {
@@ -102,7 +107,11 @@ impl Announced {
         let answer: Answer = request.answer().await.map_err(|failure| service.of_stack(name, failure))?;
         let messages = answer.messages.into_iter().flatten().map(|each| {
             let severity = if each["severity"] == "info" { Severity::Info } else { Severity::Warning };
-            Diagnostic::new(severity, codes::SERVICE_MESSAGE, each["message"].as_str().unwrap_or_default().trim())
+            Diagnostic::new(
+                severity,
+                codes::SERVICE_MESSAGE,
+                each["message"].as_str().unwrap_or_default().trim(),
+            )
         });
         let events = mpsc::unbounded_channel();
         let reporter = Reporter {
@@ -128,7 +137,8 @@ impl Announced {
         let Self { id, service, name, tags: own_tags, events } = self;
         let info = service.info(&name).await?;
         if info.config["environment"].as_str().is_some_and(|name| !name.is_empty()) {
-            let message = format!("the config of {name} is kept in the service, which Plumb does not support");
+            let message =
+                format!("the config of {name} is kept in the service, which Plumb does not support");
             return Err(Diagnostic::error(codes::UNSUPPORTED_STATE, message)
                 .remedy("keep the stack's config in its file, or use Pulumi for this stack"));
         }
@@ -209,7 +219,8 @@ impl Lease {
         loop {
             let left = expiry.filter(|time| *time > 0).map_or(LEASE, |time| time - self.client.now());
             tokio::time::sleep(Duration::from_secs(left.clamp(1, LEASE).unsigned_abs()) / 3).await;
-            let request = self.request(Method::POST, "renew_lease").json(json!({ "token": "", "duration": LEASE }));
+            let request =
+                self.request(Method::POST, "renew_lease").json(json!({ "token": "", "duration": LEASE }));
             match request.repeatable().answer::<Token>().await {
                 Ok(renewed) => (*self.token.lock(), expiry) = (renewed.token, renewed.token_expiration),
                 Err(failure) if matches!(failure.status, Some(401 | 403)) => return,
@@ -246,7 +257,9 @@ impl Lease {
         let lease = &*self;
         let send = |events: Vec<_>| async move {
             let request = lease.request(Method::POST, "events/batch").repeat_for(*patience.lock());
-            if !events.is_empty() && request.zipped(json!({ "events": events }).to_string()).send().await.is_err() {
+            if !events.is_empty()
+                && request.zipped(json!({ "events": events }).to_string()).send().await.is_err()
+            {
                 *patience.lock() = Duration::ZERO;
             }
         };
@@ -263,7 +276,9 @@ fn event_to_keep(line: &str) -> Option<Map<String, Json>> {
 /// The failure of a request that carried a lease.
 pub(super) fn of_lease(failure: Failure) -> Diagnostic {
     match failure.status {
-        Some(401 | 403 | 404 | 409) => crate::stack::lock_lost().note(Diagnostic::from(failure).message.clone()),
+        Some(401 | 403 | 404 | 409) => {
+            crate::stack::lock_lost().note(Diagnostic::from(failure).message.clone())
+        }
         _ => failure.into(),
     }
 }

@@ -58,7 +58,14 @@ struct Outbox {
 
 impl Writer {
     /// `base` is the service's state. `has_new_key` says that `encoding` does not have its key.
-    pub fn new(service: &Service, running: &Running, base: &Snapshot, encoding: Encoding, has_new_key: bool, rescue: Rescue) -> Self {
+    pub fn new(
+        service: &Service,
+        running: &Running,
+        base: &Snapshot,
+        encoding: Encoding,
+        has_new_key: bool,
+        rescue: Rescue,
+    ) -> Self {
         let form = if running.has_journal {
             // The service never lets go of a pending create of its export, and drops the other operations.
             let is_unfit = has_new_key || !base.pending.is_empty();
@@ -74,7 +81,16 @@ impl Writer {
             Form::Checkpoints(None)
         };
         let (service, lease) = (service.clone(), running.lease.clone());
-        Self { service, lease, encoding, ledger: Ledger::new(base), form, rescue, unsaved: Vec::new(), failure: None }
+        Self {
+            service,
+            lease,
+            encoding,
+            ledger: Ledger::new(base),
+            form,
+            rescue,
+            unsaved: Vec::new(),
+            failure: None,
+        }
     }
 
     /// Leaves the service with exactly `snapshot`, which is the replay of the records.
@@ -83,7 +99,8 @@ impl Writer {
             outbox.replica.align(snapshot, &self.ledger);
         }
         let patience = self.service.client.patience;
-        self.send(|_| snapshot.clone(), if self.failure.is_some() { HICCUP.min(patience) } else { patience }).await
+        self.send(|_| snapshot.clone(), if self.failure.is_some() { HICCUP.min(patience) } else { patience })
+            .await
     }
 
     async fn send(&mut self, snapshot: impl FnOnce(&Ledger) -> Snapshot, patience: Duration) -> Result<()> {
@@ -167,7 +184,13 @@ impl Outbox {
         while !self.unsent.is_empty() {
             let count = most.max(self.inseparable).min(self.unsent.len());
             let body = format!(r#"{{"entries":[{}]}}"#, self.unsent[..count].join(","));
-            match lease.request(Method::PATCH, "journalentries").zipped(body).repeat_for(patience).send().await {
+            match lease
+                .request(Method::PATCH, "journalentries")
+                .zipped(body)
+                .repeat_for(patience)
+                .send()
+                .await
+            {
                 Err(failure) if failure.status == Some(413) && count > self.inseparable => most = count / 2,
                 sent => {
                     sent.map_err(of_lease)?;
@@ -226,9 +249,12 @@ fn encode(entry: &Entry, sequence: u64, crypter: &Crypter) -> Result<String> {
         Entry::Remove { id, place } => (SUCCESS, id, None, Some(*place)),
     };
     let packed = resource.map(|resource| notes::pack(resource, crypter)).transpose()?;
-    let (sealed, mut wire) = (packed.as_deref().map(|packed| Sealed(packed, Some(crypter))), WireEntry::new(kind, sequence, *id));
+    let (sealed, mut wire) =
+        (packed.as_deref().map(|packed| Sealed(packed, Some(crypter))), WireEntry::new(kind, sequence, *id));
     match entry {
-        Entry::Begin { kind, .. } => wire.operation = sealed.map(|resource| WireOperation { resource, kind: *kind }),
+        Entry::Begin { kind, .. } => {
+            wire.operation = sealed.map(|resource| WireOperation { resource, kind: *kind })
+        }
         _ => wire.state = sealed,
     }
     match place {

@@ -12,5 +12,6 @@ mod locks;
 mod pulumi;
 mod remote;
 mod secrets;
+mod service;
 mod stand_in;
 mod support;

@@ -150,7 +150,7 @@ pub fn failure<T>(result: Result<T, Diagnostic>, code: Code) -> Diagnostic {
 pub struct Run {
     pub session: Session,
     pub journal: Arc<dyn Journal>,
-    ledger: Ledger,
+    pub ledger: Ledger,
 }
 
 impl Run {
@@ -158,9 +158,13 @@ impl Run {
         Self::within(stack.lock(NOW).await.unwrap()).await
     }
 
-    pub async fn within(mut session: Session) -> Self {
-        let ledger = Ledger::new(&session.load(keyring().await).await.unwrap());
-        Self { journal: session.journal(key().await).await.unwrap(), session, ledger }
+    pub async fn within(session: Session) -> Self {
+        Self::with(session, keyring().await, key().await).await
+    }
+
+    pub async fn with(mut session: Session, keyring: &Keyring, key: Arc<Key>) -> Self {
+        let ledger = Ledger::new(&session.load(keyring).await.unwrap());
+        Self { journal: session.journal(key).await.unwrap(), session, ledger }
     }
 
     pub fn record(&mut self, changes: Vec<Change>) {

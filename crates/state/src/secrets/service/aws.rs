@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{Direction, decoded};
 use crate::cloud::aws::Aws;
-use crate::cloud::{self, Attempt, Location, call, causes, field};
+use crate::cloud::{Attempt, Location, call, causes, field};
 
 pub(super) async fn transform(
     mut location: Location,

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Direction;
 use crate::cloud::azure::Entra;
-use crate::cloud::{self, Attempt, Location, call, field};
+use crate::cloud::{Attempt, Location, call, field};
 
 /// A token goes only to the vaults of Azure's own clouds, whatever a state file says.
 const DOMAINS: [&str; 3] = ["vault.azure.net", "vault.azure.cn", "vault.usgovcloudapi.net"];

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Direction, decoded};
 use crate::cloud::google::Google;
-use crate::cloud::{self, Attempt, Location, call, field};
+use crate::cloud::{Attempt, Location, call, field};
 
 pub(super) async fn transform(
     mut location: Location,

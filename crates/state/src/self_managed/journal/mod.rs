@@ -53,7 +53,8 @@ fn segment_key(stack: &StoredStack, id: &str, number: u64) -> String {
 pub(crate) async fn list(stack: &StoredStack) -> Result<Vec<Segments>> {
     let mut journals = BTreeMap::<String, Segments>::new();
     for file in stack.store().children(&stack.name().journal_folder()).await? {
-        let parts = file.name.strip_suffix(EXTENSION).and_then(|stem| stem.strip_suffix('.')?.split_once('.'));
+        let parts =
+            file.name.strip_suffix(EXTENSION).and_then(|stem| stem.strip_suffix('.')?.split_once('.'));
         let Some((id, Ok(number))) = parts.map(|(id, number)| (id, number.parse::<u32>())) else { continue };
         let segments =
             journals.entry(id.into()).or_insert_with(|| Segments { id: id.into(), ..Segments::default() });

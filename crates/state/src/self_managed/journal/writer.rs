@@ -73,7 +73,18 @@ impl Writer {
     pub fn new(stack: &StoredStack, lock: Arc<HeldLock>, checkpoint: String, crypter: Crypter) -> Self {
         let mirror = Arc::new(Mutex::new(Mirror::new(rescue::path(stack, &lock.id))));
         let (stack, unsaved) = (stack.clone(), Vec::new());
-        Self { stack, lock, crypter, checkpoint, mirror, count: 0, segments: 0, length: 0, failure: None, unsaved }
+        Self {
+            stack,
+            lock,
+            crypter,
+            checkpoint,
+            mirror,
+            count: 0,
+            segments: 0,
+            length: 0,
+            failure: None,
+            unsaved,
+        }
     }
 
     pub fn has_records(&self) -> bool {

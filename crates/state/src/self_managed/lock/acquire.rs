@@ -52,7 +52,10 @@ impl Lock {
                     return Err(locked(locks));
                 }
                 (Attempt::Raced, _) if races == MAX_RACES => {
-                    return Err(locked(vec![format!("{} keeps changing hands", stack.store().locate(&folder))]));
+                    return Err(locked(vec![format!(
+                        "{} keeps changing hands",
+                        stack.store().locate(&folder)
+                    )]));
                 }
                 (Attempt::Raced, _) => races += 1,
                 (Attempt::Refused(_), _) => races = 0,
@@ -61,7 +64,8 @@ impl Lock {
             pause = (pause * 2).min(Duration::from_secs(1));
         };
         let Contender { holder, key, .. } = contender;
-        let held = HeldLock { id, stack: stack.clone(), key, holder: Some(holder).into(), lost: false.into() };
+        let held =
+            HeldLock { id, stack: stack.clone(), key, holder: Some(holder).into(), lost: false.into() };
         Ok(Self::new(held, predecessors, lease))
     }
 }
@@ -91,7 +95,8 @@ impl Contender<'_> {
     /// Writes our lock, and only then removes those `judged` to be over, so that Pulumi is never let in.
     async fn take_from(&self, judged: Locks) -> Result<bool> {
         let (store, patience) = (self.stack.store(), self.stack.settings().patience);
-        let written = store.put_surely(&self.key, self.holder.to_bytes(), Condition::Absent, patience).await?;
+        let written =
+            store.put_surely(&self.key, self.holder.to_bytes(), Condition::Absent, patience).await?;
         let Some(version) = written else { return Ok(false) };
         let (others, ()) = futures::try_join!(self.other_locks(), self.prove_fencing(&version))?;
         let was_judged = |(key, lock): (&String, &Object)| {
@@ -161,5 +166,8 @@ impl Contender<'_> {
 /// The Automation API knows this error by its first words.
 fn locked(locks: Vec<String>) -> Diagnostic {
     let message = format!("the stack is currently locked by {} lock(s)", locks.len());
-    locks.into_iter().fold(Diagnostic::error(codes::STACK_LOCKED, message), Diagnostic::note).remedy(WAIT_OR_CANCEL)
+    locks
+        .into_iter()
+        .fold(Diagnostic::error(codes::STACK_LOCKED, message), Diagnostic::note)
+        .remedy(WAIT_OR_CANCEL)
 }

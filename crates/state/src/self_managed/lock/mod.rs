@@ -55,7 +55,8 @@ pub(crate) struct HeldLock {
 impl Lock {
     fn new(held: HeldLock, predecessors: Vec<Predecessor>, lease: Option<Duration>) -> Self {
         let held = Arc::new(held);
-        let renewer = lease.map(|lease| AbortOnDropHandle::new(tokio::spawn(held.clone().keep_renewing(lease))));
+        let renewer =
+            lease.map(|lease| AbortOnDropHandle::new(tokio::spawn(held.clone().keep_renewing(lease))));
         Self { held, predecessors, _renewer: renewer }
     }
 

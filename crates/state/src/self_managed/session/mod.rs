@@ -42,7 +42,8 @@ impl traits::Session for StoreSession {
         // A journal shares its checkpoint's key, so that it can be folded by somebody who has none.
         if self.state()?.secrets_provider() != encoding.frame.secrets.as_ref() {
             let text = self.encode(base, encoding.clone()).await?;
-            self.checkpoint = self.stack.replace_checkpoint(&self.checkpoint, text).await?.ok_or_else(lock_lost)?;
+            self.checkpoint =
+                self.stack.replace_checkpoint(&self.checkpoint, text).await?.ok_or_else(lock_lost)?;
             self.stack.archive(&self.checkpoint.bytes, None).await?;
         }
         let digest = self.checkpoint.digest().await;
@@ -50,7 +51,12 @@ impl traits::Session for StoreSession {
         Ok(self.journal.insert(Queued::start(writer)).journal())
     }
 
-    async fn finish(mut self: Box<Self>, snapshot: Snapshot, mut encoding: Encoding, update: Update) -> Result<()> {
+    async fn finish(
+        mut self: Box<Self>,
+        snapshot: Snapshot,
+        mut encoding: Encoding,
+        update: Update,
+    ) -> Result<()> {
         let writer = match self.journal.take() {
             Some(queued) => Some(queued.close().await?),
             None => None,
@@ -142,9 +148,9 @@ impl StoreSession {
     async fn save(&self, snapshot: Snapshot, encoding: Encoding) -> Result<Bytes> {
         let (text, ()) = futures::try_join!(self.encode(snapshot, encoding), self.lock.held.confirm())?;
         let written = self.stack.put_checkpoint(text, Some(&self.checkpoint)).await?;
-        written.map(|(_, bytes)| bytes).ok_or_else(|| {
-            lock_lost().note("the checkpoint is no longer the one that this run started from")
-        })
+        written
+            .map(|(_, bytes)| bytes)
+            .ok_or_else(|| lock_lost().note("the checkpoint is no longer the one that this run started from"))
     }
 }
 
