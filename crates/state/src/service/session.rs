@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use plumb_core::snapshot::OperationKind;
 use plumb_core::{Diagnostic, Snapshot};
 use plumb_engine::deployment::Journal;
 use reqwest::Method;
@@ -103,9 +104,12 @@ impl ServiceSession {
         }
         // The service may write the same state in another way, and a journal counts on the order of its resources.
         let (old, new) = (self.state.clone()?, self.service.parse(&self.name, export).await?);
-        let verbatim =
+        let is_same_key = old.secrets_provider() == new.secrets_provider();
+        let (old, new) =
             futures::try_join!(old.decode_aside(Decoding::Verbatim), new.decode_aside(Decoding::Verbatim))?;
-        if verbatim.0 == verbatim.1 && old.secrets_provider() == new.secrets_provider() {
+        let is_same_pending = old.pending.len() == new.pending.len()
+            && old.pending.iter().all(|each| new.pending.contains(each));
+        if is_same_key && is_same_pending && old.resources == new.resources {
             return Ok(());
         }
         Err(Diagnostic::error(
@@ -213,7 +217,9 @@ impl traits::Session for ServiceSession {
                 }
             },
         };
-        let offers_journal = !self.service.settings.variables.is_on("PULUMI_DISABLE_JOURNALING");
+        // The service forgets each pending operation but a create as soon as a journal starts.
+        let offers_journal = base.pending.iter().all(|operation| operation.kind == OperationKind::Creating)
+            && !self.service.settings.variables.is_on("PULUMI_DISABLE_JOURNALING");
         let (running, mut rescue) = self.start(announced, offers_journal).await?;
         if let Some(key) = encoding.crypter.key()
             && let Err(error) = rescue.prepare(key).await

@@ -67,7 +67,7 @@ impl Writer {
         rescue: Rescue,
     ) -> Self {
         let form = if running.has_journal {
-            // The service never lets go of a pending create of its export, and drops the other operations.
+            // The service never lets go of a pending create of its export.
             let is_unfit = has_new_key || !base.pending.is_empty();
             Form::Entries(Box::new(Outbox {
                 replica: Replica::new(base),

@@ -39,7 +39,7 @@ async fn a_service_that_is_back_by_the_end_gets_all() {
         let mut run = hosted.run().await;
         let result = run.begin("a");
         run.journal.sync().await.unwrap();
-        cloud.fail("encrypt", 400, 1);
+        cloud.fail("PATCH", 400, 1);
         run.record(result);
         failure(run.journal.sync().await, codes::SERVICE_REFUSED);
         run.finish().await.unwrap();

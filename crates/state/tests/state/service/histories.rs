@@ -79,6 +79,10 @@ async fn the_services_journal_replays_as_ours_does() {
                 assert_eq!(contents(&hosted.load().await), contents(&run.snapshot()), "seed {seed}");
             }
         }
+        // A run that finds any other operation pending does without the journal.
+        let others = run.ledger.pending().filter(|(_, each)| each.kind != OperationKind::Creating);
+        let ends = others.map(|(operation, _)| Change::End { operation }).collect();
+        run.record(ends);
         let expected = run.snapshot();
         run.finish().await.unwrap();
         let found = hosted.load().await;
