@@ -28,6 +28,9 @@ plumb_core::declare_codes! {
     /// A service locks a stack only while an update runs. Somebody changed the stack after this command had read
     /// it, so that its preview or its edit no longer holds.
     STATE_CHANGED = "state-changed";
+    /// A stack could not be copied from another backend, or not all of it. The source is as it was. A copy that
+    /// was cut short takes no update, and `plumb stack migrate` makes it anew.
+    MIGRATION = "migration";
     /// A stack is named `<stack>`, `<organization>/<stack>` or `<organization>/<project>/<stack>`. On a
     /// self-managed backend the organization is `organization`. Each part has
     /// at most 100 letters, digits, hyphens, underscores and periods.

@@ -37,7 +37,7 @@ pub use secrets::{Key, Keyring, LocalKey, PassphraseRequest, SecretsProvider};
 pub use service::{Logins, PULUMI_CLOUD, Proof, Reporter, RequiredPolicy, Service, User, service_url};
 pub use session::Session;
 pub use settings::Settings;
-pub use stack::{Stack, Tags};
+pub use stack::{Stack, Tags, UNFINISHED_MIGRATION};
 pub use state::State;
 pub use update::{ProjectInfo, Update, UpdateResult};
 

@@ -6,7 +6,7 @@ use plumb_core::{Diagnostic, Snapshot};
 use plumb_engine::deployment::Journal;
 
 use crate::checkpoint::{Crypter, Decoding, Encoding, Frame};
-use crate::{Key, Keyring, Reporter, Result, StackName, State, Update, traits};
+use crate::{Key, Keyring, Reporter, Result, StackName, State, Update, codes, traits};
 
 /// The right to change a stack. It must end in `finish`, `release`, `rename` or `remove`, on every path:
 /// dropping it is a crash, and leaves the lock for the next run to take over.
@@ -18,16 +18,18 @@ pub struct Session {
     /// What `load` gave, until a journal extends it.
     loaded: Option<Snapshot>,
     journal: Option<Arc<dyn Journal>>,
+    is_half_migrated: bool,
 }
 
 impl Session {
-    pub(crate) fn new(backend: Box<dyn traits::Session>) -> Self {
+    pub(crate) fn new(backend: Box<dyn traits::Session>, is_half_migrated: bool) -> Self {
         let frame = backend.state().map(|state| state.frame().clone()).unwrap_or_default();
         Self {
             backend,
             encoding: Encoding { frame, crypter: Crypter::without_key() },
             loaded: None,
             journal: None,
+            is_half_migrated,
         }
     }
 
@@ -83,6 +85,13 @@ impl Session {
     pub async fn journal(&mut self, key: Arc<Key>) -> Result<Arc<dyn Journal>> {
         if let Some(journal) = &self.journal {
             return Ok(journal.clone());
+        }
+        if self.is_half_migrated {
+            return Err(Diagnostic::error(
+                codes::MIGRATION,
+                "the migration that made this stack did not finish",
+            )
+            .remedy("run `plumb stack migrate` again"));
         }
         self.set_key(key);
         let base = match self.loaded.take() {

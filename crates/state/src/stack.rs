@@ -12,6 +12,9 @@ use crate::{Backend, Key, Reporter, Result, SecretsProvider, Session, StackName,
 
 pub type Tags = BTreeMap<String, String>;
 
+/// The tag of a stack that a migration is still filling. Its state may be an old one, so it takes no update.
+pub const UNFINISHED_MIGRATION: &str = "plumb:unfinishedMigration";
+
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Stack {
@@ -89,7 +92,9 @@ impl Stack {
     ///
     /// A service is locked only once the session writes, and refuses that if the state has changed meanwhile.
     pub async fn lock(&self, timeout: Duration) -> Result<Session> {
-        self.backend.0.lock(&self.name, timeout).await.map(Session::new)
+        let (session, tags) = futures::join!(self.backend.0.lock(&self.name, timeout), self.tags());
+        // Damaged tags must not stand in the way of an update.
+        Ok(Session::new(session?, tags.is_ok_and(|tags| tags.contains_key(UNFINISHED_MIGRATION))))
     }
 
     /// Breaks every lock, Pulumi's too, and keeps all that the holder had recorded. Needs no key.

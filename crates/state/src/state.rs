@@ -8,6 +8,7 @@ use plumb_core::journal::Ledger;
 use plumb_core::value::SECRET_SIGNATURE;
 use plumb_core::value::json::parse_bounded;
 use plumb_core::{Diagnostic, Properties, Resource, Snapshot};
+use sha2::{Digest, Sha256};
 
 use crate::checkpoint::{
     Checkpoint, Crypter, Decoding, Frame, MAX_JSON_DEPTH, Sealed, StoredResource, corrupt, expand,
@@ -43,6 +44,14 @@ impl State {
     /// When the checkpoint was written.
     pub fn written(&self) -> Option<jiff::Timestamp> {
         self.frame().manifest.get("time")?.as_str()?.parse().ok()
+    }
+
+    /// Equal for two readings of one stack between which no resource was written.
+    pub fn digest(&self) -> String {
+        // A service lists pending operations in any order.
+        let mut digests: Vec<_> = self.texts().map(Sha256::digest).collect();
+        digests.sort_unstable();
+        hex::encode(Sha256::digest(digests.concat()))
     }
 
     pub fn resource_count(&self) -> Result<usize> {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -79,11 +78,12 @@ impl Service {
     }
 
     pub(super) async fn parse(&self, name: &StackName, export: Bytes) -> Result<State> {
+        Ok(State::new(self.read_export(name, export).await?.into(), Vec::new()))
+    }
+
+    async fn read_export(&self, name: &StackName, export: Bytes) -> Result<Checkpoint> {
         let origin = format!("the state of {name} at {}", self.url());
-        let parsed = blocking(move || {
-            Ok::<_, Diagnostic>(Checkpoint::parse(&export, &origin)?.rewritten(notes::unpack))
-        });
-        Ok(State::new(Arc::new(parsed.await?), Vec::new()))
+        blocking(move || Ok(Checkpoint::parse(&export, &origin)?.rewritten(notes::unpack))).await
     }
 
     /// The body of a request that stores `snapshot`.
@@ -227,7 +227,16 @@ impl traits::Backend for Service {
             Err(failure) if failure.status == Some(404) => {
                 Err(stack::version_not_found(format!("the stack has no version {version}")))
             }
-            export => self.parse(name, export?).await,
+            export => {
+                let mut checkpoint = self.read_export(name, export?).await?;
+                // The key has followed the stack through any rename since.
+                if let Some(SecretsProvider::Service { url, stack }) = &mut checkpoint.frame.secrets
+                    && url == self.url()
+                {
+                    stack.clone_from(name);
+                }
+                Ok(State::new(checkpoint.into(), Vec::new()))
+            }
         }
     }
 

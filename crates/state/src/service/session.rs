@@ -151,7 +151,12 @@ impl ServiceSession {
 
     /// An edit is an update too, since only an update keeps others out between the check and the write.
     async fn finish_edit(&self, body: Vec<u8>, update: &Update) -> Result<()> {
-        let (running, rescue) = self.start(self.announce_as(update).await?.0, false).await?;
+        let (announced, reporter) = self.announce_as(update).await?;
+        let (running, rescue) = self.start(announced, false).await?;
+        if let Some(send) = reporter.event_sink().filter(|_| !update.resource_changes.is_empty()) {
+            let summary = json!({ "resourceChanges": update.resource_changes });
+            send(json!({ "timestamp": update.start_time, "summaryEvent": summary }).to_string());
+        }
         let saved = put_checkpoint(&running.lease, body, self.service.client.patience).await;
         let result = if saved.is_ok() { update.result } else { UpdateResult::Failed };
         saved.and(self.end(running, rescue, result).await)
