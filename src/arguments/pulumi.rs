@@ -34,13 +34,10 @@ pub struct Ignored {
 /// What Pulumi has and Plumb has not, with what to do instead.
 const PULUMI_ONLY: &[(&[&str], &str)] = &[
     (
-        &["env", "org", "console", "deployment", "policy", "ai", "neo", "template"],
+        &["env", "console", "deployment", "policy", "ai", "neo", "template"],
         "it belongs to Pulumi Cloud or Pulumi's registry: run Pulumi for this",
     ),
-    (
-        &["--remote", "--teams", "--remote-config", "--oidc-token", "--default-org"],
-        "it belongs to Pulumi Cloud",
-    ),
+    (&["--remote", "--teams", "--remote-config"], "it belongs to Pulumi Cloud"),
     (&["watch"], "run `plumb up --yes` from a file watcher"),
     (&["logs", "convert", "schema", "upgrade", "run", "--from"], "run Pulumi for this: it shares the state"),
     (&["edit"], "use `plumb state`'s other commands, or `plumb stack export` and `plumb stack import`"),

@@ -44,6 +44,7 @@ pub enum Command {
     Login(login::Login),
     Logout(login::Logout),
     Whoami(login::Whoami),
+    Org(login::Org),
     Explain(explain::Explain),
     About(about::About),
     #[command(aliases = ["completion", "gen-completion"])]
@@ -79,6 +80,7 @@ impl Command {
             Self::Login(command) => command.run(context).await,
             Self::Logout(command) => command.run(context),
             Self::Whoami(command) => command.run(context).await,
+            Self::Org(command) => command.run(context).await,
             Self::Explain(command) => command.run(),
             Self::About(command) => command.run(context).await,
             Self::Completions(command) => command.run(),

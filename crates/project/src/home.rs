@@ -1,4 +1,4 @@
-//! `PULUMI_HOME`: the login and the selected stacks, which Pulumi shares, and the passphrases that Plumb made.
+//! `PULUMI_HOME`: the selected stacks, which Pulumi shares, and the passphrases that Plumb made.
 
 use std::path::{Path, PathBuf};
 
@@ -13,42 +13,15 @@ use crate::{Project, codes};
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
-    credentials: PathBuf,
 }
 
 impl Home {
-    /// `credentials` is the folder of `credentials.json`, if that is kept elsewhere.
-    pub fn new(folder: PathBuf, credentials: Option<PathBuf>) -> Self {
-        let credentials = credentials.as_ref().unwrap_or(&folder).join("credentials.json");
-        Self { folder, credentials }
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder }
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
-    }
-
-    /// The backend of the last login.
-    pub fn backend(&self) -> Result<Option<String>, Diagnostic> {
-        Ok(text_of(read_json(&self.credentials)?.get("current")))
-    }
-
-    pub fn log_in(&self, url: &str) -> Result<(), Diagnostic> {
-        edit_json(&self.credentials, |fields| {
-            fields.insert("current".to_owned(), url.into());
-            section(fields, "accessTokens")[url] = "".into();
-            section(fields, "accounts")[url] = json!({});
-        })
-    }
-
-    /// Forgets the login to `url`, or all of them.
-    pub fn log_out(&self, url: Option<&str>) -> Result<(), Diagnostic> {
-        let Some(url) = url else { return files::remove(&self.credentials) };
-        edit_json(&self.credentials, |fields| {
-            fields.retain(|key, value| key != "current" || value != url);
-            for logins in fields.values_mut().filter_map(Json::as_object_mut) {
-                logins.remove(url);
-            }
-        })
     }
 
     pub fn selected_stack(&self, project: &Project, backend: &str) -> Result<Option<String>, Diagnostic> {
@@ -107,10 +80,9 @@ fn read_json(path: &Path) -> Result<Fields, Diagnostic> {
         return Ok(Fields::new());
     };
     serde_json::from_str(plumb_base::text::without_bom(&text)).map_err(|error| {
-        // The parser's own message could quote a token.
         let message = format!("{} is not a JSON object (line {})", path.display(), error.line());
         Diagnostic::error(codes::FILE_ACCESS, message)
-            .remedy("correct or delete it: it holds logins and selected stacks, but no state")
+            .remedy("correct or delete it: it holds the selected stack, but no state")
     })
 }
 

@@ -26,8 +26,8 @@ impl Backend {
     /// Reaches the backend, and writes nothing. The folder of a `file://` URL must exist.
     pub async fn open(url: &str, settings: Settings) -> Result<Self> {
         Ok(Self(match service_url(url) {
-            Some(url) => Arc::new(Service::open(&url, settings).await?),
-            None => Arc::new(SelfManaged::open(url, settings).await?),
+            Some(url) => Arc::new(Box::pin(Service::open(&url, settings)).await?),
+            None => Arc::new(Box::pin(SelfManaged::open(url, settings)).await?),
         }))
     }
 

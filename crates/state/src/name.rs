@@ -66,11 +66,6 @@ impl StackName {
         &self.stack
     }
 
-    /// The name as it is shown inside `current_project`: short if it belongs there.
-    pub fn relative_to(&self, current_project: Option<&str>) -> String {
-        if self.project() == current_project { self.stack.clone() } else { self.to_string() }
-    }
-
     /// The name without its project, and without an organization that is only a word.
     pub(crate) fn in_its_project(&self) -> String {
         format!("{}/{}", self.organization, self.stack).trim_start_matches("organization/").to_owned()

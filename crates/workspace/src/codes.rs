@@ -7,10 +7,6 @@ plumb_core::declare_codes! {
     /// Pulumi has this command, flag or setting, and Plumb does not. Plumb says so rather than go on
     /// without it. The state is shared, so Pulumi itself can be run for that one task.
     UNSUPPORTED = "unsupported";
-    /// The state is, or seems to be, in Pulumi Cloud, which Plumb does not talk to. Export each stack with
-    /// `pulumi stack export --show-secrets --file state.json`, choose a backend with `plumb login URL`, and run
-    /// `plumb stack init NAME` and `plumb stack import --file state.json`.
-    PULUMI_CLOUD = "pulumi-cloud";
     /// The command acts on a stack, and none is selected. Choose one with `plumb stack select NAME`,
     /// `--stack NAME` or PULUMI_STACK, or make one with `plumb stack init NAME`.
     NO_STACK_SELECTED = "no-stack-selected";

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use plumb_core::value::json::{Cipher, MASK};
+use plumb_core::value::json::MASK;
 use plumb_engine::Events;
 use plumb_engine::monitor::ConfigValue;
 use plumb_project::config::{is_secret, secure, to_text};
 use plumb_project::{Config, KeyPath};
 use serde_json::Value as Json;
 
-use crate::{Result, Stack};
+use crate::{Result, Stack, keys};
 
 /// A value on its way into the config file.
 pub struct Assignment {
@@ -40,8 +40,11 @@ impl Stack {
             return Ok(());
         }
         // A secret is text, so a structured value that is secret is stored as its JSON text.
-        for own in assignments.iter_mut().filter(|own| own.secret) {
-            own.value = secure(self.key().await?.encrypt(&to_text(&own.value))?);
+        let secrets: Vec<_> = assignments.iter_mut().filter(|own| own.secret).collect();
+        if !secrets.is_empty() {
+            let plaintexts = secrets.iter().map(|own| to_text(&own.value)).collect();
+            let ciphertexts = self.key().await?.encrypt_all(plaintexts).await?;
+            secrets.into_iter().zip(ciphertexts).for_each(|(own, ciphertext)| own.value = secure(ciphertext));
         }
         let mut file = self.file()?;
         assignments.into_iter().try_for_each(|own| file.config.set(&own.path, own.value))?;
@@ -74,13 +77,10 @@ impl RunConfig {
         let project = stack.find_project()?;
         let stored =
             project.map_or(Ok(file.config.clone()), |project| project.with_defaults(&file.config))?;
-        let key = if stored.has_secrets() { Some(stack.key().await?) } else { None };
-        let mut secrets = Vec::new();
-        let revealed = stored.map_secrets(|ciphertext| {
-            let plaintext = key.as_ref().map(|key| key.decrypt(ciphertext)).transpose()?;
-            secrets.extend(plaintext.clone());
-            Ok(plaintext.into())
-        })?;
+        let (revealed, secrets) = match stored.has_secrets() {
+            true => keys::decrypt(&stored, &*stack.key().await?).await?,
+            false => (stored.clone(), Vec::new()),
+        };
         if let Some(project) = project.filter(|_| check) {
             project.check_config(stack.name().stack(), &stored, &revealed)?;
         }

@@ -85,7 +85,7 @@ impl Stack {
         let keyring = self.workspace.keyring();
         let key = match (self.key().await, replacement.state.secrets_provider()) {
             (Err(error), Some(provider)) if error.code == CORRUPT_STATE => keyring.unlock(provider).await?,
-            (Err(error), None) if error.code == CORRUPT_STATE => keys::new_key(&self.workspace, None).await?,
+            (Err(error), None) if error.code == CORRUPT_STATE => self.new_key(None).await?,
             (key, _) => key?,
         };
         let mut session = self.lock().await?;
@@ -215,7 +215,7 @@ impl Stack {
     pub async fn change_key(&self, new: Arc<Key>) -> Result<()> {
         let mut file = self.file()?;
         if file.config.has_secrets() {
-            file.config = keys::encrypt_anew(&file.config, &*self.key().await?, &new)?;
+            file.config = keys::encrypt_anew(&file.config, &*self.key().await?, &new).await?;
         }
         file.encryption = keys::describe(new.provider());
         // A file that cannot be edited must stop this before the state has changed.

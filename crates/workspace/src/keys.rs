@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use plumb_base::{Environment, text};
 use plumb_core::Diagnostic;
-use plumb_core::value::json::Cipher;
 use plumb_project::files::{self, Readers};
 use plumb_project::{Config, Encryption, Home, config};
 use plumb_state::{Key, Keyring, PassphraseRequest, SecretsProvider};
+use serde_json::Value as Json;
 
 use crate::{Frontend, Result, Workspace, codes, errors, variables};
 
 /// Tries the passphrase of the environment, and then the one that Plumb made. With neither, it asks.
 pub(crate) fn keyring(environment: Environment, home: Home, frontend: Arc<dyn Frontend>) -> Keyring {
-    Keyring::new(crate::variables::all(&environment), move |PassphraseRequest { salt, attempt }| {
+    Keyring::new(environment.clone(), move |PassphraseRequest { salt, attempt }| {
         let generated = files::read(&home.passphrase_file(salt))?.map(|text| text.trim().to_owned());
         let known: Vec<String> = given_passphrase(&environment)?.into_iter().chain(generated).collect();
         if known.is_empty() {
@@ -46,7 +46,7 @@ pub fn key_service(provider: Option<&str>) -> Option<&str> {
 }
 
 /// A new key from that secrets provider. Without a passphrase in the environment, one is made up and kept.
-pub async fn new_key(workspace: &Workspace, provider: Option<&str>) -> Result<Arc<Key>> {
+pub(crate) async fn new_key(workspace: &Workspace, provider: Option<&str>) -> Result<Arc<Key>> {
     if let Some(url) = key_service(provider) {
         if !url.contains("://") {
             let remedy =
@@ -93,6 +93,27 @@ pub fn describe(provider: &SecretsProvider) -> Encryption {
 }
 
 /// The same config with its secrets under another key.
-pub fn encrypt_anew(config: &Config, old: &Key, new: &Key) -> Result<Config> {
-    config.map_secrets(|ciphertext| new.encrypt(&old.decrypt(ciphertext)?).map(config::secure))
+pub async fn encrypt_anew(config: &Config, old: &Key, new: &Key) -> Result<Config> {
+    let ciphertexts = new.encrypt_all(old.decrypt_all(ciphertexts(config)?).await?).await?;
+    with_secrets(config, ciphertexts.into_iter().map(config::secure))
+}
+
+/// The same config with its secrets in the clear, and each of them on its own.
+pub(crate) async fn decrypt(config: &Config, key: &Key) -> Result<(Config, Vec<String>)> {
+    let plaintexts = key.decrypt_all(ciphertexts(config)?).await?;
+    Ok((with_secrets(config, plaintexts.iter().map(|text| text.as_str().into()))?, plaintexts))
+}
+
+fn ciphertexts(config: &Config) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    config.map_secrets(|ciphertext| {
+        found.push(ciphertext.to_owned());
+        Ok(Json::Null)
+    })?;
+    Ok(found)
+}
+
+/// `values` are in the order of [`ciphertexts`].
+fn with_secrets(config: &Config, mut values: impl Iterator<Item = Json>) -> Result<Config> {
+    config.map_secrets(|_| Ok(values.next().unwrap_or_default()))
 }

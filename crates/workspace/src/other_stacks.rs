@@ -19,7 +19,15 @@ impl Surroundings for Neighbourhood {
 
     async fn stack_outputs(&self, name: &str) -> Result<Properties> {
         let backend = self.stack.stored.backend();
-        let other = backend.stack(backend.parse_name(name, Some(self.stack.project_name()?))?);
-        other.read().await?.outputs(Some(self.stack.workspace.keyring())).await
+        let other = backend.stack(backend.resolve_reference(name, self.stack.name()).await?);
+        let (mut outputs, _) = other.read().await?.reference_outputs(self.stack.workspace.keyring()).await?;
+        for output in outputs.values_mut() {
+            output.rewrite(&mut |value| {
+                if value.is_secret() && value.is_unknown() {
+                    *value = plumb_core::guard::unreadable::placeholder(name);
+                }
+            });
+        }
+        Ok(outputs)
     }
 }

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use plumb_core::value::json::Cipher;
 use plumb_core::{Diagnostic, Snapshot};
 use plumb_project::{Config, Project, StackFile, files};
 use plumb_state::{Key, SecretsProvider, Session, StackName, Update};
@@ -41,7 +40,7 @@ impl Stack {
     /// The name as the user would write it here.
     pub fn label(&self) -> String {
         let project = self.workspace.project_name().unwrap_or_default();
-        self.name().relative_to(project.filter(|_| !self.workspace.settings().full_names))
+        self.stored.label(project.filter(|_| !self.workspace.settings().full_names))
     }
 
     /// Fails unless the backend has this stack.
@@ -109,10 +108,18 @@ impl Stack {
                     "leave out --secrets-provider, and run `plumb stack change-secrets-provider` afterwards",
                 ));
             }
-            _ => keys::new_key(&self.workspace, wanted).await?.provider().clone(),
+            _ => self.new_key(wanted).await?.provider().clone(),
         };
         self.stored.create(Some(&provider)).await?;
         file.as_mut().map_or(Ok(()), |file| record_key(file, &provider))
+    }
+
+    /// A key from that secrets provider. The default is a service's own, and elsewhere a new passphrase key.
+    pub async fn new_key(&self, provider: Option<&str>) -> Result<Arc<Key>> {
+        match self.stored.backend_key().filter(|_| matches!(provider, None | Some("" | "default"))) {
+            Some(key) => Ok(key),
+            None => keys::new_key(&self.workspace, provider).await,
+        }
     }
 
     /// The key that the config file names, or else the state's. A stack that has none gets one.
@@ -122,12 +129,18 @@ impl Stack {
         if let Some(provider) = keys::named_by(&encryption) {
             return self.workspace.keyring().unlock(&provider).await;
         }
+        // Secrets in a file that names no key are the service's.
+        let has_secrets = file.as_ref().is_some_and(|file| file.config.has_secrets());
+        if let Some(key) = self.stored.backend_key().filter(|_| has_secrets && encryption.provider.is_none())
+        {
+            return Ok(key);
+        }
         let wanted = keys::key_service(encryption.provider.as_deref());
         let key = match self.stored.read().await?.secrets_provider() {
             Some(provider) if wanted.is_none() || keys::describe(provider).provider.as_deref() == wanted => {
                 self.workspace.keyring().unlock(provider).await?
             }
-            _ => keys::new_key(&self.workspace, wanted).await?,
+            _ => self.new_key(encryption.provider.as_deref()).await?,
         };
         file.as_mut().map(|file| record_key(file, key.provider())).transpose()?;
         Ok(key)
@@ -138,8 +151,7 @@ impl Stack {
         if !config.has_secrets() {
             return Ok(config.clone());
         }
-        let key = self.key().await?;
-        config.map_secrets(|ciphertext| key.decrypt(ciphertext).map(Into::into))
+        Ok(keys::decrypt(config, &*self.key().await?).await?.0)
     }
 
     /// `config`, which is this stack's, with its secrets under the key of `other`.
@@ -147,7 +159,7 @@ impl Stack {
         if !config.has_secrets() {
             return Ok(config.clone());
         }
-        keys::encrypt_anew(config, &*self.key().await?, &*other.key().await?)
+        keys::encrypt_anew(config, &*self.key().await?, &*other.key().await?).await
     }
 
     /// Sets all of this stack's config values in `other`.
@@ -243,6 +255,6 @@ pub struct Removal {
 }
 
 fn record_key(file: &mut StackFile, provider: &SecretsProvider) -> Result<()> {
-    file.encryption = keys::describe(provider);
-    file.save()
+    let described = keys::describe(provider);
+    if std::mem::replace(&mut file.encryption, described) == file.encryption { Ok(()) } else { file.save() }
 }

@@ -8,10 +8,5 @@ pub const PASSPHRASE_FILE: &str = "PULUMI_CONFIG_PASSPHRASE_FILE";
 pub const BACKEND_URL: &str = "PULUMI_BACKEND_URL";
 /// A token for Pulumi Cloud: a sign that the state is there.
 pub const ACCESS_TOKEN: &str = "PULUMI_ACCESS_TOKEN";
-/// The folder of `credentials.json`, if it is not in the Pulumi home.
-pub const CREDENTIALS_PATH: &str = "PULUMI_CREDENTIALS_PATH";
-
-/// All variables, for the backends and key services, which know their own.
-pub(crate) fn all(environment: &plumb_base::Environment) -> plumb_state::Variables {
-    environment.variables().filter_map(|(name, value)| name.to_str().zip(value.to_str())).collect()
-}
+/// The service that the token is for, if no backend is chosen.
+pub const API: &str = "PULUMI_API";

@@ -7,7 +7,7 @@ use std::time::Duration;
 use plumb_base::Environment;
 use plumb_core::Diagnostic;
 use plumb_project::{Home, Project, files};
-use plumb_state::{Backend, Keyring, StackName, redact_url};
+use plumb_state::{Backend, Keyring, Logins, PULUMI_CLOUD, StackName, redact_url, service_url};
 use tokio::sync::OnceCell;
 
 use crate::{Frontend, Result, Stack, Unattended, codes, errors, keys, variables};
@@ -54,7 +54,7 @@ impl Workspace {
             Some(_) => environment.with("PULUMI_HOME", &home),
             None => environment,
         };
-        let home = Home::new(home, environment.path(variables::CREDENTIALS_PATH));
+        let home = Home::new(home);
         let keyring = keys::keyring(environment.clone(), home.clone(), settings.frontend.clone());
         let (project, backend) = Default::default();
         Ok(Self(Arc::new(Shared { environment, settings, home, keyring, project, backend })))
@@ -84,7 +84,12 @@ impl Workspace {
         &self.0.settings
     }
 
-    /// The Pulumi home, with the login and the selected stacks.
+    /// The chosen backend and the tokens, which Pulumi shares.
+    pub fn logins(&self) -> Result<Logins> {
+        Logins::new(self.environment())
+    }
+
+    /// The Pulumi home, with the selected stacks.
     pub fn home(&self) -> &Home {
         &self.0.home
     }
@@ -138,19 +143,19 @@ impl Workspace {
         }
     }
 
-    /// The backend that is demanded, or else that of the login, or else the local one.
+    /// The backend that is demanded, or else that of the login or of the access token, or else the local one.
     pub fn backend_url(&self) -> Result<String> {
-        if let Some(url) = self.demanded_backend_url()? {
-            return Ok(url);
-        }
-        match self.home().backend()? {
-            Some(url) => Ok(url),
+        let chosen =
+            self.demanded_backend_url()?.map_or_else(|| self.logins()?.current(), |url| Ok(Some(url)))?;
+        let url = match chosen {
+            Some(url) => url,
             // Starting from an empty local state would deploy a second copy of everything.
-            None if self.environment().get(variables::ACCESS_TOKEN).is_some() => Err(in_pulumi_cloud(
-                &format!("{} is set and no other backend is chosen", variables::ACCESS_TOKEN),
-            )),
-            None => Ok(self.local_backend_url()),
-        }
+            None if self.environment().get(variables::ACCESS_TOKEN).is_some() => {
+                self.environment().get(variables::API).unwrap_or(PULUMI_CLOUD).to_owned()
+            }
+            None => self.local_backend_url(),
+        };
+        Ok(service_url(&url).unwrap_or(url))
     }
 
     /// The backend that keeps state in the Pulumi home. For the usual home, it is `pulumi login --local`'s.
@@ -174,16 +179,27 @@ impl Workspace {
 
     /// Any backend, with this workspace's credentials.
     pub async fn open_backend(&self, url: &str) -> Result<Backend> {
-        if url.starts_with("https://") || url.starts_with("http://") {
-            return Err(in_pulumi_cloud(&format!("the backend is {}", redact_url(url))));
-        }
+        self.open_backend_in(url, self.environment().clone()).await
+    }
+
+    /// What a backend is opened with.
+    pub fn backend_settings(&self) -> Result<plumb_state::Settings> {
+        self.backend_settings_in(self.environment().clone())
+    }
+
+    fn backend_settings_in(&self, environment: Environment) -> Result<plumb_state::Settings> {
+        plumb_state::Settings::new(environment, self.home().folder().join("plumb/rescue"))
+    }
+
+    pub(crate) async fn open_backend_in(&self, url: &str, environment: Environment) -> Result<Backend> {
         if url == self.local_backend_url() {
             let folder = self.local_backend_folder();
             std::fs::create_dir_all(folder).map_err(|error| files::failure("make", folder, &error))?;
         }
         tracing::debug!("opening the backend {}", redact_url(url));
-        let rescue = self.home().folder().join("plumb/rescue");
-        Backend::open(url, plumb_state::Settings::new(variables::all(self.environment()), rescue)?).await
+        let backend = Backend::open(url, self.backend_settings_in(environment)?).await?;
+        self.keyring().trust(&backend);
+        Ok(backend)
     }
 
     /// The stack called `dev` or `organization/project/dev`. It need not exist.
@@ -217,13 +233,4 @@ impl Workspace {
         let name = name.map(StackName::to_string);
         self.home().select_stack(self.project()?, &self.backend_url()?, name.as_deref())
     }
-}
-
-fn in_pulumi_cloud(sign: &str) -> Diagnostic {
-    Diagnostic::error(codes::PULUMI_CLOUD, format!("{sign}, and Plumb does not support Pulumi Cloud"))
-        .note(
-            "to move a stack: `pulumi stack export --show-secrets --file state.json`, then log in as below,",
-        )
-        .note("and run `plumb stack init NAME` and `plumb stack import --file state.json`")
-        .remedy("choose a backend with PULUMI_BACKEND_URL, `plumb login URL` or `plumb login --local`")
 }

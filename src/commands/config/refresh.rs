@@ -32,7 +32,8 @@ impl Refresh {
         file.config = match (then.secrets_provider(), now.secrets_provider()) {
             (Some(old), Some(new)) if old != new && config.has_secrets() => {
                 let keyring = stack.workspace.keyring();
-                keys::encrypt_anew(&config, &*keyring.unlock(old).await?, &*keyring.unlock(new).await?)?
+                keys::encrypt_anew(&config, &*keyring.unlock(old).await?, &*keyring.unlock(new).await?)
+                    .await?
             }
             _ => config,
         };

@@ -2,6 +2,7 @@ use clap::Args;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use plumb_core::{Diagnostic, Severity};
+use plumb_state::StackSummary;
 use plumb_workspace::Stack;
 use serde_json::json;
 
@@ -27,7 +28,8 @@ pub struct List {
     /// Print JSON
     #[arg(short, long)]
     json: bool,
-    #[arg(short, long, hide = true, value_parser = ["organization"])]
+    /// Only those of this organization
+    #[arg(short, long, value_name = "NAME")]
     organization: Option<String>,
 }
 
@@ -47,9 +49,18 @@ impl List {
             None => Some(context.project()?.name.as_str()),
         };
         let (backend, current) = (context.backend().await?, context.stack().await.ok());
-        let rows = stream::iter(backend.list(project).await?).map(|name| {
+        let mut listed: Vec<_> = match backend.summaries(project).await? {
+            Some(summaries) => {
+                summaries.into_iter().map(|summary| (summary.name.clone(), Some(summary))).collect()
+            }
+            None => backend.list(project).await?.into_iter().map(|name| (name, None)).collect(),
+        };
+        listed.retain(|(name, _)| {
+            self.organization.as_ref().is_none_or(|wanted| wanted == name.organization())
+        });
+        let rows = stream::iter(listed).map(|(name, summary)| {
             let is_current = current.as_ref().is_some_and(|current| *current.name() == name);
-            self.row(Stack::new(context, backend.stack(name)), is_current)
+            self.row(Stack::new(context, backend.stack(name)), summary, is_current)
         });
         let rows: Vec<Option<Row>> = rows.buffered(READ_AT_ONCE).try_collect().await?;
         let rows = rows.into_iter().flatten();
@@ -59,7 +70,12 @@ impl List {
         }?)
     }
 
-    async fn row(&self, stack: Stack, current: bool) -> Result<Option<Row>, Diagnostic> {
+    async fn row(
+        &self,
+        stack: Stack,
+        summary: Option<StackSummary>,
+        current: bool,
+    ) -> Result<Option<Row>, Diagnostic> {
         if let Some(tag) = &self.tag {
             let (name, value) =
                 tag.split_once('=').map_or((tag.as_str(), None), |(name, value)| (name, Some(value)));
@@ -68,6 +84,9 @@ impl List {
             if !is_tagged {
                 return Ok(None);
             }
+        }
+        if let Some(StackSummary { is_locked, written, resources, .. }) = summary {
+            return Ok(Some(Row { name: stack.label(), current, locked: is_locked, written, resources }));
         }
         // One damaged stack must not hide the others.
         let state = stack.stored.read().await;

@@ -7,6 +7,7 @@ mod history;
 mod import;
 mod init;
 mod list;
+mod migrate;
 mod output;
 mod remove;
 mod rename;
@@ -46,6 +47,7 @@ enum Action {
     Restore(import::Restore),
     Export(export::Export),
     Import(import::Import),
+    Migrate(migrate::Migrate),
     Graph(graph::Graph),
     Tag(tag::Tag),
     Rename(rename::Rename),
@@ -72,6 +74,7 @@ impl StackCommand {
             Action::Restore(command) => command.run(context).await,
             Action::Export(command) => command.run(context).await,
             Action::Import(command) => command.run(context).await,
+            Action::Migrate(command) => command.run(context).await,
             Action::Graph(command) => command.run(context).await,
             Action::Tag(command) => command.run(context).await,
             Action::Rename(command) => command.run(context).await,

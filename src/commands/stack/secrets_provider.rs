@@ -14,7 +14,7 @@ use crate::terminal;
 #[command(after_help = "Examples:\n  plumb stack change-secrets-provider awskms://alias/state\n  \
     plumb stack change-secrets-provider passphrase < new-passphrase.txt")]
 pub struct ChangeSecretsProvider {
-    /// `passphrase`, or an awskms://, gcpkms://, azurekeyvault:// or hashivault:// URL
+    /// `passphrase`, `default` for Pulumi Cloud's key, or an awskms://, gcpkms://, azurekeyvault:// or hashivault:// URL
     provider: String,
 }
 
@@ -29,12 +29,14 @@ impl ChangeSecretsProvider {
     }
 
     async fn new_key(&self, context: &Context, stack: &Stack) -> Result<Arc<Key>, Diagnostic> {
-        let has_passphrase = keys::key_service(stack.file()?.encryption.provider.as_deref()).is_none();
+        let (encryption, has_own_key) = (stack.file()?.encryption, stack.stored.backend_key().is_some());
+        let has_passphrase = keys::key_service(encryption.provider.as_deref()).is_none()
+            && (!has_own_key || encryption.salt.is_some() && self.provider != "default");
         // The environment's passphrase is then the old one.
         if has_passphrase && keys::key_service(Some(&self.provider)).is_none() {
             return context.keyring().new_passphrase_key(read_new_passphrase(context)?).await;
         }
-        keys::new_key(context, Some(&self.provider)).await
+        stack.new_key(Some(&self.provider)).await
     }
 }
 

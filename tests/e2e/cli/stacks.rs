@@ -89,7 +89,10 @@ fn a_sign_of_pulumi_cloud_is_never_answered_with_an_empty_local_state() {
     app.write("Pulumi.yaml", "name: app\n");
     app.unset_env("PULUMI_BACKEND_URL");
     app.set_env("PULUMI_ACCESS_TOKEN", "not-a-real-token");
-    app.fails(&["stack", "select", "--create", "prod"]).says("PULUMI_ACCESS_TOKEN is set");
-    app.write("../home/.pulumi/credentials.json", r#"{"current": "https://127.0.0.1:9"}"#);
-    insta::assert_snapshot!(app.fails(&["stack", "ls"]));
+    let cloud = plumb_teststores::Cloud::start(serde_json::json!({}));
+    app.set_env("PULUMI_API", &cloud.url);
+    app.fails(&["stack", "select", "--create", "prod"]).says("[401]");
+    app.unset_env("PULUMI_ACCESS_TOKEN");
+    app.write("../home/.pulumi/credentials.json", &format!(r#"{{"current": "{}"}}"#, cloud.url));
+    app.fails(&["stack", "ls"]).says("not logged in");
 }

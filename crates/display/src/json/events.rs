@@ -6,8 +6,8 @@ use std::sync::Arc;
 use plumb_core::step::{Op, Step};
 use plumb_core::value::json::{Cipher, MASK, Secrets};
 use plumb_core::{Diagnostic, Properties, Resource, Role, Severity, Urn};
-use plumb_engine::Event;
 use plumb_engine::event::{Enforcement, Summary, Violation};
+use plumb_engine::{Event, Events};
 use serde_json::{Value as Json, json};
 
 use super::{
@@ -15,7 +15,7 @@ use super::{
     resulting_op,
 };
 use crate::conceal::{Concealed, Side};
-use crate::context::Context;
+use crate::context::{Context, Options, SourceFile};
 
 /// In an event, a secret keeps its signature, and the mask stands where its ciphertext would.
 struct Blinding;
@@ -139,6 +139,17 @@ impl EventLog {
             "result": result_name(summary.verdict),
         })
     }
+}
+
+/// Gives the lines of each event with every secret masked, whatever the flags say. `known` is the run's stream.
+pub fn masked_event_log(
+    config: BTreeMap<String, String>,
+    known: Events,
+) -> impl FnMut(&Event, u64) -> Vec<String> + Send {
+    let sources = Arc::new(|name: &str| Arc::new(SourceFile { name: name.to_owned(), lines: Vec::new() }));
+    let (mut log, context) =
+        (EventLog::new(config), Context { options: Options::default(), sources, streams: vec![known] });
+    move |event, timestamp| log.observe(event, timestamp, &context)
 }
 
 fn awaits_outputs(step: &Step) -> bool {

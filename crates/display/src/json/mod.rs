@@ -15,7 +15,7 @@ use plumb_engine::deployment::Verdict;
 use serde_json::{Value as Json, json};
 
 pub use self::digest::Digest;
-pub use self::events::EventLog;
+pub use self::events::{EventLog, masked_event_log};
 pub use self::summary::summary;
 use crate::conceal::{Concealed, Side};
 use crate::context::Context;

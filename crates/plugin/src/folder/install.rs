@@ -25,7 +25,9 @@ enum Contents {
     Files(PathBuf),
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
     tokio::task::spawn_blocking(work).await?
 }
 
@@ -107,20 +109,9 @@ impl PluginFolder {
             .map_err(unusable)
     }
 
-    /// The lock holds until the file is closed, or its process dies.
     async fn lock(&self, plugin: &InstalledPlugin) -> Result<std::fs::File, Diagnostic> {
         fs_err::create_dir_all(&self.path).map_err(unusable)?;
-        let file = std::fs::File::from(fs_err::File::create(plugin.sibling("lock")).map_err(unusable)?);
-        // Waiting in a thread could not be cancelled.
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(std::fs::TryLockError::WouldBlock) => {
-                    tokio::time::sleep(std::time::Duration::from_millis(50)).await
-                }
-                Err(std::fs::TryLockError::Error(error)) => return Err(unusable(error)),
-            }
-        }
+        lock_file(&plugin.sibling("lock")).await.map_err(unusable)
     }
 
     /// Unpacks beside the plugin's place first, so that a bad archive leaves an installed version as it is.
@@ -158,13 +149,28 @@ impl PluginFolder {
     }
 }
 
+/// The lock holds until the file is closed, or its process dies.
+pub(super) async fn lock_file(path: &Path) -> io::Result<std::fs::File> {
+    let file = std::fs::File::from(fs_err::File::create(path)?);
+    // Waiting in a thread could not be cancelled.
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(std::fs::TryLockError::WouldBlock) => {
+                tokio::time::sleep(std::time::Duration::from_millis(50)).await
+            }
+            Err(std::fs::TryLockError::Error(error)) => return Err(error),
+        }
+    }
+}
+
 /// Marks a plugin as unfinished, and deletes its files.
 fn clear(plugin: &InstalledPlugin) -> io::Result<()> {
     fs_err::write(plugin.sibling("partial"), "")?;
     if plugin.path.exists() { fs_err::remove_dir_all(&plugin.path) } else { Ok(()) }
 }
 
-fn unpack(file: std::fs::File, folder: &Path) -> io::Result<()> {
+pub(super) fn unpack(file: std::fs::File, folder: &Path) -> io::Result<()> {
     let mut archive = tar::Archive::new(MultiGzDecoder::new(BufReader::new(file)).take(LARGEST));
     let mut size = 0_u64;
     for entry in archive.entries()? {

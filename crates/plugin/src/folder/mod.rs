@@ -1,6 +1,7 @@
 //! The plugin folder, which Plumb shares with Pulumi.
 
 mod install;
+mod policies;
 mod source;
 
 use std::fmt;

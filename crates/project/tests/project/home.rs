@@ -4,22 +4,9 @@ use std::path::Path;
 use plumb_project::{Home, Project};
 
 #[test]
-fn a_login_keeps_the_other_accounts() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("credentials.json");
-    std::fs::write(&path, r#"{"current": "https://cloud", "accessTokens": {"https://cloud": "t"}}"#).unwrap();
-    let home = Home::new(folder.path().into(), None);
-    home.log_in("file://~").unwrap();
-    assert_eq!(home.backend().unwrap().as_deref(), Some("file://~"));
-    home.log_out(Some("file://~")).unwrap();
-    assert_eq!(home.backend().unwrap(), None);
-    assert!(std::fs::read_to_string(path).unwrap().contains(r#""https://cloud": "t""#));
-}
-
-#[test]
 fn each_backend_has_its_own_selected_stack_in_a_private_file() {
     let folder = tempfile::tempdir().unwrap();
-    let home = Home::new(folder.path().into(), None);
+    let home = Home::new(folder.path().into());
     let project = Project::parse(Path::new("/app/Pulumi.yaml"), "name: app").unwrap();
     home.select_stack(&project, "s3://a", Some("one")).unwrap();
     home.select_stack(&project, "s3://b", Some("two")).unwrap();

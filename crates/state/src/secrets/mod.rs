@@ -156,11 +156,11 @@ impl Keyring {
                 })
             }
             SecretsProvider::Cloud { url, encrypted_key } => {
-                let bytes = service::unwrap(url, encrypted_key, &self.variables).await;
+                let bytes = Box::pin(service::unwrap(url, encrypted_key, &self.variables)).await;
                 bytes.map(|bytes| Key::new(provider.clone(), &bytes))
             }
             SecretsProvider::Service { url, stack } => {
-                self.service(url).await.map(|service| service.key_named(stack, provider.clone()))
+                Box::pin(self.service(url)).await.map(|service| service.key_named(stack, provider.clone()))
             }
             SecretsProvider::Other { kind } => Err(Diagnostic::error(
                 codes::SECRETS_PROVIDER_FAILED,
@@ -182,7 +182,7 @@ impl Keyring {
     /// A new random key, wrapped by the key service at `url`. It is unwrapped once before anything relies on it.
     pub async fn new_cloud_key(&self, url: &str) -> Result<Arc<Key>> {
         let bytes = Zeroizing::new(rand::random());
-        let encrypted_key = service::wrap(url, &bytes, &self.variables).await?;
+        let encrypted_key = Box::pin(service::wrap(url, &bytes, &self.variables)).await?;
         self.unlock(&SecretsProvider::Cloud { url: url.to_owned(), encrypted_key }).await
     }
 

@@ -2,6 +2,7 @@
 
 mod options;
 pub(crate) mod outcome;
+mod report;
 pub(crate) mod runner;
 
 use std::sync::Arc;
@@ -39,7 +40,8 @@ impl Stack {
         reviewer: Arc<dyn Reviewer>,
         wants_plan: bool,
     ) -> Result<(Outcome, Option<Plan>)> {
-        let runner = Runner::new(self, options, reviewer).await?;
+        let mut runner = Runner::new(self, options, reviewer).await?;
+        runner.is_only_preview = true;
         let before = self.stored.read().await?.snapshot(Some(self.workspace.keyring())).await?;
         before.verify()?;
         let recorder = &runner.recorder();
@@ -98,7 +100,7 @@ async fn apply_locked(
     locked: &mut Locked,
     handover: Option<Handover>,
 ) -> Result<(Outcome, Option<Revision>)> {
-    let (recorder, options, before) = (&runner.recorder(), &runner.options, &locked.snapshot);
+    let (recorder, options, before) = (&runner.recorder(), &runner.options, &locked.snapshot.clone());
     let pass = |journal, gate| Pass {
         snapshot: before.clone(),
         recorder,
@@ -123,8 +125,7 @@ async fn apply_locked(
         runner.reviewer.confirm(Question::Apply).await?;
         gate = Some(runner.gate(&preview));
     }
-    let update = runner.history_entry()?;
-    let journal = locked.session.journal(locked.key.clone()).await?;
+    let (update, journal) = runner.start_update(locked, recorder).await?;
     let outcome = runner.run(pass(Some(journal), gate)).await?;
     let revision =
         Revision { snapshot: outcome.snapshot.clone(), update: runner::with_result(update, &outcome) };

@@ -53,7 +53,10 @@ pub(crate) struct Recorder {
 struct Kept {
     steps: Vec<Arc<Step>>,
     errors: Vec<Diagnostic>,
+    copy: Option<Listener>,
 }
+
+type Listener = Box<dyn FnMut(&Event) + Send>;
 
 impl Recorder {
     pub fn new(stack: StackName, sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
@@ -66,14 +69,20 @@ impl Recorder {
                 Event::Diagnostic(error) if error.is_error() => shared.lock().errors.push(error.clone()),
                 _ => {}
             }
+            shared.lock().copy.iter_mut().for_each(|copy| copy(&event));
             sink(event);
         });
         Self { events, kept }
     }
 
+    /// Shows `listener` the events until the end of this run. It must send none.
+    pub fn copy_to(&self, listener: impl FnMut(&Event) + Send + 'static) {
+        self.kept.lock().copy = Some(Box::new(listener));
+    }
+
     /// Ends one run. The stream may serve another.
     pub fn outcome(&self, is_preview: bool, ended: plumb_engine::Outcome) -> Outcome {
-        let Kept { steps, errors } = std::mem::take(&mut *self.kept.lock());
+        let Kept { steps, errors, .. } = std::mem::take(&mut *self.kept.lock());
         Outcome { is_preview, summary: ended.summary, steps, errors, snapshot: ended.snapshot }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use plumb_core::step::Step;
 use plumb_core::{Diagnostic, Snapshot};
 use plumb_engine::deployment::{Gate, Journal, Options, Policy};
@@ -15,14 +16,18 @@ use serde_json::json;
 use super::outcome::Recorder;
 use crate::config::RunConfig;
 use crate::other_stacks::Neighbourhood;
-use crate::{Hosts, Outcome, ProgramSource, Question, Result, Reviewer, RunOptions, Stack};
+use crate::{Hosts, Outcome, PolicyPack, ProgramSource, Question, Result, Reviewer, RunOptions, Stack};
 
 pub(crate) struct Runner {
     pub stack: Stack,
     pub options: RunOptions,
     pub reviewer: Arc<dyn Reviewer>,
-    config: RunConfig,
-    hosts: Hosts,
+    /// No update follows its preview.
+    pub is_only_preview: bool,
+    pub(super) config: RunConfig,
+    pub(super) hosts: Hosts,
+    /// What the backend asked for when it heard of the present run.
+    pub(super) required_policies: Mutex<Vec<PolicyPack>>,
     program: Option<Arc<dyn Program>>,
     /// Shared by the preview and the update, so that they generate the same names.
     seed: [u8; 32],
@@ -53,7 +58,18 @@ impl Runner {
             ProgramSource::Given(program) => Some(program.clone()),
         };
         let seed = options.plan.as_ref().map_or_else(rand::random, Plan::seed);
-        Ok(Self { stack: stack.clone(), options, reviewer, config, hosts, program, seed })
+        let (is_only_preview, required_policies) = Default::default();
+        Ok(Self {
+            stack: stack.clone(),
+            options,
+            reviewer,
+            is_only_preview,
+            required_policies,
+            config,
+            hosts,
+            program,
+            seed,
+        })
     }
 
     /// A stream to the reviewer.
@@ -70,10 +86,16 @@ impl Runner {
     }
 
     pub async fn run(&self, pass: Pass<'_>) -> Result<Outcome> {
+        let (is_preview, recorder, run) =
+            (pass.journal.is_none(), pass.recorder, Box::pin(self.run_engine(pass)));
+        if is_preview { Box::pin(self.reported(recorder, run)).await } else { run.await }
+    }
+
+    async fn run_engine(&self, pass: Pass<'_>) -> Result<Outcome> {
         let Pass { snapshot, recorder, journal, gate, handover } = pass;
         let is_preview = journal.is_none();
         let info = RunInfo {
-            organization: "organization".to_owned(),
+            organization: self.stack.name().organization().to_owned(),
             project: self.stack.project_name()?.to_owned(),
             stack: self.stack.name().stack().to_owned(),
             config: self.config.values.clone(),
@@ -105,7 +127,8 @@ impl Runner {
     /// Each pack ends when it is dropped.
     async fn start_policies(&self, info: &RunInfo, events: &Events) -> Result<Vec<Arc<dyn Policy>>> {
         let mut packs: Vec<Arc<dyn Policy>> = Vec::new();
-        for pack in &self.options.policies {
+        let required = self.required_policies.lock().clone();
+        for pack in required.iter().chain(&self.options.policies) {
             let config = pack.config.as_ref().map(|file| self.stack.workspace.environment().absolute(file));
             packs.push(Arc::new(
                 self.hosts.plugins.policy_pack(&pack.folder, config.as_deref(), info, events).await?,
@@ -133,7 +156,7 @@ impl Runner {
     /// The history's entry for an update that starts now.
     pub fn history_entry(&self) -> Result<Update> {
         let update = self.stack.history_entry(self.options.kind(), &self.options.message)?;
-        Ok(Update { environment: self.options.metadata.clone(), ..update })
+        Ok(Update { environment: self.options.metadata.clone(), project: self.project_info()?, ..update })
     }
 }
 
