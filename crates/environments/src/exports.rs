@@ -1,19 +1,15 @@
 //! What a stack or a command takes from an environment: config, variables and files.
 
 use std::collections::BTreeMap;
-use std::fs::{OpenOptions, Permissions};
-use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::path::PathBuf;
 
 use plumb_base::Environment;
 use plumb_core::{Diagnostic, Severity};
-use plumb_project::{Config, Key, config, files};
+use plumb_project::{Config, Key, config};
 use serde_json::Value as Json;
-use tempfile::TempDir;
 
 use crate::codes;
 use crate::functions::refuse_bytes;
+use crate::temporary::TemporaryFiles;
 use crate::value::{Data, Origin, Value};
 
 const CONFIG: &str = "pulumiConfig";
@@ -28,17 +24,6 @@ pub struct Exports {
     /// The contents of each file, by the variable that is to hold its path.
     pub files: BTreeMap<String, Value>,
     pub warnings: Vec<Diagnostic>,
-}
-
-/// Private files, which go when this is dropped.
-#[derive(Default)]
-pub struct TemporaryFiles(Option<TempDir>);
-
-impl TemporaryFiles {
-    /// Leaves them for the user to remove, and gives their folder.
-    pub fn keep(self) -> Option<PathBuf> {
-        self.0.map(TempDir::keep)
-    }
 }
 
 impl Exports {
@@ -126,22 +111,13 @@ impl Exports {
     ) -> Result<(BTreeMap<String, String>, TemporaryFiles), Diagnostic> {
         let mut variables: BTreeMap<_, _> =
             self.variables.iter().map(|(name, value)| (name.clone(), value.to_text())).collect();
-        if self.files.is_empty() {
-            return Ok((variables, TemporaryFiles::default()));
-        }
-        let parent = environment.path("TMPDIR").unwrap_or_else(|| "/tmp".into());
-        let failed = |error| files::failure("write to", &parent, &error);
-        let mut builder = tempfile::Builder::new();
-        let builder = builder.prefix("plumb-environment-").permissions(Permissions::from_mode(0o700));
-        let folder = builder.tempdir_in(&parent).map_err(failed)?;
-        for (index, (name, value)) in self.files.iter().enumerate() {
-            let (path, text) = (folder.path().join(index.to_string()), value.to_text());
+        let mut files = TemporaryFiles::default();
+        for (name, value) in &self.files {
+            let text = value.to_text();
             let contents = if let Data::Bytes(bytes) = value.data() { bytes } else { text.as_bytes() };
-            let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);
-            file.and_then(|mut file| file.write_all(contents)).map_err(failed)?;
-            variables.insert(name.clone(), path.display().to_string());
+            variables.insert(name.clone(), files.add(contents, environment)?.display().to_string());
         }
-        Ok((variables, TemporaryFiles(Some(folder))))
+        Ok((variables, files))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use plumb_environments::{Exports, Mode, Value};
+use plumb_environments::{Exports, Masker, Mode, Value};
 use plumb_project::{KeyPath, StackFile, config};
 use serde_json::json;
 
@@ -51,4 +51,15 @@ fn the_services_answer_keeps_its_marks() {
     let value = Value::from_service(&answer);
     assert_eq!(value.to_json(), json!({"a": {"b": [1]}, "c": "[unknown]"}));
     assert_eq!(value.secrets().collect::<Vec<_>>(), ["1"]);
+}
+
+#[test]
+fn a_secret_is_masked_line_by_line_wherever_the_output_is_cut() {
+    let printed = b"key:\r\n  first-line\r\n  second\r\nabcdef \xff sec";
+    for size in 1..printed.len() {
+        let mut masker = Masker::new(["first-line\nsecond\n", "abcd", "cdef", "k"]).unwrap();
+        let shown: Vec<_> = printed.chunks(size).chain([&[][..]]).flat_map(|piece| masker.push(piece)).collect();
+        assert_eq!(shown, b"key:\r\n  [secret]\r\n  [secret]\r\n[secret] \xff sec", "{size}");
+    }
+    assert_eq!(Masker::new(["secret"]).unwrap().push(b"Go on? "), b"Go on? ");
 }
