@@ -1,5 +1,6 @@
 //! The code that declares imported resources, for the user to paste.
 
+mod links;
 mod spelling;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use plumb_core::schema::{Schema, Shape};
 use plumb_core::urn::package_of;
 use plumb_core::{Properties, Resource, Role, Urn, Value};
 
+use self::links::Links;
 use self::spelling::{class_of, python_name};
 use crate::names::{Scope, camel, is_among, quote};
 
@@ -40,15 +42,36 @@ impl Language {
 /// The schemas of the packages, by name. They tell fields, which Python spells its own way, from map keys.
 pub type Schemas = BTreeMap<String, Arc<dyn Schema>>;
 
+/// The code, which starts with the commands that give the secrets their values.
 pub fn declare(resources: &[Arc<Resource>], schemas: &Schemas, language: Language) -> String {
-    let mut writer =
-        Writer { language, schemas, variables: BTreeMap::new(), keys: Scope::default(), secrets: Vec::new() };
+    let (code, secrets) = declare_apart(resources, schemas, language);
+    let comment = if matches!(language, Language::Python | Language::Yaml) { "#" } else { "//" };
+    let line = |(key, value): &(String, Value)| {
+        let form = if Kind::of(value).is_json() { " JSON" } else { "" };
+        format!("{comment} Give `plumb config set --secret {key}` the object's present{form} value.\n")
+    };
+    secrets.iter().map(line).chain([code]).collect()
+}
+
+/// The code, and the secrets that it reads from the config, by their keys.
+pub fn declare_apart(
+    resources: &[Arc<Resource>],
+    schemas: &Schemas,
+    language: Language,
+) -> (String, Vec<(String, Value)>) {
+    let (variables, keys, secrets, links) = Default::default();
+    let mut writer = Writer { language, schemas, variables, keys, secrets, links };
     let packages: BTreeSet<&str> = (resources.iter().filter(|resource| resource.role != Role::Component))
         .map(|resource| package_of(resource.urn.type_token()))
         .collect();
     writer.name_variables(resources, &packages);
-    let body: String = resources.iter().map(|resource| writer.resource(resource)).collect();
-    format!("{}{}{body}", writer.reminder(), writer.preamble(&packages))
+    let (mut body, mut earlier) = (String::new(), BTreeMap::new());
+    for (place, resource) in resources.iter().enumerate() {
+        writer.links = Links::of(resource, &earlier);
+        body += &writer.resource(resource);
+        earlier.insert(&resource.urn, (place, &**resource));
+    }
+    (writer.preamble(&packages) + &body, writer.secrets)
 }
 
 /// Words that one of the languages reserves, and that are likely names of resources or properties.
@@ -63,8 +86,10 @@ struct Writer<'a> {
     schemas: &'a Schemas,
     variables: BTreeMap<Urn, String>,
     /// The config keys that stand for secret inputs.
-    secrets: Vec<(String, Kind)>,
+    secrets: Vec<(String, Value)>,
     keys: Scope,
+    /// Those of the resource that is being written.
+    links: Links,
 }
 
 /// What a secret input is, which decides how it is read from the config.
@@ -110,6 +135,8 @@ struct Place<'a> {
     shape: Shape,
     /// A name for the config key, should the value be secret.
     label: String,
+    /// The resource's input that it lies in.
+    input: String,
     depth: usize,
     is_root: bool,
 }
@@ -133,6 +160,7 @@ impl Place<'_> {
                 schema: self.schema,
                 shape,
                 label: format!("{} {key}", self.label),
+                input: if self.is_root { key } else { &self.input }.to_owned(),
                 depth: self.depth + 1,
                 is_root: false,
             },
@@ -172,16 +200,6 @@ impl Writer<'_> {
         self.variables.get(urn).cloned().unwrap_or_else(own_name)
     }
 
-    /// The commands that give the secrets their values, which are never printed.
-    fn reminder(&self) -> String {
-        let comment = if matches!(self.language, Language::Python | Language::Yaml) { "#" } else { "//" };
-        let line = |(key, kind): &(String, Kind)| {
-            let form = if kind.is_json() { " JSON" } else { "" };
-            format!("{comment} Give `plumb config set --secret {key}` the object's present{form} value.\n")
-        };
-        self.secrets.iter().map(line).collect()
-    }
-
     fn preamble(&self, packages: &BTreeSet<&str>) -> String {
         let (first, import, config): (_, fn(&str, String) -> String, _) = match self.language {
             Language::TypeScript => (
@@ -201,8 +219,8 @@ impl Writer<'_> {
             ),
             Language::Go => return String::new(),
             Language::Yaml => {
-                let keys = (self.secrets.iter()).map(|(key, kind)| {
-                    format!("  {key}:\n    type: {}\n    secret: true\n", kind.spellings()[0])
+                let keys = (self.secrets.iter()).map(|(key, value)| {
+                    format!("  {key}:\n    type: {}\n    secret: true\n", Kind::of(value).spellings()[0])
                 });
                 let heading = if self.secrets.is_empty() { "" } else { "config:\n" };
                 return format!("{heading}{}resources:\n", keys.collect::<String>());
@@ -223,8 +241,18 @@ impl Writer<'_> {
             schema,
             shape: shape.unwrap_or(Shape::Any),
             label: variable.clone(),
+            input: String::new(),
             depth,
             is_root: true,
+        };
+        // The inputs come first, since a dependency that one of them names needs no option.
+        let inputs = match self.language {
+            Language::Python => (declared(&resource.inputs, true))
+                .map(|(key, value)| {
+                    format!("{}={}", python_name(key), self.value(value, &place.member(key).0))
+                })
+                .collect(),
+            _ => vec![self.object(&resource.inputs, &place)],
         };
         let (name, options, class) = (
             if self.language == Language::Yaml {
@@ -249,21 +277,11 @@ impl Writer<'_> {
                 } else {
                     class + "("
                 };
-                format!(
-                    "\nconst {variable} = new {start}{name}, {}{options});\n",
-                    self.object(&resource.inputs, &place)
-                )
+                format!("\nconst {variable} = new {start}{name}, {}{options});\n", inputs.concat())
             }
             Language::Python => {
                 let options: Vec<_> = options.iter().map(|(key, value)| format!("{key}={value}")).collect();
-                let mut arguments = vec![name];
-                for (key, value) in declared(&resource.inputs, true) {
-                    arguments.push(format!(
-                        "{}={}",
-                        python_name(key),
-                        self.value(value, &place.member(key).0)
-                    ));
-                }
+                let mut arguments = [vec![name], inputs].concat();
                 arguments.extend(
                     (!options.is_empty())
                         .then(|| format!("opts=pulumi.ResourceOptions({})", options.join(", "))),
@@ -278,11 +296,7 @@ impl Writer<'_> {
                     options.iter().map(|(key, value)| format!(", pulumi.{key}({value})")).collect();
                 let (state, call, inputs) = match is_component {
                     true => ("ResourceState", "RegisterComponentResource", String::new()),
-                    false => (
-                        "CustomResourceState",
-                        "RegisterResource",
-                        format!(", {}", self.object(&resource.inputs, &place)),
-                    ),
+                    false => ("CustomResourceState", "RegisterResource", format!(", {}", inputs.concat())),
                 };
                 format!(
                     "var {variable} struct{{ pulumi.{state} }}\n\
@@ -294,7 +308,7 @@ impl Writer<'_> {
                 let options: String =
                     options.iter().map(|(key, value)| format!("\n      {key}: {value}")).collect();
                 let options = if options.is_empty() { options } else { format!("    options:{options}\n") };
-                let (token, properties) = (quote(token), self.object(&resource.inputs, &place));
+                let (token, properties) = (quote(token), inputs.concat());
                 let space = if properties.starts_with('\n') { "" } else { " " };
                 format!(
                     "  {variable}:\n    type: {token}\n    name: {name}\n    properties:{space}{properties}\n{options}"
@@ -305,8 +319,9 @@ impl Writer<'_> {
 
     fn options(&self, resource: &Resource) -> Vec<(&'static str, String)> {
         let keys = match self.language {
-            Language::Go => ["Parent", "Provider", "Protect"],
-            _ => ["parent", "provider", "protect"],
+            Language::Go => ["Parent", "Provider", "DependsOn", "Protect"],
+            Language::Python => ["parent", "provider", "depends_on", "protect"],
+            _ => ["parent", "provider", "dependsOn", "protect"],
         };
         let refer = |urn: &Urn| match self.language {
             Language::Yaml => format!("${{{}}}", self.variable(urn)),
@@ -314,9 +329,16 @@ impl Writer<'_> {
             _ => self.variable(urn),
         };
         let provider = resource.provider.as_ref().map(|provider| &provider.urn);
+        let needs: Vec<_> = self.links.unspoken().iter().map(refer).collect();
+        let needs = (!needs.is_empty()).then(|| match self.language {
+            Language::Go => format!("[]pulumi.Resource{{{}}}", needs.join(", ")),
+            Language::Yaml => format!("[\"{}\"]", needs.join("\", \"")),
+            _ => format!("[{}]", needs.join(", ")),
+        });
         let values = [
             resource.parent.as_ref().filter(|parent| !parent.is_root_stack()).map(refer),
             provider.filter(|provider| !provider.is_default_provider()).map(refer),
+            needs,
             resource
                 .protect
                 .then(|| if self.language == Language::Python { "True" } else { "true" }.to_owned()),
@@ -326,12 +348,21 @@ impl Writer<'_> {
 
     fn value(&mut self, value: &Value, place: &Place<'_>) -> String {
         use Language::{Go, JavaScript, Python, TypeScript, Yaml};
+        if let (Value::String(text), false) = (value, self.language == Go)
+            && let Some((urn, output)) = self.links.source_of(text, &place.input)
+        {
+            return match self.language {
+                Yaml => format!("${{{}.{output}}}", self.variable(&urn)),
+                Python => format!("{}.{}", self.variable(&urn), python_name(output)),
+                _ => format!("{}.{output}", self.variable(&urn)),
+            };
+        }
         match (value, self.language) {
             (Value::Secret(_), language) => {
                 // In YAML, config keys and resources are one set of names.
                 let (key, kind) = (self.keys.claim(&camel(&place.label)), Kind::of(value));
                 let [_, script, python, go] = kind.spellings();
-                self.secrets.push((key.clone(), kind));
+                self.secrets.push((key.clone(), value.clone()));
                 match language {
                     TypeScript if kind.is_json() => format!("config.requireSecretObject<any>(\"{key}\")"),
                     TypeScript | JavaScript => format!("config.requireSecret{script}(\"{key}\")"),

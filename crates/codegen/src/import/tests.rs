@@ -1,4 +1,3 @@
-
 use plumb_core::props;
 use serde_json::json;
 
@@ -36,4 +35,36 @@ fn names_and_keys_that_mean_something_to_a_language_stay_what_they_are() {
     let route =
         code("kubernetes:gateway.networking.k8s.io/v1:HTTPRoute", "r", props! {}, Language::TypeScript);
     assert!(route.contains("new kubernetes.apiextensions.CustomResource("), "{route}");
+}
+
+#[test]
+fn a_dependency_is_named_by_an_input_where_one_holds_its_id_and_else_by_an_option() {
+    let mut resources: Vec<Arc<Resource>> = Vec::new();
+    for (name, id, needs, inputs) in [
+        ("bucket", "logs", &[][..], props! {}),
+        ("rules", "logs", &[0], props! { "bucket": "logs" }),
+        ("trail", "t-1", &[0, 1], props! { "name": "logs", "targets": ["arn:bucket"] }),
+    ] {
+        resources.push(Arc::new(Resource {
+            id: Some(id.into()),
+            inputs,
+            outputs: props! { "arn": (format!("arn:{name}")) },
+            dependencies: needs.iter().map(|at: &usize| resources[*at].urn.clone()).collect(),
+            ..Resource::new(Urn::from_parts("dev", "app", "a:index:T", name), Role::Managed)
+        }));
+    }
+    for (language, expected) in [
+        (
+            Language::Yaml,
+            ["bucket: ${bucket.id}", r#"name: "logs""#, "- ${bucket.arn}", r#"dependsOn: ["${rules}"]"#],
+        ),
+        (Language::Python, ["bucket=bucket.id", r#"name="logs""#, "bucket.arn,", "depends_on=[rules]"]),
+        (Language::TypeScript, ["bucket: bucket.id", r#"name: "logs""#, "bucket.arn,", "dependsOn: [rules]"]),
+    ] {
+        let code = declare(&resources, &Schemas::new(), language);
+        assert!(
+            expected.iter().all(|own| code.contains(own)) && code.matches("depends").count() == 1,
+            "{code}"
+        );
+    }
 }

@@ -1,0 +1,50 @@
+//! How the code of one imported resource names those that it depends on.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use plumb_core::{Resource, Urn};
+
+/// The outputs, beside the id, by which one object names another.
+const HANDLES: [&str; 2] = ["arn", "selfLink"];
+/// The inputs that may equal another object's id by mere habit.
+const LABELS: [&str; 4] = ["name", "description", "tags", "labels"];
+
+#[derive(Default)]
+pub struct Links {
+    /// The resource and the output that each text stands for.
+    handles: HashMap<String, (Urn, &'static str)>,
+    /// The dependencies that neither an input nor another dependency implies, so far.
+    unspoken: BTreeSet<Urn>,
+}
+
+impl Links {
+    /// `earlier` are the resources that are declared before it, with their places.
+    pub fn of(resource: &Resource, earlier: &BTreeMap<&Urn, (usize, &Resource)>) -> Self {
+        let mut needs: Vec<_> = resource.dependencies.iter().filter_map(|urn| earlier.get(urn)).collect();
+        // An object's settings often share its id, and are declared after it.
+        needs.sort_by_key(|(place, _)| std::cmp::Reverse(*place));
+        let mut links =
+            Self { unspoken: needs.iter().map(|(_, need)| need.urn.clone()).collect(), ..Self::default() };
+        for (_, need) in needs {
+            let output =
+                |name| Some((need.outputs.get(name).filter(|own| !own.is_secret())?.as_str()?, name));
+            let handles = HANDLES.into_iter().filter_map(output).chain([(need.id_str(), "id")]);
+            links.handles.extend(handles.map(|(text, name)| (text.to_owned(), (need.urn.clone(), name))));
+            need.dependencies.iter().for_each(|implied| drop(links.unspoken.take(implied)));
+        }
+        links
+    }
+
+    /// What `text` stands for, where it lies in the input `input`.
+    pub fn source_of(&mut self, text: &str, input: &str) -> Option<(Urn, &'static str)> {
+        let is_handle = text.len() > 2 && !LABELS.contains(&input);
+        let source = self.handles.get(text).filter(|_| is_handle)?.clone();
+        self.unspoken.remove(&source.0);
+        Some(source)
+    }
+
+    /// Those that need a `dependsOn`, once all inputs have been written.
+    pub fn unspoken(&self) -> &BTreeSet<Urn> {
+        &self.unspoken
+    }
+}
