@@ -18,7 +18,8 @@ pub struct Masker {
 impl Masker {
     /// `None` if there is nothing to hide.
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Option<Self> {
-        let lines = secrets.into_iter().flat_map(str::lines).map(str::trim).filter(|line| line.len() >= SHORTEST);
+        let lines =
+            secrets.into_iter().flat_map(str::lines).map(str::trim).filter(|line| line.len() >= SHORTEST);
         let lines: Vec<_> = lines.map(str::to_owned).collect();
         let finder = AhoCorasick::new(&lines).expect("an environment is far smaller than the finder's limit");
         (!lines.is_empty()).then(|| Self { lines, finder, held: Vec::new() })
@@ -27,7 +28,8 @@ impl Masker {
     /// What may be shown, now that `piece` has come. An empty piece is the end.
     pub fn push(&mut self, piece: &[u8]) -> Vec<u8> {
         self.held.extend_from_slice(piece);
-        let mut spans: Vec<_> = self.finder.find_overlapping_iter(&self.held).map(|own| own.range()).collect();
+        let mut spans: Vec<_> =
+            self.finder.find_overlapping_iter(&self.held).map(|own| own.range()).collect();
         spans.sort_by_key(|span| span.start);
         spans.dedup_by(|next, last| {
             let overlaps = next.start < last.end;
@@ -49,7 +51,8 @@ impl Masker {
     fn open_start(&self) -> usize {
         let length = self.held.len();
         let start = |line: &String| {
-            (length.saturating_sub(line.len() - 1)..length).find(|at| line.as_bytes().starts_with(&self.held[*at..]))
+            (length.saturating_sub(line.len() - 1)..length)
+                .find(|at| line.as_bytes().starts_with(&self.held[*at..]))
         };
         self.lines.iter().filter_map(start).min().unwrap_or(length)
     }

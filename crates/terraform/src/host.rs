@@ -1,12 +1,14 @@
 //! Turns declarations into packages, and packages into providers.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::{Events, Monitor, Provider, ProviderHost};
 
+use crate::ForeignObjects;
 use crate::plugin::Binary;
 use crate::provider::TerraformProvider;
 use crate::registry::{Declaration, Installer};
@@ -14,12 +16,25 @@ use crate::registry::{Declaration, Installer};
 /// Starts the providers of packages whose plugin is [`crate::PLUGIN`].
 pub struct Host {
     installer: Installer,
+    foreign: OnceLock<ForeignObjects>,
 }
 
 impl Host {
     /// Providers run in `environment`, whose folder is the project's. Downloads and schema indexes are kept in its Pulumi home.
     pub fn new(environment: Environment) -> Self {
-        Self { installer: Installer::new(environment) }
+        Self { installer: Installer::new(environment), foreign: OnceLock::new() }
+    }
+
+    /// An import of one of these starts from its state, and not from an id. Only the first call counts.
+    pub fn expect(&self, objects: ForeignObjects) {
+        self.foreign.get_or_init(|| objects);
+    }
+
+    /// The token of each resource type of `package`, by Terraform's name for it.
+    pub async fn resource_tokens(&self, package: &Package) -> Result<BTreeMap<String, String>, Diagnostic> {
+        let provider = self.open(package, &Events::new(|_| {})).await?;
+        provider.close().await;
+        Ok(provider.resource_tokens())
     }
 
     /// The package that the entry `name` of `packages:` declares with these `parameters`.
@@ -37,6 +52,12 @@ impl Host {
         package: &Package,
         events: &Events,
     ) -> Result<Arc<dyn Provider>, Diagnostic> {
+        Ok(Arc::new(
+            self.open(package, events).await?.expecting(self.foreign.get().cloned().unwrap_or_default()),
+        ))
+    }
+
+    async fn open(&self, package: &Package, events: &Events) -> Result<TerraformProvider, Diagnostic> {
         let declaration = Declaration::of_package(package)?;
         let environment = &self.installer.environment;
         let binary = Binary {
@@ -46,7 +67,7 @@ impl Host {
         };
         let indexes = self.installer.cache_dir.join("schemas");
         let wanted = |type_name: &str| declaration.wants(type_name);
-        Ok(Arc::new(TerraformProvider::open(package, binary, &indexes, wanted, events).await?))
+        TerraformProvider::open(package, binary, &indexes, wanted, events).await
     }
 }
 

@@ -8,6 +8,7 @@
 pub mod codes;
 mod convert;
 mod cty;
+mod foreign;
 mod host;
 mod naming;
 mod plan;
@@ -17,6 +18,7 @@ mod registry;
 mod schema;
 mod wire;
 
+pub use foreign::{ForeignObject, ForeignObjects, is_package_of, read_foreign_state};
 pub use host::Host;
 
 /// The plugin that a package names when it is a Terraform provider.

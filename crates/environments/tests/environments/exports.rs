@@ -58,7 +58,8 @@ fn a_secret_is_masked_line_by_line_wherever_the_output_is_cut() {
     let printed = b"key:\r\n  first-line\r\n  second\r\nabcdef \xff sec";
     for size in 1..printed.len() {
         let mut masker = Masker::new(["first-line\nsecond\n", "abcd", "cdef", "k"]).unwrap();
-        let shown: Vec<_> = printed.chunks(size).chain([&[][..]]).flat_map(|piece| masker.push(piece)).collect();
+        let shown: Vec<_> =
+            printed.chunks(size).chain([&[][..]]).flat_map(|piece| masker.push(piece)).collect();
         assert_eq!(shown, b"key:\r\n  [secret]\r\n  [secret]\r\n[secret] \xff sec", "{size}");
     }
     assert_eq!(Masker::new(["secret"]).unwrap().push(b"Go on? "), b"Go on? ");

@@ -27,6 +27,7 @@ pub struct State {
 }
 
 /// An object in the layout of the provider that stored it.
+#[derive(Clone)]
 pub struct StoredState {
     pub version: i64,
     pub json: Vec<u8>,

@@ -85,7 +85,13 @@ impl Calls<'_> {
 
     /// Stored outputs as the provider has them today. It is asked even at its own version, as Terraform does.
     pub async fn upgrade(&self, outputs: &Properties) -> ProviderResult<State> {
-        let StoredState { version, json, private } = StoredState::from_outputs(self.kind, outputs)?;
+        self.upgrade_stored(StoredState::from_outputs(self.kind, outputs)?).await
+    }
+
+    pub async fn upgrade_stored(
+        &self,
+        StoredState { version, json, private }: StoredState,
+    ) -> ProviderResult<State> {
         let state = Some(wire::upgrade_request::RawState { json: json.into() });
         let request = wire::UpgradeRequest { type_name: self.kind.name.clone(), version, state };
         let answer: wire::StateResponse = self.client.call(Method::Upgrade, request).await?;

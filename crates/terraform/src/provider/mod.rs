@@ -9,6 +9,7 @@ mod reach;
 mod read;
 mod timeouts;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -27,6 +28,7 @@ use tokio::sync::{OnceCell, RwLock};
 
 use self::calls::Calls;
 use self::messages::Messages;
+use crate::ForeignObjects;
 use crate::convert::{Reach, settings_to_cty};
 use crate::plugin::{Binary, Client, Method};
 use crate::schema::index::IndexFile;
@@ -45,6 +47,7 @@ pub struct TerraformProvider {
     is_offline: AtomicBool,
     /// Shared by the calls that change objects, which an interrupt must let finish.
     changing: RwLock<()>,
+    foreign: ForeignObjects,
 }
 
 impl TerraformProvider {
@@ -77,7 +80,16 @@ impl TerraformProvider {
             reach: OnceCell::new(),
             is_offline: AtomicBool::new(false),
             changing: RwLock::new(()),
+            foreign: ForeignObjects::default(),
         })
+    }
+
+    pub fn expecting(self, foreign: ForeignObjects) -> Self {
+        Self { foreign, ..self }
+    }
+
+    pub fn resource_tokens(&self) -> BTreeMap<String, String> {
+        self.catalog.resource_names().map(|(token, name)| (name.to_owned(), token.to_owned())).collect()
     }
 
     async fn client(&self) -> Result<&Client, Diagnostic> {
@@ -206,6 +218,9 @@ impl Provider for TerraformProvider {
             return Ok(Some(as_given(request.known.id, request.known.outputs)));
         }
         let (calls, stored) = (self.object(request.urn).await?, request.known.outputs);
+        if let Some(object) = self.foreign.get(request.urn).filter(|own| own.address == request.known.id) {
+            return calls.take_over(object).await;
+        }
         let found = calls.read(request).await?;
         if let Some(moved) = self.move_since(calls.kind, stored).await {
             moved.check(stored, found.as_ref().map(|found| &found.outputs))?;

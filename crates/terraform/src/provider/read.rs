@@ -1,7 +1,7 @@
 //! Refreshes, imports and data sources.
 
 use plumb_core::value::inherit_secrecy;
-use plumb_core::{Properties, PropertyPath};
+use plumb_core::{Diagnostic, Properties, PropertyPath, Value};
 use plumb_engine::provider::{Effect, ObjectState, ProviderError, ProviderResult, ReadRequest};
 
 use super::calls::{Calls, encode};
@@ -11,6 +11,7 @@ use crate::convert::{State, from_cty, is_stored, property_path, to_cty};
 use crate::plan::inputs_of;
 use crate::plugin::Method;
 use crate::wire::{self, CAPABILITIES};
+use crate::{ForeignObject, codes};
 
 /// How the two provider SDKs say that a type cannot be imported.
 const NO_IMPORT: [&str; 2] = ["doesn't support import", "import not implemented"];
@@ -32,6 +33,30 @@ impl Calls<'_> {
         let mut object = within(request.timeout, Effect::None, read).await?;
         object.iter_mut().for_each(|object| inherit_secrecy(&mut object.outputs, known.inputs));
         Ok(object)
+    }
+
+    /// An import from a state, which also knows what no read gives back, such as a password.
+    pub async fn take_over(&self, object: &ForeignObject) -> ProviderResult<Option<ObjectState>> {
+        if object.state.version > self.kind.version {
+            let message = format!("{} was written by a newer version of the provider", object.address);
+            let error = Diagnostic::error(codes::UNREADABLE_TERRAFORM_STATE, message);
+            return Err(error.remedy("give the package the version in .terraform.lock.hcl").into());
+        }
+        let Some(state) = self.refresh(self.upgrade_stored(object.state.clone()).await?).await? else {
+            return Ok(None);
+        };
+        let (mut found, mut inputs) =
+            (self.object(&state, &Properties::new()), self.inputs_for(&state).await?);
+        for path in object.sensitive.iter().map(|path| property_path(&self.kind.ty, path)) {
+            for properties in [&mut found.outputs, &mut inputs] {
+                if !path.crosses_secret(properties)
+                    && let Some(value) = path.get_mut(properties)
+                {
+                    *value = Value::secret(std::mem::take(value));
+                }
+            }
+        }
+        Ok(Some(ObjectState { inputs: Some(inputs), ..found }))
     }
 
     /// An import mostly echoes the id. Only the read after it shows whether there is such an object.

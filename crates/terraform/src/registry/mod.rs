@@ -8,5 +8,5 @@ mod install;
 mod pins;
 mod signature;
 
-pub use declaration::Declaration;
+pub use declaration::{Declaration, Origin};
 pub use install::Installer;

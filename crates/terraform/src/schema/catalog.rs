@@ -136,6 +136,11 @@ impl Catalog {
         self.kind(self.find(&self.data_sources, "function", token)?, |_| {})
     }
 
+    /// Each resource type's token, and Terraform's name for it.
+    pub fn resource_names(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.resources.iter().map(|(token, entry)| (token.as_str(), entry.name.as_str()))
+    }
+
     pub(super) fn function_tokens(&self) -> impl Iterator<Item = &str> {
         self.data_sources.keys().map(String::as_str)
     }
