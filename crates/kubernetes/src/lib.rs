@@ -52,6 +52,8 @@ impl ProviderHost for Host {
         package: &Package,
         monitor: &Arc<dyn Monitor>,
     ) -> Result<Arc<dyn Provider>, Diagnostic> {
-        Ok(Arc::new(provider::Kubernetes::new(self.environment.clone(), package.version.clone(), monitor)))
+        let mapped = package.mapped_variables(|name| self.environment.raw(name));
+        let environment = self.environment.clone().with_all(mapped);
+        Ok(Arc::new(provider::Kubernetes::new(environment, package.version.clone(), monitor)))
     }
 }

@@ -100,6 +100,7 @@ fn shape(schema: &Json) -> Shape {
         match text(&schema["type"]) {
             "array" => Shape::List(Box::new(shape(&schema["items"]))),
             "object" | "" => Shape::Any,
+            "string" if schema["format"] != "int-or-string" => Shape::Text,
             _ => Shape::Leaf,
         }
     }
