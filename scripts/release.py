@@ -1,0 +1,173 @@
+#!/usr/bin/env python3
+"""Builds the release: for each platform a tarball, a wheel and an npm package, and then their checksums.
+
+With no --binary, it first builds this machine's. A Linux binary is linked against glibc 2.17, so that it runs on
+any distribution that has glibc. Nothing is published. `scripts/check-packages FOLDER` installs and runs the result.
+"""
+
+import argparse
+import base64
+import gzip
+import hashlib
+import io
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import tarfile
+import tomllib
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools import ROOT, install
+
+MANIFEST = tomllib.loads((ROOT / "Cargo.toml").read_text())
+NAME: str = MANIFEST["package"]["name"]
+SUMMARY: str = MANIFEST["package"]["description"]
+VERSION: str = MANIFEST["workspace"]["package"]["version"]
+LICENCE: str = MANIFEST["workspace"]["package"]["license"]
+LAUNCHERS = ROOT / "scripts" / "packaging"
+OLDEST_GLIBC = "2.17"
+
+# An archive's contents by path. What starts as a program does is made executable.
+Files = dict[str, bytes]
+
+ELF, MACH_O = b"\x7fELF", b"\xcf\xfa\xed\xfe"
+
+
+@dataclass(frozen=True)
+class Binary:
+    contents: bytes
+    system: str  # These two as npm names them.
+    cpu: str
+    wheel_tag: str
+
+    @staticmethod
+    def read(path: Path) -> "Binary":
+        """Takes the platform from the file itself, so that no package promises more than it holds."""
+        contents = path.read_bytes()
+        if contents.startswith(ELF) and contents[18] in (0x3E, 0xB7):
+            cpu, machine = ("x64", "x86_64") if contents[18] == 0x3E else ("arm64", "aarch64")
+            glibc = max([17, *map(int, re.findall(rb"\0GLIBC_2\.(\d+)", contents))])
+            return Binary(contents, "linux", cpu, f"manylinux_2_{glibc}_{machine}")
+        if contents.startswith(MACH_O) and contents[4] in (0x07, 0x0C):
+            cpu, machine = ("x64", "x86_64") if contents[4] == 0x07 else ("arm64", "arm64")
+            return Binary(contents, "darwin", cpu, f"macosx_11_0_{machine}")
+        sys.exit(f"{path} is not a program for Linux or macOS on x86-64 or ARM64")
+
+    @property
+    def package(self) -> str:
+        return f"{NAME}-{self.system}-{self.cpu}"
+
+
+def build() -> Path:
+    options = ["--release", "--locked", "--target-dir", str(ROOT / "target")]
+    if sys.platform != "linux":
+        subprocess.run(["cargo", "build", *options], cwd=ROOT, check=True)
+        return ROOT / "target" / "release" / "plumb"
+    target = f"{platform.machine()}-unknown-linux-gnu"
+    path = f"{install('release') / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    command = ["cargo", "zigbuild", *options, "--target", f"{target}.{OLDEST_GLIBC}"]
+    subprocess.run(command, cwd=ROOT, check=True, env={**os.environ, "PATH": path})
+    return ROOT / "target" / target / "release" / "plumb"
+
+
+def licences() -> Files:
+    """Ours, and those of the crates that it is built from, each text once."""
+    command = ["cargo", "metadata", "--locked", "--format-version=1"]
+    crates = json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
+    users: dict[bytes, list[str]] = {}
+    for crate in (crate for crate in crates["packages"] if crate["source"]):
+        beside = sorted(Path(crate["manifest_path"]).parent.iterdir())
+        files = [path for path in beside if re.match("(?i)licen[cs]e|copying|notice", path.name)]
+        texts = [path.read_bytes() for path in files if path.is_file()]
+        for text in texts or [f"Licensed under {crate['license']}.\n".encode()]:
+            users.setdefault(text, []).append(f"{crate['name']} {crate['version']}")
+    sections = (f"==== {', '.join(names)}\n\n".encode() + text for text, names in users.items())
+    return {"LICENSE": (ROOT / "LICENSE").read_bytes(), "THIRD-PARTY-LICENSES": b"\n".join(sections)}
+
+
+def mode(contents: bytes) -> int:
+    return 0o755 if contents.startswith((ELF, MACH_O, b"#!")) else 0o644
+
+
+def tarball(folder: str, files: Files) -> bytes:
+    """It holds no time or owner, so the same files give the same bytes."""
+    plain = io.BytesIO()
+    with tarfile.open(fileobj=plain, mode="w") as archive:
+        for path, contents in files.items():
+            entry = tarfile.TarInfo(f"{folder}/{path}")
+            entry.size, entry.mode, entry.mtime = len(contents), mode(contents), 499162500
+            archive.addfile(entry, io.BytesIO(contents))
+    return gzip.compress(plain.getvalue(), compresslevel=6, mtime=0)
+
+
+def wheel(binary: Binary, notices: Files) -> Files:
+    stem, tag = f"{NAME.replace('-', '_')}-{VERSION}", f"py3-none-{binary.wheel_tag}"
+    info = f"{stem}.dist-info"
+    metadata = f"Metadata-Version: 2.4\nName: {NAME}\nVersion: {VERSION}\nSummary: {SUMMARY}\n"
+    metadata += f"License-Expression: {LICENCE}\n" + "".join(f"License-File: {name}\n" for name in notices)
+    files = {
+        f"{stem}.data/scripts/plumb": binary.contents,
+        # The installer puts its own interpreter here.
+        f"{stem}.data/scripts/pulumi": b"#!python\n" + (LAUNCHERS / "pulumi.py").read_bytes(),
+        **{f"{info}/licenses/{name}": text for name, text in notices.items()},
+        f"{info}/METADATA": metadata.encode(),
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n".encode(),
+    }
+    record = ""
+    for path, contents in files.items():
+        digest = base64.urlsafe_b64encode(hashlib.sha256(contents).digest()).decode().rstrip("=")
+        record += f"{path},sha256={digest},{len(contents)}\n"
+    files[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for path, contents in files.items():
+            entry = zipfile.ZipInfo(path)
+            entry.external_attr = (0o100000 | mode(contents)) << 16
+            archive.writestr(entry, contents, zipfile.ZIP_DEFLATED)
+    return {f"{stem}-{tag}.whl": packed.getvalue()}
+
+
+def npm_package(name: str, files: Files, **fields: object) -> Files:
+    manifest = {"name": name, "version": VERSION, "description": SUMMARY, "license": LICENCE, **fields}
+    files = {"package.json": json.dumps(manifest, indent=2).encode(), **files}
+    return {f"{name}-{VERSION}.tgz": tarball("package", files)}
+
+
+def packages(binaries: list[Binary]) -> Files:
+    notices, made = licences(), Files()
+    for binary in binaries:
+        files, stem = {"plumb": binary.contents, **notices}, f"plumb-{VERSION}-{binary.system}-{binary.cpu}"
+        made |= {f"{stem}.tar.gz": tarball(stem, files), **wheel(binary, notices)}
+        made |= npm_package(binary.package, files, os=[binary.system], cpu=[binary.cpu], preferUnplugged=True)
+    commands = {name: f"{name}.cjs" for name in ("plumb", "pulumi")}
+    launchers = {"launch.cjs": (LAUNCHERS / "launch.cjs").read_bytes(), "LICENSE": notices["LICENSE"]}
+    for name, file in commands.items():
+        launchers[file] = f'#!/usr/bin/env node\nrequire("./launch.cjs")("{name}");\n'.encode()
+    platforms = {binary.package: VERSION for binary in binaries}
+    return made | npm_package(NAME, launchers, bin=commands, optionalDependencies=platforms)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", type=Path, nargs="+", help="package these, one for each platform")
+    parser.add_argument("--out", type=Path, default=ROOT / "target" / "dist", help="default: target/dist")
+    arguments = parser.parse_args()
+    made = packages([Binary.read(path) for path in arguments.binary or [build()]])
+    sums = (f"{hashlib.sha256(contents).hexdigest()}  {name}\n" for name, contents in sorted(made.items()))
+    made["SHA256SUMS"] = "".join(sums).encode()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for name, contents in made.items():
+        (arguments.out / name).write_bytes(contents)
+        print(arguments.out / name)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(str(error))
