@@ -149,10 +149,6 @@ impl Provider for WithFallback {
         either!(self.delete(request), request.urn, request.old.inputs)
     }
 
-    fn same_object(&self, one: Stored<'_>, other: Stored<'_>) -> bool {
-        self.built_in.same_object(one, other)
-    }
-
     fn identity(&self, urn: &Urn, object: Stored<'_>) -> Identity {
         self.built_in.identity(urn, object)
     }

@@ -41,10 +41,11 @@ crate::declare_codes! {
     /// `pulumi:disable-default-providers` forbids the default provider of this package.
     /// Give the resource a `provider` option.
     DEFAULT_PROVIDER_DISABLED = "default-provider-disabled";
-    /// An `ignoreChanges` path leads through an element that was added or removed, so it has no effect.
+    /// A path in `ignoreChanges`, `replaceOnChanges` or `additionalSecretOutputs` has no effect: the type has no such
+    /// field, or the path leads through an element that was added or removed.
     IGNORE_CHANGES = "ignore-changes";
-    /// Resources that the program did not register were left alone, as a failure may have kept the program
-    /// from reaching them. The next run that succeeds deletes those that are really gone from it.
+    /// Resources that the program did not register were left alone, as a resource that failed or was left out may
+    /// have kept the program from reaching them. The next whole run that succeeds deletes those that are really gone from it.
     DELETES_HELD = "deletes-held";
     /// A create was cut short, by a crash, a dead plugin or a time-out, so its object may or may not exist.
     /// Plumb keeps it in the state as pending and looks for it in every later run. It adopts an object only with
@@ -56,9 +57,19 @@ crate::declare_codes! {
     /// The provider refused a create because the object exists. It is not this stack's, so Plumb leaves it alone.
     /// Choose another name, or take the object over with the `import` option.
     ALREADY_EXISTS = "already-exists";
-    /// A resource was dropped from the state without a delete, because another resource that stays holds the same
-    /// object. This happens when a resource is renamed and its provider's create is an upsert.
+    /// Another resource that stays has the id of one that is to be deleted. If they are proved to be one object, as when
+    /// a resource is renamed and its provider's create is an upsert, the entry is dropped without a delete. If nothing
+    /// tells, the entry and the object stay until you say which it is.
     SHARED_ID = "shared-id";
+    /// The provider did not find an object, but its settings have changed since the object was last seen, so it may be
+    /// looking in another account or region. The entry stays. Put the settings back, or, if the object really is
+    /// gone, run `plumb state delete URN`.
+    OUT_OF_REACH = "out-of-reach";
+    /// Another stack of the backend uses an object that was to be deleted, or may do so. An update keeps the object,
+    /// and a later one deletes it once that stack has left it. A destroy stops.
+    IN_USE = "in-use";
+    /// The id of an object holds a secret. The checkpoint format cannot encrypt an id.
+    SECRET_ID = "secret-id";
     /// The provider's error is known to mean that a new identity or role is not visible yet, so Plumb tries again.
     /// `plumb:propagationSeconds` bounds the wait.
     PROPAGATION = "propagation";

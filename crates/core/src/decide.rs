@@ -81,15 +81,14 @@ pub fn decide(old: &Resource, new: &Resource, diff: &mut Diff) -> Decision {
 }
 
 /// Why `old` may not be replaced by `new`, if it may not.
-pub fn replacement_obstacle(old: &Resource, new: &Resource) -> Option<Diagnostic> {
+pub fn replacement_obstacle(old: &Resource, new: &Resource, ignore_protect: bool) -> Option<Diagnostic> {
     if old.status == Status::AwaitingReplacement || old.role == Role::External {
         None
-    } else if old.protect && new.protect {
+    } else if new.protect && !ignore_protect {
         Some(protected(old, "replaced"))
-    } else if new.import_id.is_some() && new.import_id == old.import_id.clone().or_else(|| old.id.clone()) {
-        let message = "the resource would be replaced, but still has the `import` option";
-        let remedy =
-            "make the inputs match the imported object, or remove the `import` option to have it replaced";
+    } else if new.import_id.is_some() {
+        let message = "the object that is being taken over would be replaced";
+        let remedy = "make the inputs match the object, or leave out the `import` option or `--adopt` to have it replaced";
         Some(Diagnostic::error(codes::IMPORT, message).on(&new.urn).remedy(remedy))
     } else {
         None

@@ -6,9 +6,9 @@
 /// to delete, forget or overwrite, and never to report success.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
-pub enum Answer {
-    /// It is proved to be so.
-    Yes(String),
+pub enum Answer<T = String> {
+    /// It is proved to be so. The proof that an object exists is the object.
+    Yes(T),
     /// It is proved not to be so.
     No(String),
     /// Nothing proves it either way.
@@ -20,7 +20,9 @@ impl Answer {
     pub fn yes(evidence: impl Into<String>) -> Self {
         Self::Yes(evidence.into())
     }
+}
 
+impl<T> Answer<T> {
     /// A no, because of `evidence`.
     pub fn no(evidence: impl Into<String>) -> Self {
         Self::No(evidence.into())

@@ -24,7 +24,7 @@ pub struct Record(pub Vec<Change>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
-    /// The intent to call a provider. It stays pending until its `End`.
+    /// The intent to call a provider. It stays pending until its `End`. Given again, it replaces the earlier one.
     Begin {
         operation: OperationId,
         kind: OperationKind,
@@ -124,6 +124,11 @@ impl Ledger {
 
     pub fn pending(&self) -> impl Iterator<Item = (OperationId, &PendingOperation)> {
         self.pending.iter().map(|(id, operation)| (*id, operation))
+    }
+
+    /// The operation, while it is pending.
+    pub fn operation(&self, id: OperationId) -> Option<&PendingOperation> {
+        self.pending.get(&id)
     }
 
     /// The name that `urn` has now.

@@ -73,6 +73,17 @@ pub struct Notes {
     /// In a condemned entry: an interrupted replacement made this object, and nothing has used it yet.
     /// It becomes the replacement if the program still wants one.
     pub spare: bool,
+    /// In a pending create: the provider has answered with a failure, and only what it left behind is in doubt.
+    pub failed: bool,
+    /// The inputs that the object before this one had lost by the time it was read. If the first read of this one
+    /// lacks them too, that is no drift: the provider does not keep them.
+    pub lost_before: Vec<String>,
+    /// The provider's settings that have changed since the object was last seen.
+    pub changed_settings: Vec<String>,
+    /// Another entry had this id when the object was made or imported, and the program has not had both since.
+    pub maybe_shared: bool,
+    /// When the object was first kept for another stack that uses it, in RFC 3339.
+    pub kept_since: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,36 +1,71 @@
 //! Which resources a run may touch: `--target`, `--exclude` and their `-dependents` flags.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use crate::graph::Graph;
-use crate::{Diagnostic, Resource, Urn};
+use crate::{Diagnostic, Resource, Urn, codes};
 
-/// URNs, and patterns in which `*` matches within one part of a URN and `**` across parts.
+/// URNs, names, and patterns in which `*` matches within one part of a URN and `**` across parts.
 #[derive(Clone, Debug, Default)]
 pub struct UrnSet {
     exact: HashSet<Urn>,
+    /// The names that the state does not have, which may be those of new resources.
+    names: HashSet<String>,
     patterns: Vec<String>,
 }
 
 impl UrnSet {
-    pub fn parse(texts: &[String]) -> Result<Self, Diagnostic> {
-        let (patterns, exact): (Vec<_>, Vec<_>) = texts.iter().cloned().partition(|text| text.contains('*'));
-        Ok(Self { exact: exact.iter().map(|text| text.parse()).collect::<Result<_, _>>()?, patterns })
+    /// A name must be that of one resource only among `prior`, the entries of the state.
+    pub fn parse(texts: &[String], prior: &[Arc<Resource>]) -> Result<Self, Diagnostic> {
+        let mut set = Self::default();
+        for text in texts {
+            if text.contains('*') {
+                set.patterns.push(text.clone());
+            } else if text.starts_with("urn:") {
+                set.exact.insert(text.parse()?);
+            } else {
+                let named = prior.iter().map(|resource| &resource.urn).filter(|urn| urn.name() == text);
+                match Vec::from_iter(BTreeSet::from_iter(named)).as_slice() {
+                    [] => set.names.insert(text.clone()),
+                    [only] => set.exact.insert((*only).clone()),
+                    several => return Err(ambiguous(text, several)),
+                };
+            }
+        }
+        Ok(set)
     }
 
+    /// Whether nothing was given.
     pub fn is_empty(&self) -> bool {
-        self.exact.is_empty() && self.patterns.is_empty()
+        self.exact.is_empty() && self.names.is_empty() && self.patterns.is_empty()
     }
 
+    /// Whether `urn` is given, by itself, by its name or by a pattern.
     pub fn contains(&self, urn: &Urn) -> bool {
-        self.exact.contains(urn) || self.patterns.iter().any(|pattern| matches(pattern, urn.as_str()))
+        self.exact.contains(urn)
+            || !self.names.is_empty() && self.names.contains(urn.name())
+            || self.patterns.iter().any(|pattern| matches(pattern, urn.as_str()))
     }
 
-    /// The URNs that were given in full.
-    pub fn exact(&self) -> impl Iterator<Item = &Urn> {
-        self.exact.iter()
+    /// What was given and stands for none of `known`.
+    pub fn unmatched<'a>(&self, known: impl Iterator<Item = &'a Urn>) -> Vec<String> {
+        let mut left = self.clone();
+        for urn in known.take_while(|_| !self.is_empty()) {
+            left.exact.remove(urn);
+            left.names.remove(urn.name());
+            left.patterns.retain(|pattern| !matches(pattern, urn.as_str()));
+        }
+        let exact = left.exact.iter().map(Urn::to_string);
+        Vec::from_iter(BTreeSet::from_iter(exact.chain(left.names).chain(left.patterns)))
     }
+}
+
+fn ambiguous(name: &str, urns: &[&Urn]) -> Diagnostic {
+    let error = Diagnostic::error(codes::TARGET, format!("{} resources are called `{name}`", urns.len()));
+    urns.iter()
+        .fold(error, |error, urn| error.note(urn.as_str()))
+        .remedy("give the URN of the one that is meant")
 }
 
 fn matches(pattern: &str, text: &str) -> bool {

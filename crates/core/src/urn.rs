@@ -68,6 +68,21 @@ impl Urn {
         self.qualified_type().rsplit('$').next().unwrap_or_default()
     }
 
+    /// This URN without the API versions in its Kubernetes types, if it has any. All versions of a kind are one type.
+    pub fn without_api_versions(&self) -> Option<Self> {
+        let unversioned = |token: &str| {
+            let (group, rest) = token.strip_prefix("kubernetes:")?.split_once('/')?;
+            // The versions of a chart or of a set of manifests are components that work in different ways.
+            let is_api = !matches!(group, "helm.sh" | "yaml" | "kustomize");
+            rest.split_once(':').filter(|_| is_api).map(|(_, kind)| format!("kubernetes:{group}:{kind}"))
+        };
+        let chain = Some(self.qualified_type()).filter(|chain| chain.contains("kubernetes:"))?;
+        let types: Vec<_> =
+            chain.split('$').map(|token| unversioned(token).unwrap_or(token.to_owned())).collect();
+        Some(Self::from_parts(self.stack(), self.project(), &types.join("$"), self.name()))
+            .filter(|urn| urn != self)
+    }
+
     pub fn is_root_stack(&self) -> bool {
         self.qualified_type() == STACK_TYPE
     }

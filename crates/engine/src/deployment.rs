@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use plumb_core::guard::users::OtherStack;
 use plumb_core::journal::Record;
 use plumb_core::step::Step;
 use plumb_core::{Diagnostic, Properties, Resource, Snapshot, Urn};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::event::{Events, Summary, Violation};
@@ -32,14 +34,23 @@ pub trait Journal: Send + Sync {
     async fn sync(&self) -> Result<(), Diagnostic>;
 }
 
-/// What the engine needs from the machine and the backend.
+/// Reads the files that a program's assets name.
 #[async_trait]
-pub trait Surroundings: Send + Sync {
+pub trait Assets: Send + Sync {
     /// Fills in the hash of each asset and archive that has none.
     async fn hash_assets(&self, properties: &mut Properties) -> Result<(), Diagnostic>;
+}
 
-    /// The outputs of another stack, by the name that a stack reference gives.
-    async fn stack_outputs(&self, name: &str) -> Result<Properties, Diagnostic>;
+/// The other stacks of the backend.
+#[async_trait]
+pub trait OtherStacks: Send + Sync {
+    /// The outputs of the stack that a stack reference names. It may wait for that stack, and is dropped if the run
+    /// halts. In a preview they may hold unknowns.
+    async fn outputs(&self, name: &str) -> Result<Properties, Diagnostic>;
+
+    /// All of them. Asked only by a run that is about to delete or overwrite something: once for its creates and
+    /// updates, and again for its deletes.
+    async fn all(&self) -> Result<Vec<OtherStack>, Diagnostic>;
 }
 
 /// Holds an update to what was approved.
@@ -70,7 +81,7 @@ pub trait Policy: Send + Sync {
     async fn analyze_stack(&self, resources: &[Arc<Resource>]) -> Result<Vec<Violation>, Diagnostic>;
 }
 
-/// The flags that shape a run. URN lists may hold `*` and `**` wildcards.
+/// The flags that shape a run. A list of resources holds URNs, unique names, and patterns with `*` and `**`.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Read every object before the update or destroy.
@@ -91,7 +102,7 @@ pub struct Options {
     pub keep_unregistered: bool,
     /// Fixes the generated names, so that an update makes those that its preview showed. It must be new for each state.
     pub seed: Option<[u8; 32]>,
-    /// The user's verdicts on pending creates. With any, a refresh settles those and reads nothing else.
+    /// What the user has said of pending creates. With any, a refresh settles those and reads nothing else.
     pub settlements: Vec<Settlement>,
 }
 
@@ -103,23 +114,55 @@ pub struct Settlement {
     pub id: Option<String>,
 }
 
+/// Whether a run changes anything.
+#[derive(Clone)]
+pub enum Mode {
+    /// It takes the same steps as an update, asks providers only to predict, and records nothing.
+    Preview,
+    /// It changes the cloud.
+    Update {
+        /// Must extend the deployment's snapshot.
+        journal: Arc<dyn Journal>,
+        /// Holds the update to what was approved.
+        gate: Option<Arc<dyn Gate>>,
+    },
+}
+
+impl Mode {
+    /// Whether this is [`Self::Preview`].
+    pub fn is_preview(&self) -> bool {
+        matches!(self, Self::Preview)
+    }
+}
+
 /// One run of the engine over one stack.
 pub struct Deployment {
+    /// What the run is to do.
     pub operation: Operation,
+    /// Whether it is only to show that.
+    pub mode: Mode,
+    /// What the program is told. Its `preview` is taken from `mode`.
     pub info: RunInfo,
+    /// The command's flags.
     pub options: Options,
+    /// The state that the run starts from.
     pub snapshot: Snapshot,
     /// An update needs one. A destroy runs one, if given, for its hooks and its providers' settings.
     pub program: Option<Arc<dyn Program>>,
+    /// Starts the providers.
     pub providers: Arc<dyn ProviderHost>,
     /// Given to a preview and to the update that follows it without a pause.
     pub handover: Option<Handover>,
-    pub surroundings: Arc<dyn Surroundings>,
-    /// Must extend `snapshot`. A preview writes nothing to it.
-    pub journal: Option<Arc<dyn Journal>>,
-    pub gate: Option<Arc<dyn Gate>>,
+    /// Hashes the program's assets.
+    pub assets: Arc<dyn Assets>,
+    /// Answers stack references, and shows what other stacks use.
+    pub stacks: Arc<dyn OtherStacks>,
+    /// One permit for each provider call that changes an object, where several runs share a limit.
+    /// Without it the run has `info.parallel` of its own.
+    pub slots: Option<Arc<Semaphore>>,
+    /// The policy packs that each resource must pass.
     pub policies: Vec<Arc<dyn Policy>>,
-    /// Errors that are sent here fail the run, even if they came before it.
+    /// Errors that are sent here fail the run and rule out its deletes, even if they came before it.
     pub events: Events,
     /// Lets the calls in flight finish, records them, and ends the run.
     pub interrupt: CancellationToken,
@@ -142,6 +185,51 @@ pub struct Outcome {
 impl Deployment {
     /// Runs to the end. Whatever goes wrong is told on the event stream.
     pub async fn run(self) -> Outcome {
-        crate::run::run(self).await
+        self.apply().await.finish(Deletes::Run).await
+    }
+
+    /// Runs the program, with all its creates and updates, and stops before the deletes.
+    pub async fn apply(self) -> Applied {
+        Applied(Box::pin(crate::run::start(self)).await)
+    }
+}
+
+/// What becomes of the objects that a run has replaced, or that its program no longer has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deletes {
+    /// They are deleted, as far as that is safe.
+    Run,
+    /// They stay in the state for a later run to delete.
+    Keep,
+}
+
+/// A run that has made its creates and updates. Its providers run until it is finished.
+#[must_use = "a run that is not finished leaves its providers running"]
+pub struct Applied(crate::run::Started);
+
+impl Applied {
+    /// Whether nothing has failed so far.
+    pub fn succeeded(&self) -> bool {
+        self.0.succeeded()
+    }
+
+    /// Makes the stack's new outputs durable ahead of the deletes, and returns them. A preview's may hold unknowns.
+    pub async fn publish_outputs(&self) -> Properties {
+        self.0.publish_outputs().await
+    }
+
+    /// The state as it is now.
+    pub fn snapshot(&self) -> Snapshot {
+        self.0.snapshot()
+    }
+
+    /// Whether [`Deletes::Run`] may have anything to delete.
+    pub fn has_deletes(&self) -> bool {
+        self.0.has_deletes()
+    }
+
+    /// Ends the run.
+    pub async fn finish(self, deletes: Deletes) -> Outcome {
+        Box::pin(self.0.finish(deletes)).await
     }
 }

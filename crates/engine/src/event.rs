@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use plumb_core::secrets::KnownSecrets;
 use plumb_core::step::{Op, Step};
-use plumb_core::{Diagnostic, Properties, Urn, Value};
+use plumb_core::{Diagnostic, Properties, Resource, Urn};
 
 use crate::deployment::{Operation, Verdict};
-use crate::masking::KnownSecrets;
 
-/// Steps and outputs hold secrets under their marks. Free text has had the known secrets masked.
+/// In steps and outputs, every value that holds a known secret is marked. In free text, those are masked.
 #[derive(Clone, Debug)]
 pub enum Event {
     /// The first event of a run.
@@ -105,7 +105,7 @@ pub struct Events(Arc<Shared>);
 struct Shared {
     sink: Box<dyn Fn(Event) + Send + Sync>,
     secrets: Mutex<KnownSecrets>,
-    errors: AtomicUsize,
+    has_error: AtomicBool,
 }
 
 impl Events {
@@ -114,59 +114,89 @@ impl Events {
         Self(Arc::new(Shared {
             sink: Box::new(sink),
             secrets: Mutex::default(),
-            errors: AtomicUsize::new(0),
+            has_error: AtomicBool::new(false),
         }))
     }
 
-    pub fn emit(&self, mut event: Event) {
-        match &mut event {
-            Event::Diagnostic(diagnostic) => {
-                self.0.errors.fetch_add(usize::from(diagnostic.is_error()), Ordering::SeqCst);
-                let details = &mut **diagnostic;
-                let texts =
-                    [&mut details.message].into_iter().chain(&mut details.notes).chain(&mut details.remedy);
-                texts.for_each(|text| self.mask(text));
-            }
-            Event::Status { message: text, .. } | Event::Printed { line: text, .. } => self.mask(text),
-            Event::Violation(violation) => self.mask(&mut violation.message),
-            _ => {}
+    /// Sends an event. An error diagnostic fails the run, and rules out its deletes.
+    pub fn emit(&self, event: Event) {
+        if matches!(&event, Event::Diagnostic(diagnostic) if diagnostic.is_error()) {
+            self.0.has_error.store(true, Ordering::SeqCst);
         }
-        (self.0.sink)(event);
+        self.send(event);
     }
 
+    /// [`Self::emit`] for a diagnostic.
     pub fn report(&self, diagnostic: Diagnostic) {
         self.emit(Event::Diagnostic(diagnostic));
     }
 
-    /// How many error diagnostics have been sent.
-    pub fn errors(&self) -> usize {
-        self.0.errors.load(Ordering::SeqCst)
+    /// Whether [`Self::emit`] has been given an error.
+    pub fn has_error(&self) -> bool {
+        self.0.has_error.load(Ordering::SeqCst)
     }
 
-    /// Masks `secret` in all free text from now on.
+    /// [`Self::emit`] without its effect on the run: for the error of one step, after which others may go on.
+    pub(crate) fn send(&self, mut event: Event) {
+        let secrets = self.0.secrets.lock();
+        let mark = |properties: &mut Properties| _ = secrets.mark(properties, &Properties::new());
+        match &mut event {
+            _ if secrets.is_empty() => {}
+            Event::Diagnostic(diagnostic) => {
+                let details = &mut **diagnostic;
+                let texts =
+                    [&mut details.message].into_iter().chain(&mut details.notes).chain(&mut details.remedy);
+                texts.for_each(|text| secrets.mask(text));
+            }
+            Event::Status { message: text, .. } | Event::Printed { line: text, .. } => secrets.mask(text),
+            Event::Violation(violation) => secrets.mask(&mut violation.message),
+            Event::Outputs { old, new, .. } => [old, new].into_iter().for_each(mark),
+            Event::StepStarted(step) | Event::StepFinished(step) | Event::StepFailed(step) => {
+                let shows = |entry: &Arc<Resource>| {
+                    [&entry.inputs, &entry.outputs, &entry.notes.unkept]
+                        .into_iter()
+                        .any(|part| secrets.shows_in(part))
+                };
+                if step.old.iter().chain(&step.new).any(shows) {
+                    let Step { old, new, .. } = Arc::make_mut(step);
+                    for entry in old.iter_mut().chain(new).map(Arc::make_mut) {
+                        [&mut entry.inputs, &mut entry.outputs, &mut entry.notes.unkept]
+                            .into_iter()
+                            .for_each(mark);
+                    }
+                }
+            }
+            _ => {}
+        }
+        drop(secrets);
+        (self.0.sink)(event);
+    }
+
+    /// Masks `secret` in all free text from now on, and makes a secret of each output that holds it.
     pub fn hide(&self, secret: &str) {
         self.0.secrets.lock().add(secret);
     }
 
     /// [`Self::hide`] for every string inside a secret of `properties`.
     pub fn hide_secrets_of(&self, properties: &Properties) {
-        let mut hide_string = |value: &Value| {
-            if let Value::String(text) = value {
-                self.hide(text);
-            }
-            false
-        };
-        // Some providers keep all inputs there as one secret. Those that really are secret are marked as inputs too.
-        for (_, value) in properties.iter().filter(|(key, _)| *key != "__inputs") {
-            value.any(&mut |value| value.is_secret() && value.any(&mut hide_string));
-        }
+        self.0.secrets.lock().add_secrets_of(properties);
     }
 
-    /// Whether `text` holds a known secret.
+    /// Notes a value that the stack's config has in the clear, so that it makes no output a secret.
+    pub(crate) fn note_public(&self, text: &str) {
+        self.0.secrets.lock().add_public(text);
+    }
+
+    /// Learns the secrets of what a provider has answered to `inputs`, and marks the values that hold a known one.
+    pub(crate) fn mark_secrets(&self, answer: &mut Properties, inputs: &Properties) {
+        let mut secrets = self.0.secrets.lock();
+        secrets.add_secrets_of(answer);
+        secrets.mark(answer, inputs);
+    }
+
+    /// Whether `text` holds a known secret, in any spelling.
     pub fn holds_secret(&self, text: &str) -> bool {
-        let mut masked = text.to_owned();
-        self.mask(&mut masked);
-        masked != text
+        self.0.secrets.lock().is_in(text)
     }
 
     /// Replaces the known secrets in `text`.

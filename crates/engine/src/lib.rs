@@ -7,12 +7,11 @@
 pub mod deployment;
 pub mod event;
 mod handover;
-mod masking;
 pub mod monitor;
 pub mod provider;
 mod run;
 
-pub use deployment::{Deployment, Operation, Outcome};
+pub use deployment::{Applied, Deletes, Deployment, Mode, Operation, Outcome};
 pub use event::{Event, Events};
 pub use handover::Handover;
 pub use monitor::{Monitor, Program};

@@ -2,7 +2,8 @@
 
 use async_trait::async_trait;
 use plumb_core::Properties;
-use plumb_engine::deployment::Surroundings;
+use plumb_core::guard::users::OtherStack;
+use plumb_engine::deployment::{Assets, OtherStacks};
 
 use crate::{Result, Stack};
 
@@ -12,12 +13,19 @@ pub(crate) struct Neighbourhood {
 }
 
 #[async_trait]
-impl Surroundings for Neighbourhood {
+impl Assets for Neighbourhood {
     async fn hash_assets(&self, properties: &mut Properties) -> Result<()> {
         self.plugins.hash_assets(properties).await
     }
+}
 
-    async fn stack_outputs(&self, name: &str) -> Result<Properties> {
+#[async_trait]
+impl OtherStacks for Neighbourhood {
+    async fn all(&self) -> Result<Vec<OtherStack>> {
+        Ok(Vec::new())
+    }
+
+    async fn outputs(&self, name: &str) -> Result<Properties> {
         let backend = self.stack.stored.backend();
         let other = backend.stack(backend.resolve_reference(name, self.stack.name()).await?);
         let (mut outputs, _) = other.read().await?.reference_outputs(self.stack.workspace.keyring()).await?;

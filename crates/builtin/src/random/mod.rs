@@ -143,10 +143,6 @@ impl Provider for Random {
         Identity::Unshared
     }
 
-    fn same_object(&self, _: Stored<'_>, _: Stored<'_>) -> bool {
-        false
-    }
-
     fn reads_are_conclusive(&self) -> bool {
         true
     }

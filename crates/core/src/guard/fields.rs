@@ -28,7 +28,13 @@ pub fn unknown_fields(schema: &dyn Schema, fields: &Fields, inputs: &Properties)
     let strays = walk.object(fields, inputs);
     let explain = |stray: Stray| {
         let path = PropertyPath(stray.reversed_path.into_iter().rev().collect());
-        UnknownField { belongs: home_of(schema, fields, &path), path, nearest: stray.nearest }
+        // Advice is given only where following it neither turns the meaning round nor overwrites another value.
+        let is_on_the_way = |segment: &Segment| {
+            path.0.contains(segment) || !matches!(segment, Segment::Key(key) if may_invert("", key))
+        };
+        let belongs = home_of(schema, fields, &path)
+            .filter(|home| home.0.iter().all(is_on_the_way) && home.get(inputs).is_none());
+        UnknownField { belongs, path, nearest: stray.nearest }
     };
     strays.into_iter().map(explain).collect()
 }
@@ -102,6 +108,36 @@ struct Stray {
     nearest: Option<String>,
 }
 
+/// Clouds take a mix of the fields of a union's variants, so a field is stray only if every variant lacks it.
+fn stray_in_all(variants: &[Vec<Stray>]) -> Vec<Stray> {
+    let mut found: Vec<Stray> = Vec::new();
+    for stray in variants.iter().flatten() {
+        let lacks_it = |strays: &Vec<Stray>| {
+            strays.iter().any(|other| stray.reversed_path.ends_with(&other.reversed_path))
+        };
+        match found.iter_mut().find(|other| other.reversed_path == stray.reversed_path) {
+            Some(same) => same.nearest = same.nearest.take().or(stray.nearest.clone()),
+            None => found.extend(variants.iter().all(lacks_it).then(|| stray.clone())),
+        }
+    }
+    found
+}
+
+/// Whether the field `to` may mean the opposite of `from`, as `NotAction` does of `Action`.
+fn may_invert(from: &str, to: &str) -> bool {
+    const NEGATIONS: [&str; 10] =
+        ["not", "no", "non", "deny", "denied", "exclude", "except", "disable", "un", "ignore"];
+    let is_negated = |key: &str| {
+        let starts =
+            |word: &&str| key.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+        let is_word = |word: &&str| {
+            word.len() > 3 || *word == "un" || !key[word.len()..].starts_with(char::is_lowercase)
+        };
+        NEGATIONS.into_iter().filter(starts).any(|word| is_word(&word))
+    };
+    is_negated(from) != is_negated(to)
+}
+
 struct Walk<'a> {
     schema: &'a dyn Schema,
     /// Results under a union, by value and type. Without it, nested unions would take exponential time.
@@ -117,7 +153,14 @@ impl Walk<'_> {
                 Some(shape) => self.descend(shape, value, || Segment::Key(key.clone()), &mut strays),
                 None => strays.push(Stray {
                     reversed_path: vec![Segment::Key(key.clone())],
-                    nearest: nearest_spelling(key, fields.keys().map(String::as_str)).map(str::to_owned),
+                    nearest: nearest_spelling(
+                        key,
+                        fields
+                            .keys()
+                            .filter(|field| !object.contains_key(*field) && !may_invert(key, field))
+                            .map(String::as_str),
+                    )
+                    .map(str::to_owned),
                 }),
             }
         }
@@ -160,9 +203,9 @@ impl Walk<'_> {
             (Shape::OneOf(variants), _) => {
                 self.unions += 1;
                 let fits = variants.iter().filter_map(|variant| self.value(variant, value, indirections + 1));
-                let best = fits.min_by_key(Vec::len);
+                let fits: Vec<_> = fits.collect();
                 self.unions -= 1;
-                return best;
+                return (!fits.is_empty()).then(|| stray_in_all(&fits));
             }
             _ => return None,
         }

@@ -35,7 +35,7 @@ fn elements<'a>(list: &PropertyPath, properties: &'a Properties) -> &'a [Value] 
 }
 
 /// Whether the program's own list has an element for the same object as `live`.
-fn is_declared(list: &PropertyPath, inputs: &Properties, live: &Value) -> bool {
+pub fn is_declared(list: &PropertyPath, inputs: &Properties, live: &Value) -> bool {
     let same = |own: &Value, key| {
         text(own, key).zip(text(live, key)).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
     };
@@ -45,7 +45,12 @@ fn is_declared(list: &PropertyPath, inputs: &Properties, live: &Value) -> bool {
 /// Whether `other` lives inside `parent`. A list of mere references, such as a machine's disks, points the other way.
 pub fn is_child_of(other: &Resource, parent: &Resource) -> bool {
     let beneath = other.id_str().to_lowercase().starts_with(&format!("{}/", parent.id_str().to_lowercase()));
-    other.urn != parent.urn && (beneath || other.edges().any(|urn| *urn == parent.urn))
+    let points_at_it = || {
+        let mut pointers =
+            other.inputs.iter().filter(|(key, _)| *key != "name").filter_map(|(_, value)| value.as_str());
+        pointers.any(|pointer| super::pairs::names_of(parent).any(|name| name == pointer))
+    };
+    other.urn != parent.urn && (beneath || other.edges().any(|urn| *urn == parent.urn) || points_at_it())
 }
 
 /// The elements of `live` that sending `inputs` would drop, and whose ids pass `is_childs`.

@@ -1,13 +1,17 @@
-//! The five guarantees, as rules over schemas, state and providers' answers. See `docs/guarantees.md`.
+//! The six guarantees, as rules over schemas, state and providers' answers. See `docs/guarantees.md`.
 
 pub mod errors;
 pub mod fields;
+pub mod identity;
 pub mod inline;
 pub mod pairs;
+pub mod paths;
+pub mod reach;
 pub mod recovery;
 pub mod stringified;
 pub mod unkept;
 pub mod unreadable;
+pub mod users;
 
 use serde::Deserialize;
 
@@ -22,6 +26,8 @@ pub enum Guard {
     TwoOwners,
     UnkeptInputs,
     StringifiedOutputs,
+    ChangedSettings,
+    OtherStacks,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -36,13 +42,15 @@ pub enum Level {
 }
 
 impl Guard {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 8] = [
         Self::PendingCreates,
         Self::SharedIds,
         Self::UnknownFields,
         Self::TwoOwners,
         Self::UnkeptInputs,
         Self::StringifiedOutputs,
+        Self::ChangedSettings,
+        Self::OtherStacks,
     ];
 
     pub fn config_key(self) -> &'static str {
@@ -53,6 +61,8 @@ impl Guard {
             Self::TwoOwners => "plumb:twoOwners",
             Self::UnkeptInputs => "plumb:unkeptInputs",
             Self::StringifiedOutputs => "plumb:stringifiedOutputs",
+            Self::ChangedSettings => "plumb:changedSettings",
+            Self::OtherStacks => "plumb:otherStacks",
         }
     }
 

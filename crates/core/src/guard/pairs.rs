@@ -22,9 +22,9 @@ pub struct Pair {
     pub children: Vec<String>,
     /// The child's input that names its parent.
     pub pointer: String,
-    /// Inputs that the child must have for the row to apply.
+    /// Inputs that the child must have for the row to apply. A flag that is left out is `false`.
     #[serde(default)]
-    pub when: BTreeMap<String, String>,
+    pub when: BTreeMap<String, serde_json::Value>,
     /// The mix is common and does no harm by itself.
     #[serde(default)]
     pub warn_only: bool,
@@ -36,6 +36,13 @@ fn short_type(token: &str) -> String {
         Some((start, name)) => format!("{start}:{name}"),
         None => token.to_owned(),
     }
+}
+
+/// The values by which a child may point at `parent`.
+pub fn names_of(parent: &Resource) -> impl Iterator<Item = &str> {
+    let names =
+        PARENT_NAMES.iter().filter_map(|key| parent.outputs.get(*key).or(parent.inputs.get(*key))?.as_str());
+    names.chain(parent.id.as_deref())
 }
 
 #[derive(Debug)]
@@ -91,17 +98,15 @@ impl Pair {
         path.get(inputs).is_some_and(|value| !value.is_null()) && !is_ignored(&path, ignore_changes)
     }
 
+    /// Of another stack's resources, pass only those that may be in the parent's account.
     fn links(&self, child: &Resource, parent: &Resource) -> bool {
         let input = |resource: &'_ Resource, key: &str| {
             resource.inputs.get(key).and_then(Value::as_str).map(str::to_lowercase)
         };
         let Some(pointer) = child.inputs.get(&self.pointer) else { return false };
-        let names = PARENT_NAMES
-            .iter()
-            .filter_map(|key| parent.outputs.get(*key).or(parent.inputs.get(*key))?.as_str());
         // Some parents stand for a whole project, and are known by the same input as their children.
         let shared = parent.inputs.get(&self.pointer).and_then(Value::as_str);
-        let names: Vec<&str> = names.chain(parent.id.as_deref()).chain(shared).collect();
+        let names: Vec<&str> = names_of(parent).chain(shared).collect();
         let points = match pointer.unwrapped() {
             Value::Unknown => {
                 child.property_dependencies.get(&self.pointer).is_some_and(|urns| urns.contains(&parent.urn))
@@ -112,8 +117,23 @@ impl Pair {
         let same_place = ["resourceGroupName", "location", "project"]
             .iter()
             .all(|key| input(child, key).zip(input(parent, key)).is_none_or(|(a, b)| a == b));
-        let related = child.provider == parent.provider || child.edges().any(|urn| *urn == parent.urn);
-        let applies = self.when.iter().all(|(key, value)| input(child, key) == Some(value.to_lowercase()));
+        let is_by_drawn_id = pointer.as_str() == parent.id.as_deref()
+            && parent.inputs.values().all(|value| value.as_str() != parent.id.as_deref());
+        let is_other_stack =
+            (child.urn.project(), child.urn.stack()) != (parent.urn.project(), parent.urn.stack());
+        let related = is_by_drawn_id
+            || is_other_stack
+            || child.provider == parent.provider
+            || child.edges().any(|urn| *urn == parent.urn);
+        let applies = self.when.iter().all(|(key, wanted)| match wanted {
+            serde_json::Value::String(text) => input(child, key) == Some(text.to_lowercase()),
+            other => child
+                .inputs
+                .get(key)
+                .filter(|value| !value.is_null())
+                .unwrap_or(&Value::Bool(false))
+                .same_content(&other.clone().into()),
+        });
         child.role == Role::Managed && points && same_place && related && applies
     }
 

@@ -1,7 +1,6 @@
 //! Nothing is orphaned: what can be known of a create whose outcome was lost.
 
 use crate::diagnostic::shell_word;
-use crate::urn::package_of;
 use crate::{Diagnostic, Properties, PropertyPath, Resource, Role, Value, codes};
 
 /// How many ids are tried for one name.
@@ -63,12 +62,42 @@ pub fn generated_name(
     Some(names.find(|name| name.path.root_key() == Some("name")).unwrap_or(first))
 }
 
+/// The input that names the object, with its value, where the program has chosen it.
+pub fn given_name(resource: &Resource) -> Option<(PropertyPath, &str)> {
+    let own = format!("{}Name", collection_of(resource.urn.type_token()).trim_end_matches('s'));
+    ["name", &own, "bucket", "identifier", "clusterIdentifier", "filename", "path"].into_iter().find_map(
+        |key| match resource.inputs.get(key)? {
+            Value::String(name) if !name.is_empty() => Some((PropertyPath::root(key), name.as_str())),
+            _ => None,
+        },
+    )
+}
+
+/// Whether two creates ask for the same name in the same parent.
+pub fn has_same_scope(one: &Resource, other: &Resource, name: &PropertyPath) -> bool {
+    name.get(&one.inputs) == name.get(&other.inputs) && scope_of(one, name).eq(scope_of(other, name))
+}
+
 /// The ids that an object with a certain name may have.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Guesses {
+    /// The likeliest first.
     pub ids: Vec<String>,
-    /// If none of them is found, there is no such object.
-    pub exhaustive: bool,
+    /// What the other resources of the type show of its ids.
+    pub form: IdForm,
+}
+
+/// How the ids of a type relate to its names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IdForm {
+    /// The id is one of the guesses. If none is found, there is no such object.
+    Guessed,
+    /// Ids hold the name, so a name cannot be had twice, but this one may be none of the guesses.
+    HoldsName,
+    /// Ids are drawn by the cloud, so a name may exist twice.
+    Opaque,
+    /// The state has no other resource of the type.
+    Unseen,
 }
 
 /// Guesses from the name itself, the ids of other resources of the type, and the ids of what it depends on.
@@ -79,46 +108,64 @@ pub fn guess_ids<'a>(
     state: impl Iterator<Item = &'a Resource>,
 ) -> Guesses {
     let kind = pending.urn.type_token();
-    let package = package_of(kind);
     let name_in =
         |other: &'a Resource| path.get(&other.inputs).and_then(Value::as_str).filter(|name| !name.is_empty());
     let mut ids = vec![name.to_owned()];
-    let (mut like_a_sibling, mut has_sibling, mut ids_are_names) = (false, false, true);
-    for other in
-        state.filter(|other| other.role == Role::Managed && package_of(other.urn.type_token()) == package)
-    {
+    let (mut is_guessed, mut holds_name, mut is_opaque) = (false, false, false);
+    for other in state.filter(|other| other.role == Role::Managed && other.id.is_some()) {
         let id = other.id_str();
-        if other.urn.type_token() == kind {
-            has_sibling = true;
-            if let Some((before, after)) = name_in(other).and_then(|theirs| id.rsplit_once(theirs)) {
-                let bare = before.is_empty() && after.is_empty();
-                like_a_sibling |=
-                    bare || (other.provider == pending.provider && scope_of(other).eq(scope_of(pending)));
-                ids.push(format!("{before}{name}{after}"));
-            }
+        if other.urn.type_token() != kind {
+            ids.extend(
+                pending
+                    .dependencies
+                    .contains(&other.urn)
+                    .then(|| format!("{id}/{}/{name}", collection_of(kind))),
+            );
+        } else if let Some((before, after)) = name_in(other).and_then(|theirs| around_name(id, theirs)) {
+            // A bare name says nothing of the parent in which a read would have to look.
+            let is_bare = before.is_empty() && after.is_empty() && scope_of(pending, path).next().is_none();
+            is_guessed |= is_bare
+                || other.provider == pending.provider
+                    && scope_of(other, path).eq(scope_of(pending, path))
+                    && !before.is_empty();
+            holds_name = true;
+            ids.push(format!("{before}{name}{after}"));
         } else {
-            ids_are_names &= name_in(other).is_none_or(|theirs| theirs == id);
-            if pending.dependencies.contains(&other.urn) {
-                ids.push(format!("{id}/{}/{name}", collection_of(kind)));
-            }
+            is_opaque |= name_in(other).is_some();
         }
     }
-    ids.sort_by_key(String::len);
+    ids.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
     ids.dedup();
-    let no_sign_against =
-        !has_sibling && ids_are_names && scope_of(pending).all(|(key, _)| Some(key) == path.root_key());
-    let exhaustive = (like_a_sibling || no_sign_against) && ids.len() <= MOST_GUESSES;
+    let form = match (is_opaque, is_guessed && ids.len() <= MOST_GUESSES, holds_name) {
+        (true, ..) => IdForm::Opaque,
+        (_, true, _) => IdForm::Guessed,
+        (_, _, true) => IdForm::HoldsName,
+        _ => IdForm::Unseen,
+    };
     ids.truncate(MOST_GUESSES);
-    Guesses { ids, exhaustive }
+    Guesses { ids, form }
+}
+
+/// What `id` has before and after `name`, if the name is a part of its own there. A short name turns up by chance
+/// inside an id that is drawn at random.
+pub fn around_name<'a>(id: &'a str, name: &str) -> Option<(&'a str, &'a str)> {
+    let parts = id.rmatch_indices(name).map(|(at, _)| (&id[..at], &id[at + name.len()..]));
+    parts.into_iter().find(|(before, after)| {
+        !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
+    })
 }
 
 /// The inputs that look as if they say where the object lives, and so may be part of its id.
-fn scope_of(resource: &Resource) -> impl Iterator<Item = (&str, &Value)> {
+fn scope_of<'a>(
+    resource: &'a Resource,
+    name: &'a PropertyPath,
+) -> impl Iterator<Item = (&'a str, &'a Value)> {
     let is_scope = |key: &str| {
         ["Name", "Id", "Arn"].iter().any(|end| key.ends_with(end))
-            || ["location", "project", "parent", "namespace", "cluster"].contains(&key)
+            || ["location", "project", "parent", "namespace", "cluster", "bucket"].contains(&key)
     };
-    resource.inputs.iter().map(|(key, value)| (key.as_str(), value)).filter(move |(key, _)| is_scope(key))
+    let inputs = resource.inputs.iter().map(|(key, value)| (key.as_str(), value));
+    inputs.filter(move |(key, _)| is_scope(key) && name.root_key() != Some(key))
 }
 
 /// `subnets` for `azure-native:network:Subnet`, as REST paths have it.
@@ -137,7 +184,8 @@ pub fn ids_in_error(message: &str, name: &str) -> Vec<String> {
 /// Says that nothing proves what became of `pending`, and how to settle it. `name` must pick it out.
 pub fn in_doubt(pending: &Resource, name: &str, reason: &str) -> Diagnostic {
     let name = shell_word(name);
-    Diagnostic::error(codes::PENDING_CREATE, "a create was interrupted, and its object may or may not exist")
+    let what = if pending.notes.failed { "has failed" } else { "was interrupted" };
+    Diagnostic::error(codes::PENDING_CREATE, format!("a create {what}, and its object may or may not exist"))
         .on(&pending.urn)
         .note(reason)
         .remedy(format!(

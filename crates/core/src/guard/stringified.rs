@@ -3,45 +3,106 @@
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
-use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine as _};
 
 use crate::path::Segment;
+use crate::secrets::{base64_forms, unwrapped_base64};
 use crate::value::{ArchiveSource, AssetSource};
 use crate::{Diagnostic, Properties, PropertyPath, Value, codes};
 
-const NODE: &str =
-    "use pulumi.interpolate`https://${output}`, pulumi.jsonStringify(value), or output.apply(v => ...)";
-const PYTHON: &str = r#"use pulumi.Output.format("https://{}", output), pulumi.Output.json_dumps(value), or output.apply(lambda v: ...)"#;
-const DOTNET: &str = r#"use Output.Format($"https://{output}"), or output.Apply(v => ...)"#;
-const GO: &str =
-    r#"use pulumi.Sprintf("https://%s", output), or output.ApplyT(func(v string) string { ... })"#;
+/// A language whose SDK has a text for an Output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Language {
+    Node,
+    Python,
+    Dotnet,
+    Java,
+    Go,
+}
+
+impl Language {
+    fn remedy(self) -> &'static str {
+        match self {
+            Self::Node => {
+                "use pulumi.interpolate`https://${output}`, pulumi.jsonStringify(value), or output.apply(v => ...)"
+            }
+            Self::Python => {
+                r#"use pulumi.Output.format("https://{}", output), pulumi.Output.json_dumps(value), or output.apply(lambda v: ...)"#
+            }
+            Self::Dotnet => r#"use Output.Format($"https://{output}"), or output.Apply(v => ...)"#,
+            Self::Java => r#"use Output.format("https://%s", output), or output.applyValue(v -> ...)"#,
+            Self::Go => {
+                r#"use pulumi.Sprintf("https://%s", output), or output.ApplyT(func(v string) string { ... })"#
+            }
+        }
+    }
+
+    /// Whether a program with this `runtime` can give this language's text. `None` stands for any program.
+    fn arises_in(self, runtime: Option<&str>) -> bool {
+        runtime.is_none_or(|runtime| match runtime {
+            "nodejs" | "bun" => self == Self::Node,
+            "python" => self == Self::Python,
+            "dotnet" => self == Self::Dotnet,
+            "java" => self == Self::Java,
+            "go" => self == Self::Go,
+            _ => false,
+        })
+    }
+}
 
 /// Each stops short of `<`, which some JSON encoders escape.
-const MARKERS: [(&str, &str); 8] = [
-    ("Calling [toString] on an [Output", NODE),
-    ("Calling [toJSON] on an [Output", NODE),
-    ("Calling __str__ on an Output[T] is not supported", PYTHON),
-    ("pulumi.output.Output object at 0x", PYTHON),
-    ("Calling [ToString] on an [Output", DOTNET),
-    ("(*internal.OutputState=", GO),
-    ("(*pulumi.OutputState=", GO),
-    ("{OutputState:0x", GO),
+const MARKERS: [(&str, Language); 9] = [
+    ("Calling [toString] on an [Output", Language::Node),
+    ("Calling [toJSON] on an [Output", Language::Node),
+    ("Calling __str__ on an Output[T]", Language::Python),
+    ("pulumi.output.Output object at 0x", Language::Python),
+    ("Calling [ToString] on an [Output", Language::Dotnet),
+    ("Calling 'toString' on an 'Output", Language::Java),
+    ("(*internal.OutputState=", Language::Go),
+    ("(*pulumi.OutputState=", Language::Go),
+    ("{OutputState:0x", Language::Go),
 ];
 
+/// How much of a marker is left when a text is cut inside it, and how much where more text follows.
+const LEAST_AT_THE_END: usize = 12;
+const LEAST_INSIDE: usize = 20;
 /// A marker as it is, and in two base64 alphabets at each of three alignments.
 const FORMS: usize = 7;
 
 static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let forms = MARKERS.iter().flat_map(|(marker, _)| {
-        let encoded = (0..3).flat_map(|skip| {
-            let bytes = &marker.as_bytes()[skip..];
-            let whole_groups = &bytes[..bytes.len() / 3 * 3];
-            [BASE64_STANDARD_NO_PAD.encode(whole_groups), BASE64_URL_SAFE_NO_PAD.encode(whole_groups)]
-        });
-        encoded.chain([(*marker).to_owned()])
-    });
+    let forms =
+        MARKERS.iter().flat_map(|(marker, _)| base64_forms(marker.as_bytes()).chain([(*marker).to_owned()]));
     AhoCorasick::new(forms).expect("a few short patterns always fit")
 });
+
+/// Words of which a marker keeps one, whatever is done to its case and punctuation.
+static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let builder = AhoCorasick::builder().ascii_case_insensitive(true).build(["calling", "output"]);
+    builder.expect("a few short patterns always fit")
+});
+
+/// The letters and digits of `text` in lower case, without the escapes of a URL.
+fn letters(text: &str) -> String {
+    let mut pieces = text.split('%');
+    let is_escape =
+        |piece: &&str| piece.get(..2).is_some_and(|code| code.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let first = pieces.next().unwrap_or_default();
+    let rest = pieces.map(|piece| if is_escape(&piece) { &piece[2..] } else { piece });
+    [first]
+        .into_iter()
+        .chain(rest)
+        .flat_map(str::chars)
+        .filter(char::is_ascii_alphanumeric)
+        .map(|c| c.to_ascii_lowercase())
+        .collect()
+}
+
+/// Whether `letters` are what is left of `marker` after it was made fit for a name or a URL.
+fn holds_mangled(letters: &str, marker: &str) -> bool {
+    let marker = self::letters(marker);
+    let inside = &marker[..marker.len().min(LEAST_INSIDE)];
+    letters.contains(inside)
+        || (LEAST_AT_THE_END..inside.len()).any(|length| letters.ends_with(&marker[..length]))
+}
 
 /// A string that holds an Output's help text.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,30 +121,34 @@ fn holds_go_address(text: &str) -> bool {
 }
 
 /// The remedy in the language whose marker `text` holds.
-fn remedy_for(text: &str) -> Option<&'static str> {
-    let is_wrapped_base64 =
-        || matches!(text.lines().next().map(str::len), Some(64 | 76)) && !text.contains(' ');
-    if holds_go_address(text) {
-        return Some(GO);
-    }
-    let found = FINDER
-        .find(text)
-        .or_else(|| is_wrapped_base64().then(|| FINDER.find(&text.replace(['\r', '\n'], "")))?)?;
-    Some(MARKERS[found.pattern().as_usize() / FORMS].1)
+fn remedy_for(text: &str, runtime: Option<&str>) -> Option<&'static str> {
+    let whole = |text: &str| {
+        let languages =
+            FINDER.find_overlapping_iter(text).map(|found| MARKERS[found.pattern().as_usize() / FORMS].1);
+        languages.into_iter().find(|language| language.arises_in(runtime))
+    };
+    let mangled = || {
+        let letters = SIGNS.is_match(text).then(|| letters(text))?;
+        let mut markers = MARKERS.iter().filter(|(_, language)| language.arises_in(runtime));
+        markers.find(|(marker, _)| holds_mangled(&letters, marker)).map(|(_, language)| *language)
+    };
+    let address = || Some(Language::Go).filter(|go| go.arises_in(runtime) && holds_go_address(text));
+    let language = whole(text).or_else(|| whole(&unwrapped_base64(text)?)).or_else(mangled).or_else(address);
+    language.map(Language::remedy)
 }
 
 /// The error for a name or an id, called `what`, that holds an Output's help text.
-pub fn in_text(what: &str, text: &str) -> Option<Diagnostic> {
-    let remedy = remedy_for(text)?;
+pub fn in_text(what: &str, text: &str, runtime: Option<&str>) -> Option<Diagnostic> {
+    let remedy = remedy_for(text, runtime)?;
     Some(
         Diagnostic::error(codes::STRINGIFIED_OUTPUT, format!("an Output was formatted into {what}"))
             .remedy(remedy),
     )
 }
 
-/// Looks in strings, keys, secrets and the text of assets.
-pub fn find(properties: &Properties) -> Vec<Stringified> {
-    let mut found = in_fields(properties);
+/// Looks in strings, keys, secrets and the text of assets, for the texts that a program of this `runtime` can give.
+pub fn find(properties: &Properties, runtime: Option<&str>) -> Vec<Stringified> {
+    let mut found = in_fields(properties, runtime);
     found.iter_mut().for_each(|finding| finding.path.0.reverse());
     found
 }
@@ -103,27 +168,30 @@ impl Stringified {
     }
 }
 
-fn here(text: &str) -> Vec<Stringified> {
-    remedy_for(text).map(|remedy| Stringified { path: PropertyPath::default(), remedy }).into_iter().collect()
+fn here(text: &str, runtime: Option<&str>) -> Vec<Stringified> {
+    remedy_for(text, runtime)
+        .map(|remedy| Stringified { path: PropertyPath::default(), remedy })
+        .into_iter()
+        .collect()
 }
 
 /// Paths are built from the leaf up.
-fn beneath(value: &Value, segment: &dyn Fn() -> Segment) -> Vec<Stringified> {
+fn beneath(value: &Value, runtime: Option<&str>, segment: &dyn Fn() -> Segment) -> Vec<Stringified> {
     let mut found = match value.unwrapped() {
-        Value::String(text) => here(text),
-        Value::Object(fields) => in_fields(fields),
+        Value::String(text) => here(text, runtime),
+        Value::Object(fields) => in_fields(fields, runtime),
         Value::Array(items) => items
             .iter()
             .enumerate()
-            .flat_map(|(index, item)| beneath(item, &|| Segment::Index(index)))
+            .flat_map(|(index, item)| beneath(item, runtime, &|| Segment::Index(index)))
             .collect(),
         Value::Asset(asset) => {
             let (AssetSource::Text(text) | AssetSource::Path(text) | AssetSource::Uri(text)) = &asset.source;
-            here(text)
+            here(text, runtime)
         }
         Value::Archive(archive) => match &archive.source {
-            ArchiveSource::Members(members) => in_fields(members),
-            ArchiveSource::Path(text) | ArchiveSource::Uri(text) => here(text),
+            ArchiveSource::Members(members) => in_fields(members, runtime),
+            ArchiveSource::Path(text) | ArchiveSource::Uri(text) => here(text, runtime),
         },
         _ => Vec::new(),
     };
@@ -131,12 +199,12 @@ fn beneath(value: &Value, segment: &dyn Fn() -> Segment) -> Vec<Stringified> {
     found
 }
 
-fn in_fields(fields: &Properties) -> Vec<Stringified> {
+fn in_fields(fields: &Properties, runtime: Option<&str>) -> Vec<Stringified> {
     let mut found = Vec::new();
     // A dynamic provider's serialised code may hold the SDK's own source, markers and all.
     for (key, value) in fields.iter().filter(|(key, _)| *key != "__provider") {
-        found.extend(here(key));
-        found.extend(beneath(value, &|| Segment::Key(key.clone())));
+        found.extend(here(key, runtime));
+        found.extend(beneath(value, runtime, &|| Segment::Key(key.clone())));
     }
     found
 }

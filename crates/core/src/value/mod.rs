@@ -224,11 +224,18 @@ impl Value {
 
     /// Marks as secret each part of this value whose counterpart in `source` is secret.
     ///
-    /// Lists have no reliable counterparts, so a secret anywhere in one marks the whole list, unless the list
-    /// still has each mark in its place.
+    /// The items of a list are counterparts only if they are equal. Otherwise a secret marks the whole list, unless
+    /// the list still has each mark in its place: a provider may take a mark that has moved for a change.
     pub fn inherit_secrecy(&mut self, source: &Value) {
+        let lines_up = |items: &[Value], sources: &[Value]| {
+            let mut secret = sources.iter().enumerate().filter(|(_, source)| source.contains_secret());
+            secret.all(|(index, source)| items.get(index).is_some_and(|item| item.same_content(source)))
+        };
         match (&mut *self, source) {
             (Self::Object(fields), Self::Object(sources)) => inherit_secrecy(fields, sources),
+            (Self::Array(items), Self::Array(sources)) if lines_up(items, sources) => {
+                items.iter_mut().zip(sources).for_each(|(item, source)| item.inherit_secrecy(source));
+            }
             (value, source) if !value.has_marks_of(source) => *value = Self::secret(std::mem::take(value)),
             _ => {}
         }

@@ -16,6 +16,7 @@ fn index() -> SchemaIndex {
             "k:m/v1:Size": { "type": "string", "enum": [{ "value": "small" }] },
             "k:m/v1:And": { "type": "object", "properties": { "all": { "oneOf": [named("And"), named("Or"), text] } } },
             "k:m/v1:Or": { "type": "object", "properties": { "all": { "oneOf": [named("And"), named("Or")] }, "any": text } },
+            "k:m/v1:Statement": { "type": "object", "properties": { "principal": named("Or"), "notPrincipal": named("Container"), "notAction": text } },
             "k:m/v1:Open": { "type": "object" },
         },
         "resources": { "k:m/v1:App": { "inputProperties": {
@@ -24,6 +25,8 @@ fn index() -> SchemaIndex {
             "size": named("Size"),
             "rule": { "oneOf": [named("And"), named("Or"), text] },
             "pods": { "type": "object", "additionalProperties": named("Pod") },
+            "principal": { "oneOf": [text, named("Pod"), named("Container")] },
+            "statement": named("Statement"),
             "open": named("Open"),
             "json": { "$ref": "pulumi.json#/Json" },
             "code": { "$ref": "pulumi.json#/Archive" },
@@ -103,4 +106,25 @@ fn a_key_inside_a_secret_is_not_shown() {
     let inside_a_map =
         findings(&[("pods".into(), Value::secret(props! { "hunter2": { "volumeMounts": [] } }))].into());
     assert!(inside_a_map.len() == 1 && !inside_a_map[0].contains("hunter2"), "{inside_a_map:?}");
+}
+
+#[test]
+fn a_value_may_mix_the_fields_of_a_unions_variants() {
+    assert_eq!(findings(&props! { "principal": { "image": "x", "containers": [] } }), [""; 0]);
+    let wrong = findings(&props! { "principal": { "image": "x", "containers": [{ "imag": "x" }] } });
+    assert_eq!(wrong, ["App has no field `principal.containers[0].imag`; did you mean `image`?"]);
+}
+
+#[test]
+fn no_advice_turns_the_meaning_round() {
+    for inputs in [
+        props! { "statement": { "principal": { "image": "x" } } },
+        props! { "statement": { "anAction": "x" } },
+    ] {
+        let found = findings(&inputs);
+        assert!(
+            found.len() == 1 && !found[0].contains("notPrincipal") && !found[0].contains("notAction"),
+            "{found:?}"
+        );
+    }
 }

@@ -2,8 +2,10 @@
 #![allow(clippy::unwrap_used)]
 #![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
+mod errors;
 mod fields;
 mod readers;
 mod real_schemas;
+mod secrets;
 mod snapshots;
 mod stringified;

@@ -15,7 +15,7 @@ const TEXTS: [(&str, &str); 5] = [
 
 fn remedies(value: Value) -> Vec<String> {
     let inputs = Properties::from([("key".into(), value)]);
-    find(&inputs).iter().map(|found| found.diagnostic(&inputs).remedy.clone().unwrap()).collect()
+    find(&inputs, None).iter().map(|found| found.diagnostic(&inputs).remedy.clone().unwrap()).collect()
 }
 
 #[test]
@@ -44,17 +44,42 @@ fn it_is_found_in_secrets_keys_and_assets() {
     for value in [Value::secret(vec![Value::from(marker)]), props! { marker: 1 }.into(), asset] {
         assert_eq!(remedies(value).len(), 1);
     }
-    assert_eq!(find(&props! { "a": { "b": ["fine", marker] } })[0].path.to_string(), "a.b[1]");
+    assert_eq!(find(&props! { "a": { "b": ["fine", marker] } }, None)[0].path.to_string(), "a.b[1]");
 }
 
 #[test]
 fn talk_of_outputs_and_a_dynamic_providers_code_pass() {
-    assert_eq!(find(&props! { "note": "Calling an Output is not supported", "__provider": TEXTS[0].0 }), []);
+    assert_eq!(
+        find(&props! { "note": "Calling an Output is not supported", "__provider": TEXTS[0].0 }, None),
+        []
+    );
 }
 
 #[test]
 fn a_go_output_shows_as_a_heap_address() {
-    let caught = |text| plumb_core::guard::stringified::in_text("a name", text).is_some();
+    let caught = |text| plumb_core::guard::stringified::in_text("a name", text, Some("go")).is_some();
     assert!(caught("https://{0xc000123450}/") && caught("&{0xf0f90dd0000}"));
     assert!(!caught("{0xdeadbeef}") && !caught("{0xc000123451}") && !caught("{0xc000123450, 1}"));
+}
+
+#[test]
+fn it_is_found_after_it_was_made_fit_for_a_name_and_only_in_its_own_language() {
+    let caught = |text: &str, runtime| {
+        plumb_core::guard::stringified::in_text("a name", text, Some(runtime)).is_some()
+    };
+    for (text, runtime) in [(TEXTS[0].0, "nodejs"), (TEXTS[2].0, "python"), (TEXTS[4].0, "dotnet")] {
+        let hyphenated = format!("app-{}", text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "-"));
+        for form in [
+            &hyphenated,
+            &hyphenated[..28],
+            &text.to_uppercase(),
+            &text.replace(' ', "%20").replace('[', "%5B"),
+        ] {
+            assert!(caught(form, runtime) && !caught(form, "go") && !caught(form, "yaml"), "{form}");
+        }
+    }
+    assert!(
+        !caught("masks[] = {0xffffffff00};", "python")
+            && !caught("calling str on a list gives output", "python")
+    );
 }

@@ -8,7 +8,7 @@ use plumb_core::package::settings_of;
 use plumb_core::schema::Schema;
 use plumb_core::{Diagnostic, Package, Properties, PropertyPath, Urn, Value, codes};
 
-use crate::deployment::Surroundings;
+use super::neighbours::Neighbours;
 use crate::provider::{
     CheckRequest, Checked, ConfigureRequest, CreateRequest, DeleteRequest, DiffRequest, Effect, ObjectState,
     Provider, ProviderError, ProviderResult, ReadRequest, Stored, UpdateRequest,
@@ -24,12 +24,12 @@ pub(super) enum Builtin {
     /// A provider as a resource. Its inputs are its settings.
     Settings { of: Arc<dyn Provider>, package: Box<Package> },
     /// The package `pulumi`.
-    Pulumi(Arc<dyn Surroundings>),
+    Pulumi(Arc<Neighbours>),
 }
 
 /// What reading the stack `name` gives.
 pub(super) async fn stack_reference(
-    surroundings: &dyn Surroundings,
+    neighbours: &Neighbours,
     given: &Properties,
 ) -> ProviderResult<Properties> {
     let name = match given.get("name") {
@@ -38,7 +38,7 @@ pub(super) async fn stack_reference(
             .and_then(Value::as_str)
             .ok_or_else(|| ProviderError::refused("a stack reference needs a `name`"))?,
     };
-    let outputs = surroundings.stack_outputs(name).await?;
+    let outputs = neighbours.outputs(name).await?;
     let secret =
         outputs.iter().filter(|(_, value)| value.contains_secret()).map(|(key, _)| key.as_str().into());
     let secret = Value::Array(secret.collect());
@@ -75,8 +75,8 @@ impl Builtin {
         match self {
             Self::Components => Ok(old.cloned().unwrap_or_default()),
             Self::Settings { .. } => Ok(settings_of(inputs)),
-            Self::Pulumi(surroundings) if urn.type_token() == STACK_REFERENCE => {
-                stack_reference(&**surroundings, inputs).await
+            Self::Pulumi(neighbours) if urn.type_token() == STACK_REFERENCE => {
+                stack_reference(neighbours, inputs).await
             }
             Self::Pulumi(_) => {
                 let input = inputs.get("input").cloned().unwrap_or_default();
@@ -91,6 +91,10 @@ impl Builtin {
 impl Provider for Builtin {
     async fn schema(&self) -> Option<Arc<dyn Schema>> {
         if let Self::Settings { of, .. } = self { of.schema().await } else { None }
+    }
+
+    fn reads_are_conclusive(&self) -> bool {
+        if let Self::Settings { of, .. } = self { of.reads_are_conclusive() } else { true }
     }
 
     async fn configure(&self, _: ConfigureRequest<'_>) -> ProviderResult<()> {

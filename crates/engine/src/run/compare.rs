@@ -1,31 +1,56 @@
 //! The diff of a resource, without the differences that are not the program's to mend.
 
+use std::sync::Arc;
+
 use plumb_core::diff::Diff;
 use plumb_core::guard::{Guard, Level, inline, unkept};
 use plumb_core::path::Segment;
-use plumb_core::{Properties, PropertyPath, Resource, decide};
+use plumb_core::{Diagnostic, Properties, PropertyPath, Resource, decide};
 
-use super::converge::{Job, Old};
-use super::perform::stored;
-use super::{Done, Run};
+use super::Done;
+use super::config::Config;
+use super::entries::{edited, stored};
+use super::owners::Owners;
+use super::progress::Progress;
+use super::state::Entry;
 use crate::provider::{DiffRequest, Effect, Provider, Stored};
 
+pub(super) struct Differ {
+    pub config: Arc<Config>,
+    pub progress: Arc<Progress>,
+    pub owners: Arc<Owners>,
+}
+
+#[derive(Default)]
 pub(super) struct Comparison {
     pub diff: Diff,
     /// The unkept inputs that the diff was made to overlook. An update must overlook them too.
     pub excused: Properties,
+    /// The unkept inputs that alone would replace the resource.
+    unkept: Properties,
 }
 
-impl Run {
+impl Comparison {
+    pub fn warning(&self) -> Option<Diagnostic> {
+        let consequence = if self.excused.is_empty() {
+            "the replacement will lose it in the same way"
+        } else {
+            "Plumb does not replace the resource for it, as the same create would give the same result"
+        };
+        (!self.unkept.is_empty()).then(|| unkept::diagnostic(&self.unkept, consequence))
+    }
+}
+
+impl Differ {
     /// The provider's diff, or the engine's where the provider has none.
-    pub(super) async fn diff(
+    pub async fn diff(
         &self,
         provider: &dyn Provider,
         new: &Resource,
         old: Stored<'_>,
         ignore_changes: &[String],
     ) -> Done<Diff> {
-        let _slot = self.planning.acquire().await;
+        let _slot = self.config.planning_slot().await;
         let diff = match provider
             .diff(DiffRequest { urn: &new.urn, old, inputs: &new.inputs, ignore_changes })
             .await
@@ -36,53 +61,38 @@ impl Run {
         Ok(decide::complete(diff, old.inputs, &new.inputs))
     }
 
-    pub(super) async fn compare(&self, job: &Job<'_>, old: &Old, new: &Resource) -> Done<Comparison> {
-        let (comparison, unkept) =
-            self.compare_with(&*job.provider, old, new, &job.goal.resource.inputs).await?;
-        if !unkept.is_empty() {
-            let consequence = if comparison.excused.is_empty() {
-                "the replacement will lose it in the same way"
-            } else {
-                "Plumb does not replace the resource for it, as the same create would give the same result"
-            };
-            self.warn(Guard::UnkeptInputs, job.goal.locate(unkept::diagnostic(&unkept, consequence)));
-        }
-        Ok(comparison)
-    }
-
-    /// Also returns the unkept inputs that alone would replace the resource. `declared` is what the program wrote.
-    pub(super) async fn compare_with(
+    /// `declared` is what the program wrote.
+    pub async fn compare(
         &self,
         provider: &dyn Provider,
-        old: &Old,
+        old: &Entry,
         new: &Resource,
         declared: &Properties,
-    ) -> Done<(Comparison, Properties)> {
+    ) -> Done<Comparison> {
         let diff = self.diff(provider, new, stored(&old.resource), &new.ignore_changes).await?;
-        let plain = |diff| Comparison { diff, excused: Properties::new() };
         if !diff.has_changes() || !new.has_object() {
-            return Ok((plain(diff), Properties::new()));
+            return Ok(Comparison { diff, ..Comparison::default() });
         }
-        let level = self.settings.level(Guard::UnkeptInputs);
+        let level = self.progress.level(Guard::UnkeptInputs);
         let mut unkept = Properties::new();
         if diff.replaces() && level != Level::Off {
             unkept = unkept::blamed(&unkept::still_unkept(&old.resource, &new.inputs), &diff);
         }
         let excused = if level == Level::On { unkept.clone() } else { Properties::new() };
-        let shared = self.shared_parts(old, new, declared, &old.resource.outputs);
+        let shared = self.owners.shared(old, new, declared).await;
         let mut overlooked = excused.clone();
         overlooked.extend(shared.unchanged().map(|mix| (mix.pair.property.clone(), Default::default())));
         if overlooked.is_empty() && shared.foreign.is_empty() {
-            return Ok((plain(diff), unkept));
+            return Ok(Comparison { diff, excused, unkept });
         }
 
         // Ask again, as if the object had kept its inputs and had no children but its own.
-        let (mut inputs, mut outputs) = (old.resource.inputs.clone(), old.resource.outputs.clone());
-        for foreign in &shared.foreign {
-            inline::hide(&mut inputs, foreign);
-            inline::hide(&mut outputs, foreign);
-        }
-        unkept::restore(&mut outputs, &new.inputs, &overlooked);
+        let mut inputs = old.resource.inputs.clone();
+        shared.foreign.iter().for_each(|foreign| inline::hide(&mut inputs, foreign));
+        let outputs = edited(&old.resource.outputs, |outputs| {
+            shared.foreign.iter().for_each(|foreign| inline::hide(outputs, foreign));
+            unkept::restore(outputs, &new.inputs, &overlooked);
+        });
         let ignore_changes: Vec<String> =
             new.ignore_changes.iter().chain(overlooked.keys()).cloned().collect();
         let as_if = Stored { id: old.resource.id_str(), inputs: &inputs, outputs: &outputs };
@@ -94,22 +104,17 @@ impl Run {
         if diff.replaces() && level == Level::On {
             unkept.clear();
         }
-        Ok((Comparison { diff, excused }, unkept))
+        Ok(Comparison { diff, excused, unkept })
     }
 
-    /// Warns, straight after a create or update, if the next run's diff would replace the resource again.
-    pub(super) async fn warn_of_unkept(&self, job: &Job<'_>, resource: &Resource) {
-        if resource.notes.unkept.is_empty() || self.settings.level(Guard::UnkeptInputs) == Level::Off {
-            return;
+    /// The warning, straight after a create or update, that the next run's diff would replace the resource again.
+    pub async fn unkept_warning(&self, provider: &dyn Provider, resource: &Resource) -> Option<Diagnostic> {
+        if resource.notes.unkept.is_empty() || self.progress.level(Guard::UnkeptInputs) == Level::Off {
+            return None;
         }
-        let Ok(diff) = self.diff(&*job.provider, resource, stored(resource), &resource.ignore_changes).await
-        else {
-            return;
-        };
+        let diff = self.diff(provider, resource, stored(resource), &resource.ignore_changes).await.ok()?;
         let blamed = unkept::blamed(&resource.notes.unkept, &diff);
-        if diff.has_changes() && !blamed.is_empty() {
-            let consequence = "the object does not have what the program asks for";
-            self.warn(Guard::UnkeptInputs, job.goal.locate(unkept::diagnostic(&blamed, consequence)));
-        }
+        let consequence = "the object does not have what the program asks for";
+        (diff.has_changes() && !blamed.is_empty()).then(|| unkept::diagnostic(&blamed, consequence))
     }
 }

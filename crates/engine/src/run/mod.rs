@@ -1,59 +1,63 @@
 //! One run, from the first event to the last.
 //!
-//! Each request of the program is a task of its own. Tasks share the [`Book`] under a lock that is never held
-//! across an await, and hold an old entry's own lock while they work on it.
+//! [`Run`] only assembles the parts and takes them through the phases. Each part holds the lower ones that it needs:
+//! `requests` turn the program's calls into goals, `steps` reach those, `delete` removes what is left, and all of them
+//! change the state through `state` and call providers through `perform` and `read`.
 
-mod book;
 mod builtin;
-mod change;
+mod check;
 mod compare;
-mod converge;
-mod defaults;
+mod config;
 mod delete;
-mod goal;
+mod entries;
 mod hooks;
-mod import;
-mod inherit;
-mod inspect;
-mod invoke;
-mod outputs;
+mod index;
+mod neighbours;
 mod owners;
 mod perform;
+mod progress;
 mod providers;
+mod read;
 mod recover;
 mod refresh;
-mod replace;
+mod registry;
 mod requests;
+mod reuse;
 mod search;
-mod settings;
-mod sweep;
+mod state;
+mod steps;
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use plumb_core::graph::Graph;
-use plumb_core::guard::Guard;
-use plumb_core::{Diagnostic, Resource, Urn, codes};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::task::JoinHandle;
+use plumb_core::{Diagnostic, Properties, Snapshot, codes};
+use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use self::book::Book;
+use self::check::Checker;
+use self::compare::Differ;
+use self::config::Config;
+use self::delete::Deleter;
+use self::hooks::Callbacks;
+use self::neighbours::Neighbours;
+use self::owners::Owners;
+use self::perform::Executor;
+use self::progress::{Phase, Progress};
 use self::providers::Providers;
-use self::settings::Settings;
-use crate::deployment::{
-    Deployment, Gate, Journal, Operation, Options, Outcome, Policy, Surroundings, Verdict,
-};
+use self::read::Reader;
+use self::recover::Recovery;
+use self::refresh::Refresher;
+use self::registry::Registry;
+use self::requests::Requests;
+use self::search::Searcher;
+use self::state::State;
+use self::steps::Steps;
+use crate::deployment::{Deletes, Deployment, Operation, Outcome, Verdict};
 use crate::event::{Event, Events, Summary};
-use crate::monitor::{Failure, Program, RunInfo};
+use crate::monitor::{Failure, Monitor};
 use crate::provider::ProviderError;
-
-/// Checks and diffs change nothing, so a low `--parallel` need not slow them.
-const LEAST_PLANNING_SLOTS: usize = 32;
 
 /// Why a piece of work ended early.
 #[derive(Clone, Debug)]
@@ -88,304 +92,296 @@ impl From<Stop> for Failure {
 }
 
 type Done<T = ()> = Result<T, Stop>;
+type RunningProgram = JoinHandle<Result<(), Failure>>;
 
 struct Run {
-    this: Weak<Run>,
-    operation: Operation,
-    info: RunInfo,
-    options: Options,
-    settings: Settings,
-    seed: [u8; 32],
-    /// The old state, followed by a stand-in for each pending create. A position here is an `EntryId`.
-    prior: Vec<Arc<Resource>>,
-    graph: OnceLock<Graph>,
-    /// One for each of `prior`. A task takes them in rising order, so that none waits in a circle.
-    locks: Vec<tokio::sync::Mutex<()>>,
-    pending: recover::PendingCreates,
-    book: Mutex<Book>,
-    providers: Providers,
-    extensions: Mutex<hooks::Extensions>,
-    program: Option<Arc<dyn Program>>,
-    surroundings: Arc<dyn Surroundings>,
-    journal: Option<Arc<dyn Journal>>,
-    gate: Option<Arc<dyn Gate>>,
-    policies: Vec<Arc<dyn Policy>>,
-    events: Events,
-    tasks: TaskTracker,
-    changing: Arc<Semaphore>,
-    planning: Arc<Semaphore>,
-    /// The slots of the creates and updates in flight, which their providers may give back early.
-    held_slots: Mutex<HashMap<Urn, OwnedSemaphorePermit>>,
-    /// No provider call that changes anything starts after this.
-    halt: CancellationToken,
-    /// The program registers no more.
-    registered: CancellationToken,
-    /// All steps are done.
-    ended: CancellationToken,
-    failed: AtomicBool,
-    journal_failed: AtomicBool,
-    /// A call that changes an object has been started.
-    has_acted: AtomicBool,
-    /// The errors that belong to a step. Any others come from the program, and so rule out deletes.
-    step_errors: AtomicUsize,
+    config: Arc<Config>,
+    progress: Arc<Progress>,
+    state: Arc<State>,
+    providers: Arc<Providers>,
+    recovery: Arc<Recovery>,
+    refresher: Arc<Refresher>,
+    deleter: Arc<Deleter>,
+    requests: Arc<Requests>,
+    /// A program with hooks stays to serve them during the deletes.
+    program: Mutex<Option<RunningProgram>>,
+    stop_program: CancellationToken,
+    _interrupt_relay: AbortOnDropHandle<()>,
 }
 
-pub(crate) async fn run(deployment: Deployment) -> Outcome {
-    let began = Instant::now();
-    let Deployment { operation, info, events, interrupt, .. } = &deployment;
-    let (events, interrupt) = (events.clone(), interrupt.clone());
-    let (project, stack) = (info.project.clone(), info.stack.clone());
-    events.emit(Event::Started { operation: *operation, preview: info.preview, project, stack });
+/// A run between its updates and its deletes, or the state of one that could not begin.
+pub(crate) struct Started {
+    run: Result<Run, Snapshot>,
+    began: Instant,
+    events: Events,
+    interrupt: CancellationToken,
+}
 
-    let untouched = deployment.snapshot.clone();
-    let (snapshot, changes, failed) = match Run::new(deployment) {
-        Ok(run) => {
-            run.watch(&interrupt).await;
-            let book = run.book.lock();
-            (book.ledger.snapshot(), book.changes.clone(), run.has_failed())
+pub(crate) async fn start(deployment: Deployment) -> Started {
+    let began = Instant::now();
+    let Deployment { operation, mode, info, events, interrupt, snapshot, .. } = &deployment;
+    let (events, interrupt, untouched) = (events.clone(), interrupt.clone(), snapshot.clone());
+    let (project, stack) = (info.project.clone(), info.stack.clone());
+    events.emit(Event::Started { operation: *operation, preview: mode.is_preview(), project, stack });
+    let run = Run::new(deployment).map_err(|diagnostic| {
+        events.report(diagnostic);
+        untouched
+    });
+    if let Ok(run) = &run {
+        run.apply().await;
+    }
+    Started { run, began, events, interrupt }
+}
+
+impl Started {
+    pub fn succeeded(&self) -> bool {
+        self.run.as_ref().is_ok_and(|run| {
+            !run.progress.has_failed() && !run.progress.is_halted() && !run.providers.any_blocked()
+        })
+    }
+
+    pub async fn publish_outputs(&self) -> Properties {
+        if let Ok(run) = &self.run {
+            run.requests.save_stack_outputs();
+            // An error here has been reported, and fails the run.
+            let _ = run.state.sync().await;
         }
-        Err(diagnostic) => {
-            events.report(diagnostic);
-            (untouched, Default::default(), true)
+        self.snapshot().root_stack().map(|root| root.outputs.clone()).unwrap_or_default()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        self.run.as_ref().map_or_else(Clone::clone, |run| run.state.snapshot())
+    }
+
+    pub fn has_deletes(&self) -> bool {
+        self.run.as_ref().is_ok_and(|run| run.may_delete() && run.deleter.has_work())
+    }
+
+    pub async fn finish(self, deletes: Deletes) -> Outcome {
+        if let Ok(run) = &self.run {
+            run.finish(deletes).await;
         }
-    };
-    let verdict = match (interrupt.is_cancelled(), failed) {
-        (true, _) => Verdict::Interrupted,
-        (false, true) => Verdict::Failed,
-        (false, false) => Verdict::Succeeded,
-    };
-    let summary = Summary { verdict, changes, duration: began.elapsed() };
-    events.emit(Event::Finished(summary.clone()));
-    Outcome { summary, snapshot }
+        let verdict = match &self.run {
+            _ if self.interrupt.is_cancelled() => Verdict::Interrupted,
+            Ok(run) if !run.progress.has_failed() => Verdict::Succeeded,
+            _ => Verdict::Failed,
+        };
+        let changes = self.run.as_ref().map(|run| run.progress.changes()).unwrap_or_default();
+        let (snapshot, summary) =
+            (self.snapshot(), Summary { verdict, changes, duration: self.began.elapsed() });
+        self.events.emit(Event::Finished(summary.clone()));
+        Outcome { summary, snapshot }
+    }
 }
 
 impl Run {
-    fn new(deployment: Deployment) -> Result<Arc<Self>, Diagnostic> {
-        let Deployment { operation, info, options, snapshot, events, .. } = deployment;
-        snapshot.verify()?;
-        info.config.values().filter(|value| value.secret).for_each(|value| events.hide(&value.text));
-        let (prior, pending) = recover::PendingCreates::append_to(&snapshot);
-        for resource in &prior {
-            events.hide_secrets_of(&resource.inputs);
-            events.hide_secrets_of(&resource.outputs);
-        }
-        let settings = Settings::read(&info.config, &options, &events)?;
-        let book = Book::new(&snapshot, &prior, &options)?;
-        let parallel = info.parallel.clamp(1, Semaphore::MAX_PERMITS);
-        Ok(Arc::new_cyclic(|this| Self {
-            this: this.clone(),
-            operation,
-            seed: options.seed.unwrap_or_else(rand::random),
-            options,
-            settings,
-            graph: OnceLock::new(),
-            locks: prior.iter().map(|_| Default::default()).collect(),
-            pending,
-            book: Mutex::new(book),
-            providers: Providers::new(deployment.providers, &snapshot, deployment.handover),
-            prior,
-            extensions: Mutex::default(),
-            program: deployment.program,
-            surroundings: deployment.surroundings,
-            journal: deployment.journal.filter(|_| !info.preview),
-            gate: deployment.gate,
-            policies: deployment.policies,
-            info,
+    fn new(deployment: Deployment) -> Result<Self, Diagnostic> {
+        deployment.snapshot.verify()?;
+        let config = Arc::new(Config::new(&deployment)?);
+        let Deployment {
+            snapshot,
+            program,
+            providers: host,
+            handover,
+            assets,
+            stacks,
+            slots,
+            policies,
             events,
-            tasks: TaskTracker::new(),
-            changing: Arc::new(Semaphore::new(parallel)),
-            planning: Arc::new(Semaphore::new(parallel.max(LEAST_PLANNING_SLOTS))),
-            held_slots: Mutex::default(),
-            halt: deployment.interrupt.child_token(),
-            registered: CancellationToken::new(),
-            ended: CancellationToken::new(),
-            failed: AtomicBool::new(false),
-            journal_failed: AtomicBool::new(false),
-            has_acted: AtomicBool::new(false),
-            step_errors: AtomicUsize::new(0),
-        }))
-    }
-
-    fn shared(&self) -> Arc<Self> {
-        self.this.upgrade().expect("a run is only reached through its Arc")
-    }
-
-    fn graph(&self) -> &Graph {
-        self.graph.get_or_init(|| Graph::new(&self.prior))
-    }
-
-    /// Drives the run, and passes an interrupt on.
-    async fn watch(&self, interrupt: &CancellationToken) {
-        let relay = async {
-            interrupt.cancelled().await;
-            self.events.emit(Event::Stopping);
-            self.providers.cancel().await;
-            std::future::pending().await
+            interrupt,
+            ..
+        } = deployment;
+        let progress = Arc::new(Progress::new(config.clone(), events, interrupt));
+        let state = Arc::new(State::new(&snapshot, &config.mode, progress.clone()));
+        let registry = Arc::new(Registry::new(&config.options, state.clone())?);
+        let callbacks = Arc::new(Callbacks::new(&config, program.is_some(), progress.clone()));
+        let neighbours = Arc::new(Neighbours::new(stacks, progress.clone()));
+        let executor = Arc::new(Executor::new(&config, &progress, &state, &callbacks, slots));
+        let providers = Arc::new(Providers::new(&config, &progress, &state, &neighbours, host, handover));
+        let reader = Arc::new(Reader::new(&config, &progress, &state, &providers));
+        let checker = Arc::new(Checker::new(&config, &progress, &providers, policies));
+        let owners = Arc::new(Owners::new(&config, &progress, &state, &reader, &neighbours));
+        let differ =
+            Arc::new(Differ { config: config.clone(), progress: progress.clone(), owners: owners.clone() });
+        let searcher = Searcher { state: state.clone(), reader: reader.clone(), checker: checker.clone() };
+        let recovery = Arc::new(Recovery::new(&config, &progress, &state, &providers, searcher));
+        let refresher = Arc::new(Refresher {
+            config: config.clone(),
+            progress: progress.clone(),
+            state: state.clone(),
+            providers: providers.clone(),
+            reader: reader.clone(),
+            differ: differ.clone(),
+        });
+        let deleter = Arc::new(Deleter {
+            config: config.clone(),
+            progress: progress.clone(),
+            state: state.clone(),
+            registry: registry.clone(),
+            providers: providers.clone(),
+            executor: executor.clone(),
+            reader: reader.clone(),
+            neighbours: neighbours.clone(),
+        });
+        let steps = Steps {
+            config: config.clone(),
+            progress: progress.clone(),
+            state: state.clone(),
+            registry,
+            providers: providers.clone(),
+            executor,
+            reader,
+            checker,
+            differ,
+            recovery: recovery.clone(),
+            refresher: refresher.clone(),
+            deleter: deleter.clone(),
         };
-        tokio::select! {
-            biased;
-            () = relay => {}
-            () = self.drive() => {}
-        }
-        self.hand_over_providers();
-        self.providers.close().await;
-        // A program's callbacks hold the monitor, which is this run.
-        *self.extensions.lock() = hooks::Extensions::default();
-        self.book.lock().nodes.clear();
+        let requests = Arc::new_cyclic(|this: &Weak<Requests>| Requests {
+            this: this.clone(),
+            steps,
+            program,
+            assets,
+            neighbours,
+            default_providers: Default::default(),
+            stack_outputs: Mutex::default(),
+            tasks: TaskTracker::new(),
+        });
+        providers.serve_with(&(requests.clone() as Arc<dyn Monitor>));
+        let relay = tokio::spawn(relay_interrupt(progress.clone(), providers.clone()));
+        Ok(Self {
+            config,
+            progress,
+            state,
+            providers,
+            recovery,
+            refresher,
+            deleter,
+            requests,
+            program: Mutex::default(),
+            stop_program: CancellationToken::new(),
+            _interrupt_relay: AbortOnDropHandle::new(relay),
+        })
     }
 
-    async fn drive(&self) {
-        self.inherit_providers();
-        self.warm_up_providers();
-        self.note_interrupted_changes();
-        let refreshes = self.operation == Operation::Refresh || self.options.refresh;
+    /// Everything but the deletes.
+    async fn apply(&self) {
+        let Self { config, progress, requests, .. } = self;
+        self.providers.start_early();
+        self.recovery.note_interrupted_changes();
+        let is_update = config.operation == Operation::Update;
+        let refreshes = config.operation == Operation::Refresh || config.options.refresh;
+        if !is_update {
+            self.check_targets();
+        }
         // An update's program needs the refreshed state; any other is run to lend its providers to the refresh.
-        let refreshes_first = refreshes && self.operation == Operation::Update;
-        if self.operation != Operation::Update {
-            self.check_targets();
-        }
-        if refreshes_first {
+        if refreshes && is_update {
             self.refresh().await;
         }
+        self.run_program().await;
+        if refreshes && !is_update && progress.may_go_on() {
+            self.refresh().await;
+        }
+        if is_update && progress.may_go_on() {
+            self.check_targets();
+            requests.steps.checker.analyze_stack(|| requests.steps.registry.registered_entries()).await;
+        }
+    }
 
-        let stop = CancellationToken::new();
-        let mut program = self.start_program(&stop);
-        self.wait_for_registrations(&mut program).await;
-        if refreshes && !refreshes_first && self.may_go_on() {
-            self.refresh().await;
+    fn may_delete(&self) -> bool {
+        self.config.operation != Operation::Refresh
+            && !self.config.options.keep_unregistered
+            && self.progress.may_go_on()
+    }
+
+    async fn finish(&self, deletes: Deletes) {
+        if deletes == Deletes::Run && self.may_delete() {
+            self.settle_leftovers().await;
+            self.deleter.delete_unwanted().await;
         }
-        if self.operation == Operation::Update && self.may_go_on() {
-            self.check_targets();
-            self.analyze_stack().await;
-        }
-        if self.operation != Operation::Refresh && !self.options.keep_unregistered && self.may_go_on() {
-            self.sweep().await;
-        }
-        self.report_blocked_providers();
-        self.save_stack_outputs();
+        self.providers.report_blocked();
+        self.requests.save_stack_outputs();
         // An error here has been reported, and fails the run.
-        let _ = self.sync().await;
+        let _ = self.state.sync().await;
+        self.progress.advance(Phase::Finished);
 
-        self.ended.cancel();
+        let program = self.program.lock().take();
         if let Some(mut program) = program {
-            let ended = tokio::select! {
-                ended = &mut program => ended,
-                () = self.halt.cancelled() => {
-                    stop.cancel();
+            let ended = match self.progress.unless_halted(&mut program).await {
+                Some(ended) => ended,
+                None => {
+                    self.stop_program.cancel();
                     program.await
                 }
             };
             self.note_program_end(ended);
         }
-        self.tasks.wait().await;
+        self.requests.tasks.wait().await;
+        self.providers.close().await;
+        self.requests.release_callbacks();
     }
 
-    fn start_program(&self, stop: &CancellationToken) -> Option<JoinHandle<Result<(), Failure>>> {
-        let program = self.program.clone().filter(|_| !self.halt.is_cancelled())?;
-        let (monitor, stop) = (self.shared(), stop.clone());
-        Some(tokio::spawn(async move { program.run(monitor, stop).await }))
+    async fn refresh(&self) {
+        let registry = &self.requests.steps.registry;
+        if !self.config.options.settlements.is_empty() {
+            return self.recovery.settle_as_told().await;
+        }
+        if self.config.operation == Operation::Refresh {
+            self.settle_leftovers().await;
+        }
+        self.refresher.refresh(|urn| registry.is_in_scope(urn)).await;
+    }
+
+    async fn settle_leftovers(&self) {
+        self.recovery.settle_leftovers(|urn| self.requests.steps.registry.is_in_scope(urn)).await;
     }
 
     /// Waits until the program has exited or said that it is done, or the run halts; then for the work in hand.
-    async fn wait_for_registrations(&self, program: &mut Option<JoinHandle<Result<(), Failure>>>) {
-        if let Some(running) = program {
+    async fn run_program(&self) {
+        if let Some(program) = self.requests.program.clone().filter(|_| !self.progress.is_halted()) {
+            let (monitor, stop) = (self.requests.clone(), self.stop_program.clone());
+            let mut running = tokio::spawn(async move { program.run(monitor, stop).await });
             tokio::select! {
-                ended = running => {
-                    self.note_program_end(ended);
-                    *program = None;
-                }
-                () = self.registered.cancelled() => {}
-                () = self.halt.cancelled() => {}
+                ended = &mut running => self.note_program_end(ended),
+                () = self.progress.reached(Phase::Registered) => *self.program.lock() = Some(running),
             }
         }
-        self.registered.cancel();
-        self.tasks.close();
-        self.tasks.wait().await;
+        self.progress.advance(Phase::Registered);
+        self.requests.tasks.close();
+        self.requests.tasks.wait().await;
     }
 
-    fn note_program_end(&self, ended: Result<Result<(), Failure>, tokio::task::JoinError>) {
+    fn note_program_end(&self, ended: Result<Result<(), Failure>, JoinError>) {
         let Err(failure) = ended.unwrap_or_else(|panic| Err(internal(&panic).into())) else { return };
         // After another failure, or an interrupt, the program's end is only a consequence.
         if let Failure::New(diagnostic) = failure
-            && !self.halt.is_cancelled()
+            && !self.progress.is_halted()
             && !self.providers.any_blocked()
         {
-            self.events.report(diagnostic);
+            self.progress.report(diagnostic);
         }
-        self.failed.store(true, SeqCst);
-        self.halt.cancel();
+        self.progress.fail_and_halt(Stop::Told);
     }
 
-    fn has_failed(&self) -> bool {
-        self.failed.load(SeqCst) || self.events.errors() > 0
-    }
-
-    /// Whether the next phase may start.
-    fn may_go_on(&self) -> bool {
-        let only_steps_failed = self.events.errors() <= self.step_errors.load(SeqCst);
-        !self.halt.is_cancelled()
-            && (!self.has_failed() || self.options.continue_on_error && only_steps_failed)
-    }
-
-    /// Records that a step has failed. Unless the run is to go on after errors, it halts.
-    fn fail(&self, stop: Stop) {
-        self.failed.store(true, SeqCst);
-        let halts = !self.options.continue_on_error && !matches!(stop, Stop::Blocked);
-        if let Stop::Failed(diagnostic) = stop {
-            self.report_step_error(diagnostic);
-        }
-        if halts {
-            self.halt.cancel();
-        }
-    }
-
-    fn report_step_error(&self, diagnostic: Diagnostic) {
-        self.step_errors.fetch_add(1, SeqCst);
-        self.events.report(diagnostic.with_severity(plumb_core::Severity::Error));
-    }
-
-    /// Reports an error after which nothing may go on.
-    fn abort(&self, diagnostic: Diagnostic) -> Stop {
-        self.events.report(diagnostic);
-        self.halt.cancel();
-        Stop::Told
-    }
-
-    /// Tells what a guard has found, as its level says. A finding that is still an error is the caller's to raise.
-    fn raise(&self, guard: Guard, finding: Diagnostic) -> Done {
-        match guard.grade(self.settings.level(guard), finding) {
-            Some(error) if error.is_error() => return Err(error.into()),
-            Some(warning) => self.events.report(warning),
-            None => {}
-        }
-        Ok(())
-    }
-
-    fn warn(&self, guard: Guard, finding: Diagnostic) {
-        let warning = finding.with_severity(plumb_core::Severity::Warning);
-        guard
-            .grade(self.settings.level(guard), warning)
-            .into_iter()
-            .for_each(|warning| self.events.report(warning));
-    }
-
-    /// A URN that is given in full must name something.
     fn check_targets(&self) {
-        let unknown = self.book.lock().unknown_targets(&self.settings.replace);
-        for urn in unknown {
-            let message = format!("the stack has no resource {urn}");
-            self.abort(
-                Diagnostic::error(codes::TARGET, message).remedy("`plumb stack --show-urns` lists the URNs"),
-            );
+        for diagnostic in self.requests.steps.registry.unmatched_flags() {
+            if diagnostic.is_error() {
+                self.progress.abort(diagnostic);
+            } else {
+                self.progress.report(diagnostic);
+            }
         }
     }
+}
+
+async fn relay_interrupt(progress: Arc<Progress>, providers: Arc<Providers>) {
+    progress.interrupted().await;
+    progress.events.emit(Event::Stopping);
+    progress.advance(Phase::Halted);
+    providers.cancel().await;
 }
 
 fn internal(cause: &dyn std::fmt::Display) -> Diagnostic {
     Diagnostic::error(codes::INTERNAL, format!("a fault in Plumb: {cause}"))
         .remedy("run the command again, and please report this")
-}
-
-fn now() -> Option<String> {
-    Some(jiff::Timestamp::now().to_string())
 }

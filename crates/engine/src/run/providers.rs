@@ -1,46 +1,71 @@
 //! The provider instances of a run: the program's, the default ones, and those that only the state still has.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::hash::Hash;
+use std::sync::{Arc, OnceLock, Weak};
 
 use futures::future::join_all;
 use parking_lot::Mutex;
 use plumb_core::diagnostic::shell_word;
 use plumb_core::guard::errors::is_bad_credentials;
+use plumb_core::guard::reach;
 use plumb_core::package::settings_of;
+use plumb_core::schema::Schema;
 use plumb_core::{
-    Diagnostic, Package, PropertyPath, ProviderRef, Resource, Snapshot, SourcePosition, Status, Urn, codes,
+    Diagnostic, Package, Properties, PropertyPath, ProviderRef, Resource, SourcePosition, Status, Urn, codes,
 };
 use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
 
 use super::builtin::{Builtin, diff_settings};
-use super::inherit::Inheritance;
-use super::perform::stored;
-use super::settings::{PROVIDER_SETTINGS, settings_name};
-use super::{Done, Run, Stop, internal};
+use super::config::{Config, PROVIDER_SETTINGS, settings_name};
+use super::entries::stored;
+use super::neighbours::Neighbours;
+use super::progress::Progress;
+use super::reuse::Reused;
+use super::state::{Impact, State};
+use super::{Done, Stop, internal};
 use crate::handover::{Configured, Handover};
 use crate::monitor::Monitor;
 use crate::provider::{ConfigureRequest, Provider, ProviderError, ProviderHost};
 
 /// How many of the state's providers are started before anything has asked for them.
-const MOST_WARMED_UP: usize = 8;
+const MOST_STARTED_EARLY: usize = 8;
 
 type Launch = JoinHandle<Result<Arc<dyn Provider>, Diagnostic>>;
-/// Each is worked out once, by the first task that asks.
-type Answers<K, V> = Mutex<HashMap<K, Arc<OnceCell<Done<V>>>>>;
+
+/// Answers that are each worked out once, by the first task that asks.
+pub(super) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<V>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub async fn get(&self, key: K, work: impl Future<Output = V>) -> V {
+        let cell = self.0.lock().entry(key).or_default().clone();
+        cell.get_or_init(|| work).await.clone()
+    }
+}
 
 pub(super) struct Providers {
+    config: Arc<Config>,
+    progress: Arc<Progress>,
+    state: Arc<State>,
+    neighbours: Arc<Neighbours>,
     host: Arc<dyn ProviderHost>,
+    /// What providers log to and register with. It holds this, and so is made later.
+    monitor: OnceLock<Weak<dyn Monitor>>,
     in_state: HashMap<ProviderRef, Arc<Resource>>,
     instances: Mutex<BTreeMap<ProviderRef, Arc<Instance>>>,
     /// Started, or starting, and not yet taken by an instance.
     idle: Mutex<HashMap<Package, Vec<Launch>>>,
     /// All that this run must close.
-    pub started: Mutex<Vec<Arc<dyn Provider>>>,
-    pub inheritance: Inheritance,
-    pub defaults: Answers<(String, String), ProviderRef>,
-    moves: Answers<(ProviderRef, ProviderRef), bool>,
+    started: Arc<Mutex<Vec<Arc<dyn Provider>>>>,
+    reused: Reused,
+    moves: Memo<(ProviderRef, ProviderRef), Done<bool>>,
 }
 
 pub(super) struct Instance {
@@ -50,10 +75,8 @@ pub(super) struct Instance {
     source: Option<SourcePosition>,
     /// What checks and compares its settings.
     started: OnceCell<Result<Arc<dyn Provider>, Diagnostic>>,
-    /// What serves its resources, unless there is a fault.
-    configured: OnceCell<Option<Configured>>,
-    /// Why it cannot be used.
-    fault: OnceLock<Diagnostic>,
+    /// What serves its resources, or why it cannot be used.
+    configured: OnceCell<Result<Configured, Diagnostic>>,
     blocked: Mutex<HashSet<Urn>>,
 }
 
@@ -69,28 +92,27 @@ impl Instance {
             source,
             started: OnceCell::new_with(provider.map(Ok)),
             configured: OnceCell::new(),
-            fault: OnceLock::new(),
             blocked: Mutex::default(),
         })
     }
 
+    fn fault(&self) -> Option<&Diagnostic> {
+        self.configured.get()?.as_ref().err()
+    }
+
     /// Counts `user` among the resources that this provider's fault holds up, if it has one.
     pub fn block(&self, user: &Urn) -> Done {
-        if self.fault.get().is_none() {
+        if self.fault().is_none() {
             return Ok(());
         }
         self.blocked.lock().insert(user.clone());
         Err(Stop::Blocked)
     }
 
-    /// Stored credentials that are refused are the provider's fault, and not that of each resource in turn.
-    pub fn blame(&self, user: &Urn, error: ProviderError) -> Stop {
-        if self.from_state && is_bad_credentials(&error.diagnostic.message) {
-            self.fault.get_or_init(|| self.settings_fault(&error.diagnostic));
-            self.blocked.lock().insert(user.clone());
-            return Stop::Blocked;
-        }
-        Stop::Failed(error.diagnostic.on(user))
+    /// The error of one call for `user`, with the way to fresh credentials if it sounds as if the stored ones are stale.
+    pub fn explain(&self, user: &Urn, error: ProviderError) -> Diagnostic {
+        let is_stale = self.from_state && is_bad_credentials(&error.diagnostic.message);
+        if is_stale { self.settings_fault(&error.diagnostic) } else { error.diagnostic }.on(user)
     }
 
     fn settings_fault(&self, cause: &Diagnostic) -> Diagnostic {
@@ -106,7 +128,7 @@ impl Instance {
             return fault;
         }
         let what = if is_bad_credentials(&cause.message) {
-            "credentials have expired or are refused"
+            "credentials may have expired"
         } else {
             "settings no longer work"
         };
@@ -130,140 +152,124 @@ impl Instance {
     }
 }
 
-impl Providers {
-    pub fn new(host: Arc<dyn ProviderHost>, snapshot: &Snapshot, handover: Option<Handover>) -> Self {
-        let providers =
-            snapshot.resources.iter().filter_map(|entry| Some((entry.as_provider_ref()?, entry.clone())));
-        Self {
-            host,
-            in_state: providers.collect(),
-            instances: Mutex::default(),
-            idle: Mutex::default(),
-            started: Mutex::default(),
-            inheritance: Inheritance::new(handover),
-            defaults: Mutex::default(),
-            moves: Mutex::default(),
-        }
-    }
-
-    pub fn any_blocked(&self) -> bool {
-        self.instances.lock().values().any(|instance| instance.fault.get().is_some())
-    }
-
-    pub fn configured(&self) -> Vec<Configured> {
-        self.instances.lock().values().filter_map(|instance| instance.configured.get()?.clone()).collect()
-    }
-
-    pub async fn cancel(&self) {
-        let started = self.started.lock().clone();
-        join_all(started.iter().map(|provider| provider.cancel())).await;
-    }
-
-    pub async fn close(&self) {
-        let idle: Vec<Launch> = self.idle.lock().drain().flat_map(|(_, launches)| launches).collect();
-        idle.iter().for_each(JoinHandle::abort);
-        join_all(idle).await;
-        let started = std::mem::take(&mut *self.started.lock());
-        join_all(started.iter().map(|provider| provider.close())).await;
-        // Providers hold the monitor, which holds these.
-        self.instances.lock().clear();
-        self.inheritance.clear();
-    }
-}
-
 pub(super) fn package_of_provider(provider: &Resource) -> Package {
     Package::load(provider.urn.provided_package().unwrap_or_default(), &provider.inputs)
 }
 
-impl Run {
+impl Providers {
+    pub fn new(
+        config: &Arc<Config>,
+        progress: &Arc<Progress>,
+        state: &Arc<State>,
+        neighbours: &Arc<Neighbours>,
+        host: Arc<dyn ProviderHost>,
+        pool: Option<Handover>,
+    ) -> Self {
+        let in_state =
+            state.old_state().iter().filter_map(|entry| Some((entry.as_provider_ref()?, entry.clone())));
+        let reused = Reused::new(pool);
+        Self {
+            config: config.clone(),
+            progress: progress.clone(),
+            state: state.clone(),
+            neighbours: neighbours.clone(),
+            host,
+            monitor: OnceLock::new(),
+            in_state: in_state.collect(),
+            instances: Mutex::default(),
+            idle: Mutex::default(),
+            started: Arc::new(Mutex::new(reused.all())),
+            reused,
+            moves: Memo::default(),
+        }
+    }
+
+    pub fn serve_with(&self, monitor: &Arc<dyn Monitor>) {
+        self.reused.all().iter().for_each(|provider| provider.join(monitor));
+        self.monitor.get_or_init(|| Arc::downgrade(monitor));
+    }
+
     /// Starts the state's providers beside the program, as it will most likely ask for the same ones.
-    pub(super) fn warm_up_providers(&self) {
-        let used: HashSet<_> = self.prior.iter().filter_map(|resource| resource.provider.as_ref()).collect();
+    pub fn start_early(&self) {
+        let used: HashSet<_> =
+            self.state.prior().iter().filter_map(|resource| resource.provider.as_ref()).collect();
         let wanted = self
-            .providers
             .in_state
             .iter()
             .filter(|(reference, entry)| entry.status == Status::Live && used.contains(reference));
         let packages = wanted.map(|(reference, entry)| (&reference.urn, package_of_provider(entry)));
-        let missing =
-            packages.filter(|(urn, package)| self.providers.inheritance.named(urn, package).is_none());
-        for (_, package) in missing.take(MOST_WARMED_UP) {
+        let missing = packages.filter(|(urn, package)| self.reused.named(urn, package).is_none());
+        for (_, package) in missing.take(MOST_STARTED_EARLY) {
             let launch = self.spawn_launch(&package);
-            self.providers.idle.lock().entry(package).or_default().push(launch);
+            self.idle.lock().entry(package).or_default().push(launch);
         }
     }
 
     fn spawn_launch(&self, package: &Package) -> Launch {
-        let (run, package) = (self.shared(), package.clone());
+        let (package, host, started) = (package.clone(), self.host.clone(), self.started.clone());
+        let (neighbours, monitor) = (self.neighbours.clone(), self.monitor.get().and_then(Weak::upgrade));
         tokio::spawn(async move {
             if package.plugin == "pulumi" {
-                return Ok(Arc::new(Builtin::Pulumi(run.surroundings.clone())) as Arc<dyn Provider>);
+                return Ok(Arc::new(Builtin::Pulumi(neighbours)) as Arc<dyn Provider>);
             }
-            let monitor: Arc<dyn Monitor> = run.clone();
-            let provider = run.providers.host.launch(&package, &monitor).await?;
-            run.providers.started.lock().push(provider.clone());
+            let monitor = monitor.ok_or_else(|| internal(&"a provider was asked for after the run"))?;
+            let provider = host.launch(&package, &monitor).await?;
+            started.lock().push(provider.clone());
             Ok(provider)
         })
     }
 
     /// An unconfigured provider of `package`.
-    pub(super) async fn launch(&self, package: &Package) -> Result<Arc<dyn Provider>, Diagnostic> {
-        let warm = self.providers.idle.lock().get_mut(package).and_then(Vec::pop);
+    async fn launch(&self, package: &Package) -> Result<Arc<dyn Provider>, Diagnostic> {
+        let warm = self.idle.lock().get_mut(package).and_then(Vec::pop);
         warm.unwrap_or_else(|| self.spawn_launch(package)).await.unwrap_or_else(|panic| Err(internal(&panic)))
     }
 
     /// A provider of `package` that can check and compare the settings of `urn`.
-    pub(super) async fn provider_named(
-        &self,
-        urn: &Urn,
-        package: &Package,
-    ) -> Result<Arc<dyn Provider>, Diagnostic> {
-        match self.providers.inheritance.named(urn, package) {
-            Some(inherited) => Ok(inherited.provider),
+    pub async fn named(&self, urn: &Urn, package: &Package) -> Result<Arc<dyn Provider>, Diagnostic> {
+        match self.reused.named(urn, package) {
+            Some(provider) => Ok(provider),
             None => self.launch(package).await,
         }
     }
 
-    /// Hands back a provider that has not been configured.
-    pub(super) fn shelve(&self, package: &Package, provider: Arc<dyn Provider>) {
-        self.providers
-            .idle
-            .lock()
-            .entry(package.clone())
-            .or_default()
-            .push(tokio::spawn(async { Ok(provider) }));
+    /// The provider that is started for it is kept for the first instance that needs one.
+    pub async fn schema(&self, package: &Package) -> Result<Option<Arc<dyn Schema>>, Diagnostic> {
+        if let Some(provider) = self.reused.any_of(package) {
+            return Ok(provider.schema().await);
+        }
+        let provider = self.launch(package).await?;
+        let schema = provider.schema().await;
+        self.idle.lock().entry(package.clone()).or_default().push(tokio::spawn(async { Ok(provider) }));
+        Ok(schema)
     }
 
     /// Makes a provider that the program has registered available to resources.
-    pub(super) fn install(
+    pub fn install(
         &self,
         resource: Arc<Resource>,
         provider: Arc<dyn Provider>,
         source: Option<SourcePosition>,
     ) {
         if let Some(reference) = resource.as_provider_ref() {
-            self.providers
-                .instances
-                .lock()
-                .insert(reference, Instance::new(resource, Some(provider), source));
+            self.instances.lock().insert(reference, Instance::new(resource, Some(provider), source));
         }
     }
 
-    pub(super) fn instance(&self, reference: &ProviderRef) -> Done<Arc<Instance>> {
-        let urn = self.book.lock().ledger.current_urn(&reference.urn).clone();
-        let key = ProviderRef { urn, id: reference.id.clone() };
-        let mut instances = self.providers.instances.lock();
+    pub fn instance(&self, reference: &ProviderRef) -> Done<Arc<Instance>> {
+        let key = ProviderRef { urn: self.state.current_urn(&reference.urn), id: reference.id.clone() };
+        let mut instances = self.instances.lock();
         if let Some(instance) = instances.get(&key) {
             return Ok(instance.clone());
         }
-        let resource = self.providers.in_state.get(reference).ok_or_else(|| {
+        let resource = self.in_state.get(reference).ok_or_else(|| {
             Diagnostic::error(codes::INVALID_REGISTRATION, format!("there is no provider {reference}"))
                 .remedy("pass a provider that the program has made")
         })?;
         Ok(instances.entry(key).or_insert(Instance::new(resource.clone(), None, None)).clone())
     }
 
-    pub(super) fn instance_of(&self, resource: &Resource) -> Done<Arc<Instance>> {
+    pub fn instance_of(&self, resource: &Resource) -> Done<Arc<Instance>> {
         self.instance(resource.provider.as_ref().ok_or_else(|| {
             Diagnostic::error(codes::BROKEN_STATE, "the state names no provider for this resource")
                 .on(&resource.urn)
@@ -273,22 +279,19 @@ impl Run {
 
     async fn started(&self, instance: &Instance) -> Result<Arc<dyn Provider>, Diagnostic> {
         let resource = &instance.resource;
-        let launch = async || self.provider_named(&resource.urn, &package_of_provider(resource)).await;
+        let launch = async || self.named(&resource.urn, &package_of_provider(resource)).await;
         instance.started.get_or_init(launch).await.clone()
     }
 
     /// The provider, configured. One that nothing uses is never configured, and so cannot fail a run.
-    pub(super) async fn ready(&self, instance: &Instance, user: &Urn) -> Done<Arc<dyn Provider>> {
-        let configure = async || {
-            self.configure(instance).await.map_err(|fault| instance.fault.get_or_init(|| fault)).ok()
-        };
-        let configured = instance.configured.get_or_init(|| Box::pin(configure())).await;
+    pub async fn ready(&self, instance: &Instance, user: &Urn) -> Done<Arc<dyn Provider>> {
+        let configured = instance.configured.get_or_init(|| Box::pin(self.configure(instance))).await;
         instance.block(user)?;
-        configured.as_ref().map(|configured| configured.provider.clone()).ok_or(Stop::Blocked)
+        configured.as_ref().map(|configured| configured.provider.clone()).map_err(|_| Stop::Blocked)
     }
 
     /// [`Self::ready`] for the provider of `resource`.
-    pub(super) async fn provider_of(&self, resource: &Resource) -> Done<Arc<dyn Provider>> {
+    pub async fn of(&self, resource: &Resource) -> Done<Arc<dyn Provider>> {
         self.ready(&*self.instance_of(resource)?, &resource.urn).await
     }
 
@@ -296,7 +299,7 @@ impl Run {
         let mut provider = self.started(instance).await?;
         let resource = &instance.resource;
         let mut settings = settings_of(&resource.inputs);
-        if let Some(fresh) = self.settings.fresh_settings(&resource.urn).filter(|_| instance.from_state) {
+        if let Some(fresh) = self.config.fresh_settings(&resource.urn).filter(|_| instance.from_state) {
             settings.extend(fresh.clone());
             settings.retain(|_, value| !value.is_null());
             let diff = diff_settings(&*provider, &resource.urn, stored(resource), &settings).await;
@@ -311,9 +314,14 @@ impl Run {
         }
         let reference = ProviderRef { urn: resource.urn.clone(), id: resource.id_str().into() };
         let package = package_of_provider(resource);
-        if let Some(inherited) = self.providers.inheritance.holding(&provider) {
-            if self.still_fits(&inherited, &reference, &settings) {
-                return Ok(inherited);
+        if let Some(reused) = self.reused.configuration_of(&provider) {
+            // After the update's first change, to configure it might tell it something new: that change may have
+            // written a kubeconfig, or logged in.
+            if self.state.impact() == Impact::None
+                && reused.reference == reference
+                && reused.settings == settings
+            {
+                return Ok(reused);
             }
             provider = self.launch(&package).await?;
         }
@@ -322,8 +330,34 @@ impl Run {
         Ok(Configured { provider, package, reference, settings })
     }
 
+    /// The settings that differ between `from`, as its objects were made under it, and `to` as it is now.
+    pub fn settings_between(&self, from: &ProviderRef, to: &ProviderRef) -> Done<Vec<String>> {
+        let new = self.instance(to)?;
+        let configured = new.configured.get().and_then(|configured| configured.as_ref().ok());
+        let now = configured.map_or(&new.resource.inputs, |configured| &configured.settings);
+        Ok(match self.in_state.get(from) {
+            Some(before) => reach::changed_settings(&before.inputs, now),
+            None => reach::changed_settings(&self.instance(from)?.resource.inputs, now),
+        })
+    }
+
+    /// The settings of its provider that have changed since the object of `entry` was last seen.
+    pub fn changed_settings(&self, entry: &Resource) -> Vec<String> {
+        // The state has a note of those that an update has changed, and none of those that are only lent to this run.
+        let is_lent = |reference: &&ProviderRef| {
+            self.config.operation != crate::Operation::Update
+                || self.instance(reference).is_ok_and(|instance| instance.from_state)
+        };
+        let lent =
+            entry.provider.as_ref().filter(is_lent).and_then(|own| self.settings_between(own, own).ok());
+        let mut changed = [entry.notes.changed_settings.clone(), lent.unwrap_or_default()].concat();
+        changed.sort_unstable();
+        changed.dedup();
+        changed
+    }
+
     /// Whether objects that were made through `from` are out of the reach of `to`.
-    pub(super) async fn moves(&self, from: &ProviderRef, to: &ProviderRef) -> Done<bool> {
+    pub async fn moves(&self, from: &ProviderRef, to: &ProviderRef) -> Done<bool> {
         if from == to {
             return Ok(false);
         }
@@ -332,39 +366,61 @@ impl Run {
             return Ok(from.package() != to.package());
         }
         // The settings that the objects were made with, even if this run has updated the old provider since.
-        let before = self.providers.in_state.get(from).unwrap_or(&old.resource);
-        let ask = async || {
+        let before = self.in_state.get(from).unwrap_or(&old.resource);
+        let ask = async {
             let provider = self.started(&new).await?;
             Ok(diff_settings(&*provider, &to.urn, stored(before), &new.resource.inputs).await?.replaces())
         };
-        let cell = self.providers.moves.lock().entry((from.clone(), to.clone())).or_default().clone();
-        cell.get_or_init(|| Box::pin(ask())).await.clone()
+        self.moves.get((from.clone(), to.clone()), Box::pin(ask)).await
     }
 
     /// Whether the provider's objects would be out of its reach under other `inputs`.
-    pub(super) async fn would_move(
-        &self,
-        reference: &ProviderRef,
-        inputs: &plumb_core::Properties,
-    ) -> Done<bool> {
+    pub async fn would_move(&self, reference: &ProviderRef, inputs: &Properties) -> Done<bool> {
         let instance = self.instance(reference)?;
         let provider = self.started(&instance).await?;
         Ok(diff_settings(&*provider, &reference.urn, stored(&instance.resource), inputs).await?.replaces())
     }
 
+    pub fn any_blocked(&self) -> bool {
+        self.instances.lock().values().any(|instance| instance.fault().is_some())
+    }
+
     /// One error for each provider that could not be used.
-    pub(super) fn report_blocked_providers(&self) {
-        let instances: Vec<_> = self.providers.instances.lock().values().cloned().collect();
+    pub fn report_blocked(&self) {
+        let instances: Vec<_> = self.instances.lock().values().cloned().collect();
         for instance in instances {
-            if let Some(fault) = instance.fault.get() {
+            if let Some(fault) = instance.fault() {
                 let blocked = instance.blocked.lock();
                 let note = match blocked.iter().filter(|urn| **urn != instance.resource.urn).count() {
                     0 => "it blocks a function call".to_owned(),
                     1 => "it blocks 1 resource".to_owned(),
                     count => format!("it blocks {count} resources"),
                 };
-                self.report_step_error(fault.clone().on(&instance.resource.urn).note(note));
+                self.progress.report_step_error(fault.clone().on(&instance.resource.urn).note(note));
             }
         }
+    }
+
+    pub async fn cancel(&self) {
+        let started = self.started.lock().clone();
+        join_all(started.iter().map(|provider| provider.cancel())).await;
+    }
+
+    /// Ends all providers, but for those that a preview can leave to its update.
+    pub async fn close(&self) {
+        let idle: Vec<Launch> = self.idle.lock().drain().flat_map(|(_, launches)| launches).collect();
+        idle.iter().for_each(JoinHandle::abort);
+        join_all(idle).await;
+        // Providers hold the monitor, which holds these.
+        let (mut started, instances) =
+            (std::mem::take(&mut *self.started.lock()), std::mem::take(&mut *self.instances.lock()));
+        self.reused.clear();
+        if self.config.is_preview() && !self.progress.is_halted() && !self.progress.has_failed() {
+            let configured =
+                instances.values().filter_map(|instance| instance.configured.get()?.clone().ok());
+            let left = self.reused.leave(configured.collect());
+            started.retain(|provider| !left.iter().any(|other| Arc::ptr_eq(provider, other)));
+        }
+        join_all(started.iter().map(|provider| provider.close())).await;
     }
 }

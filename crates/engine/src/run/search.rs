@@ -1,116 +1,135 @@
-//! Looks for the object of a pending create by its name, where the provider has no ownership marker.
+//! Looks for an object by its name, where the provider has no ownership marker and no id is known.
 
 use std::sync::Arc;
 
-use plumb_core::guard::recovery::{self, GeneratedName};
-use plumb_core::{Properties, PropertyPath, Resource, Value};
+use plumb_core::guard::recovery::{self, Guesses, IdForm};
+use plumb_core::{Properties, PropertyPath, Resource};
 
-use super::Run;
-use super::recover::Finding;
-use crate::provider::{Effect, ObjectState, Provider, ProviderError, ProviderResult, ReadRequest, Stored};
+use super::check::Checker;
+use super::read::Reader;
+use super::state::State;
+use crate::provider::{Effect, Partial, Provider, ProviderError};
 
-/// Why reads prove nothing.
-pub(super) enum Unreadable {
-    Refused,
-    Echoes,
+pub(super) struct Searcher {
+    pub state: Arc<State>,
+    pub reader: Arc<Reader>,
+    pub checker: Arc<Checker>,
 }
 
-impl Run {
-    pub(super) async fn search_by_name(
+/// The name that a create gives its object.
+#[derive(Clone, Debug)]
+pub(super) struct Name {
+    pub path: PropertyPath,
+    pub text: String,
+    /// It has a random part, so nobody else can have chosen it.
+    pub is_generated: bool,
+    /// A name of the same form that no object has. A read of it shows whether reads can say "not found".
+    decoy: String,
+}
+
+/// What reads have shown under a name.
+pub(super) enum Sighting {
+    Found(Partial),
+    /// Nothing under the ids that were tried. What that proves depends on how the type's ids are formed.
+    Nothing(IdForm),
+    /// The provider claims to find any id, even a made-up one.
+    Echo,
+}
+
+impl Searcher {
+    /// `program` has the inputs as the program gave them, where it has registered the resource.
+    pub async fn name_of(
         &self,
         provider: &dyn Provider,
-        pending: &Resource,
+        created: &Resource,
         program: Option<&Properties>,
-    ) -> Result<ObjectState, Finding> {
-        let paths = recovery::name_paths(pending, program);
-        let mut unnamed = pending.inputs.clone();
+    ) -> Option<Name> {
+        let paths = recovery::name_paths(created, program);
+        let mut unnamed = created.inputs.clone();
         paths.iter().for_each(|path| drop(path.remove(&mut unnamed)));
-        let drawn_again =
-            self.ask_check(provider, &pending.urn, &unnamed, &Properties::new(), &rand::random()).await;
-        let name = drawn_again
-            .ok()
-            .and_then(|(checked, _)| recovery::generated_name(pending, &paths, &checked.inputs));
-        let Some(name) = name else { return Err(self.search_fixed_name(provider, pending).await) };
-        let guesses =
-            recovery::guess_ids(pending, &name.path, &name.name, self.old_state().iter().map(|old| &**old));
-        match self.read_guesses(provider, pending, &name, &guesses.ids).await {
-            Ok(Some(state)) => Ok(state),
-            Ok(None) => Err(Finding::NotFound { name, certain: guesses.exhaustive }),
-            Err(Unreadable::Refused) => Err(Finding::NotFound { name, certain: false }),
-            Err(Unreadable::Echoes) => Err(Finding::InDoubt(format!(
-                "its name was to be `{}`, but the provider claims to find any id, even a made-up one",
-                name.name
-            ))),
+        if !paths.is_empty()
+            && let Ok((drawn_again, _)) =
+                self.checker.ask(provider, &created.urn, &unnamed, &Properties::new(), &rand::random()).await
+            && let Some(generated) = recovery::generated_name(created, &paths, &drawn_again.inputs)
+        {
+            return Some(Name {
+                path: generated.path,
+                text: generated.name,
+                is_generated: true,
+                decoy: generated.decoy,
+            });
         }
+        Name::given(created)
     }
 
-    /// An object under a name that the program chose may be anybody's. Only its absence can be proved.
-    async fn search_fixed_name(&self, provider: &dyn Provider, pending: &Resource) -> Finding {
-        let path = PropertyPath::root("name");
-        let Some(Value::String(name)) = path.get(&pending.inputs) else {
-            return Finding::InDoubt("it has no generated name and no ownership marker to find it by".into());
-        };
-        let is_id_its_name = |old: &Arc<Resource>| {
-            old.urn.type_token() == pending.urn.type_token()
-                && path.get(&old.inputs).and_then(Value::as_str) == old.id.as_deref()
-        };
-        let ids_are_names = self.old_state().iter().any(|old| old.id.is_some() && is_id_its_name(old));
-        match self.read_by_id(provider, pending, name).await {
-            Ok(None) if ids_are_names => Finding::Closed,
-            Ok(Some(found)) => Finding::InDoubt(format!(
-                "an object with the id `{}` exists, but nothing proves that this create made it",
-                found.id
-            )),
-            _ => Finding::InDoubt(format!(
-                "its name, `{name}`, is not a generated one, so nothing would prove an object to be its own"
-            )),
-        }
+    pub async fn look(&self, provider: &dyn Provider, created: &Resource, name: &Name) -> Sighting {
+        let entries = self.state.entries();
+        let state = entries.iter().map(|entry| &*entry.resource).filter(|entry| entry.has_object());
+        self.look_under(provider, created, name, recovery::guess_ids(created, &name.path, &name.text, state))
+            .await
     }
 
-    /// The first of `ids` that exists, provided that the same id under the decoy name does not.
-    pub(super) async fn read_guesses(
+    /// Tries the ids that an "already exists" error shows.
+    pub async fn look_in_error(
         &self,
         provider: &dyn Provider,
-        pending: &Resource,
-        name: &GeneratedName,
-        ids: &[String],
-    ) -> Result<Option<ObjectState>, Unreadable> {
-        let mut outcome = Ok(None);
-        for id in ids {
-            match self.read_by_id(provider, pending, id).await {
+        created: &Resource,
+        name: &Name,
+        message: &str,
+    ) -> Sighting {
+        let guesses = Guesses { ids: recovery::ids_in_error(message, &name.text), form: IdForm::HoldsName };
+        self.look_under(provider, created, name, guesses).await
+    }
+
+    /// The first of the ids that exists, provided that the same id under the decoy name does not.
+    async fn look_under(
+        &self,
+        provider: &dyn Provider,
+        created: &Resource,
+        name: &Name,
+        guesses: Guesses,
+    ) -> Sighting {
+        let mut form = guesses.form;
+        let unproved = if form == IdForm::Guessed { IdForm::HoldsName } else { form };
+        for id in &guesses.ids {
+            match self.reader.read_by_id(provider, created, id).await {
                 Ok(None) => {}
                 Ok(Some(found)) => {
                     return match self
-                        .read_by_id(provider, pending, &id.replace(&name.name, &name.decoy))
+                        .reader
+                        .read_by_id(provider, created, &id.replace(&name.text, &name.decoy))
                         .await
                     {
-                        Ok(None) | Err(ProviderError { effect: Effect::None, .. }) => Ok(Some(found)),
-                        Ok(Some(_)) => Err(Unreadable::Echoes),
-                        Err(_) => Err(Unreadable::Refused),
+                        // An error is no echo either.
+                        Ok(None) | Err(ProviderError { effect: Effect::None | Effect::Unstated, .. }) => {
+                            Sighting::Found(found)
+                        }
+                        Ok(Some(_)) => Sighting::Echo,
+                        Err(_) => Sighting::Nothing(unproved),
                     };
                 }
-                Err(_) => outcome = Err(Unreadable::Refused),
+                Err(_) => form = unproved,
             }
         }
-        outcome
+        Sighting::Nothing(form)
     }
 
-    /// Reads as an import does, so that the answer cannot be an echo of the inputs.
-    pub(super) async fn read_by_id(
-        &self,
-        provider: &dyn Provider,
-        pending: &Resource,
-        id: &str,
-    ) -> ProviderResult<Option<ObjectState>> {
-        let nothing = Properties::new();
-        // A dynamic provider's code is among the inputs.
-        let outputs = if pending.inputs.contains_key("__provider") { &pending.inputs } else { &nothing };
-        let request =
-            ReadRequest { urn: &pending.urn, known: Stored { id, inputs: &nothing, outputs }, timeout: None };
-        let found = self.ask_read(provider, request).await?;
-        Ok(found.map(|state| ObjectState {
-            id: if state.id.is_empty() { id.to_owned() } else { state.id },
-            ..state
-        }))
+    /// Whether an entry of this stack has the object that was found for `created`.
+    pub fn is_managed(&self, created: &Resource, name: &Name, found: &Partial) -> bool {
+        self.state.has_holder(&found.state.id, |holder| {
+            let holder = &holder.resource;
+            plumb_core::deletes::owns_object(holder)
+                && holder.urn.type_token() == created.urn.type_token()
+                && (name.is_generated || holder.provider == created.provider)
+        })
+    }
+}
+
+impl Name {
+    /// The name that the program has chosen for `resource`.
+    pub fn given(resource: &Resource) -> Option<Self> {
+        let (path, text) = recovery::given_name(resource)?;
+        let decoy = format!("plumb{:08x}", rand::random::<u32>());
+        Some(Self { path, text: text.to_owned(), is_generated: false, decoy })
     }
 }

@@ -45,6 +45,8 @@ pub struct World {
     pub frozen: bool,
     /// The only token that is accepted, if any is asked for.
     pub token: Option<&'static str>,
+    /// The objects of the package `wild`.
+    pub wild: crate::wild::Objects,
     pub launches: usize,
     pub in_flight: usize,
     pub most_in_flight: usize,
@@ -55,8 +57,15 @@ pub struct Cloud(pub Arc<Mutex<World>>);
 
 #[async_trait]
 impl ProviderHost for Cloud {
-    async fn launch(&self, _: &Package, monitor: &Arc<dyn Monitor>) -> Result<Arc<dyn Provider>, Diagnostic> {
+    async fn launch(
+        &self,
+        package: &Package,
+        monitor: &Arc<dyn Monitor>,
+    ) -> Result<Arc<dyn Provider>, Diagnostic> {
         self.0.lock().launches += 1;
+        if package.plugin == "wild" {
+            return Ok(Arc::new(crate::wild::Wild::new(self.clone())));
+        }
         Ok(Arc::new(Lab { world: self.0.clone(), monitor: monitor.clone(), settings: OnceLock::new() }))
     }
 }

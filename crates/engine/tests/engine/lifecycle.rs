@@ -11,12 +11,6 @@ use crate::cloud::Fault;
 use crate::program::{Listing, Spec, group, named, provider, resource, thing, thing_urn, urn};
 use crate::stack::{Crash, Stack};
 
-fn was_called(spec: Spec, name: &str) -> Spec {
-    spec.with(|options| {
-        options.aliases.push(Alias::Spec(AliasSpec { name: Some(name.into()), ..Default::default() }))
-    })
-}
-
 #[test]
 fn creates_follow_dependencies_and_deletes_go_against_them() {
     let program = |value| [named("a"), named("b").id_of("needs", "a").set("value", value)];
@@ -196,7 +190,7 @@ fn aliases_rename_and_reparent_even_across_a_crash() {
     ];
     let moved = Alias::Spec(AliasSpec { parent: AliasParent::None, ..Default::default() });
     let after = [
-        was_called(group("new"), "old"),
+        group("new").was_called("old"),
         group("new-inner").parent("new"),
         thing("new-inner-db").parent("new-inner"),
         thing("top").parent("new").with(|options| options.aliases.push(moved)),
@@ -214,8 +208,8 @@ fn aliases_rename_and_reparent_even_across_a_crash() {
 fn a_name_or_an_alias_can_be_taken_once() {
     Stack::default().up([thing("a"), thing("a")]).failed_with(codes::DUPLICATE_URN);
     let mut stack = Stack::with([thing("a")]);
-    stack.up([thing("a"), was_called(thing("b"), "a")]).failed_with(codes::DUPLICATE_URN);
-    stack.up([was_called(thing("b"), "a"), was_called(thing("c"), "a")]).failed_with(codes::DUPLICATE_URN);
+    stack.up([thing("a"), thing("b").was_called("a")]).failed_with(codes::DUPLICATE_URN);
+    stack.up([thing("b").was_called("a"), thing("c").was_called("a")]).failed_with(codes::DUPLICATE_URN);
     stack.assert_agrees_with_the_cloud();
 }
 
@@ -282,8 +276,8 @@ fn continue_on_error_skips_only_the_dependents_of_a_failure() {
     let program = [named("a"), named("b").id_of("needs", "a"), named("c"), named("d").id_of("needs", "c")];
     let report = stack.flags(|flags| flags.continue_on_error = true).up(program.clone());
     report.failed_with(codes::PROVIDER_FAILED);
-    assert_eq!(report.calls, ["create c", "create d", "delete gone"]);
-    stack.up(program).did(["create a", "create b"]);
+    assert_eq!(report.calls, ["create c", "create d"]);
+    stack.up(program).did(["create a", "create b", "delete gone"]);
 
     stack.fault("delete b", [Fault::Refuse("busy")]);
     stack.flags(|flags| flags.continue_on_error = true).destroy().failed_with(codes::PROVIDER_FAILED);

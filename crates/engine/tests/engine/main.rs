@@ -5,10 +5,15 @@
 mod cloud;
 mod extensions;
 mod guards;
+mod habits;
 mod handover;
 mod histories;
+mod hostile;
 mod lifecycle;
+mod other_stacks;
 mod program;
 mod recovery;
+mod secrets;
 mod stack;
 mod targets;
+mod wild;

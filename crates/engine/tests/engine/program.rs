@@ -8,7 +8,9 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, join_all};
 use plumb_core::value::UNKNOWN_STRING;
 use plumb_core::{Diagnostic, Properties, ProviderRef, Urn, Value, codes};
-use plumb_engine::monitor::{Failure, Kind, Lookup, Registered, Registration, ResourceOptions};
+use plumb_engine::monitor::{
+    Alias, AliasSpec, Failure, Kind, Lookup, Registered, Registration, ResourceOptions,
+};
 use plumb_engine::{Monitor, Program};
 use tokio_util::sync::CancellationToken;
 
@@ -21,6 +23,10 @@ enum Link {
     DependsOn,
     DeletedWith,
     ReplaceWith,
+    /// The resource is made inside an `apply` on the other, which runs only once that has an id.
+    Within,
+    /// The input takes the other's output of the same name. As in some SDKs, one that is missing reads as null.
+    Output(&'static str),
 }
 
 #[derive(Clone)]
@@ -110,6 +116,20 @@ impl Spec {
         self.link(Link::DeletedWith, to)
     }
 
+    pub fn within(self, to: &str) -> Self {
+        self.link(Link::Within, to)
+    }
+
+    pub fn output_of(self, key: &'static str, to: &str) -> Self {
+        self.link(Link::Output(key), to)
+    }
+
+    pub fn was_called(self, name: &str) -> Self {
+        self.with(|options| {
+            options.aliases.push(Alias::Spec(AliasSpec { name: Some(name.into()), ..Default::default() }))
+        })
+    }
+
     pub fn replace_with(self, to: &str) -> Self {
         self.link(Link::ReplaceWith, to)
     }
@@ -140,7 +160,7 @@ async fn register(
 ) -> Result<Registered, Failure> {
     let mut registration = spec.registration;
     for (link, answer) in links {
-        let Registered { urn, id, .. } = answer.await?;
+        let Registered { urn, id, outputs, .. } = answer.await?;
         let reference = ProviderRef { urn: urn.clone(), id: id.as_deref().unwrap_or(UNKNOWN_STRING).into() };
         let options = &mut registration.options;
         match link {
@@ -148,6 +168,14 @@ async fn register(
                 registration.inputs.insert(key.into(), id.map_or(Value::Unknown, Value::from));
                 registration.property_dependencies.insert(key.into(), vec![urn]);
             }
+            Link::Output(key) => {
+                registration.inputs.insert(key.into(), outputs.values.get(key).cloned().unwrap_or_default());
+                registration.property_dependencies.insert(key.into(), vec![urn]);
+            }
+            Link::Within if id.is_none() => {
+                return Ok(Registered { urn, id, outputs, verdict: plumb_engine::monitor::Verdict::Skipped });
+            }
+            Link::Within => {}
             Link::Parent => registration.parent = Some(urn),
             Link::Provider => options.provider = Some(reference),
             Link::Providers => drop(options.providers.insert("lab".into(), reference)),

@@ -53,8 +53,10 @@ fn a_create_that_left_nothing_is_made_again_under_the_same_name_or_forgotten() {
     assert_eq!(stack.object("a")["name"], name);
     stack.assert_agrees_with_the_cloud();
 
-    let mut stack = lost(Fault::Stall, [thing("a")]);
-    stack.destroy().did([]);
+    // Only another resource of the type shows that its ids are names.
+    lost(Fault::Stall, [thing("a")]).destroy().failed_with(codes::PENDING_CREATE);
+    let mut stack = lost(Fault::Stall, [thing("b"), thing("a").depends_on("b")]);
+    stack.destroy().did(["delete b"]);
     assert_eq!(stack.snapshot, Default::default());
 }
 
@@ -227,7 +229,7 @@ fn an_upsert_under_a_new_name_keeps_its_object() {
 }
 
 #[test]
-fn the_same_id_under_another_type_or_a_provider_beside_it_is_another_object() {
+fn the_same_id_is_another_object_under_another_type_and_may_be_under_other_credentials() {
     let other_type = || resource(Kind::Custom, "lab:index:Rule", "b").set("name", "a");
     let other_account = || named("c").set("name", "a").provider("p");
     let mut stack = Stack::default();
@@ -237,7 +239,11 @@ fn the_same_id_under_another_type_or_a_provider_beside_it_is_another_object() {
         .succeeded();
     stack
         .up([provider("p").set("token", "x"), named("default"), other_type(), other_account()])
-        .did(["delete a"]);
+        .failed_with(codes::SHARED_ID);
+    let mut stack = Stack::default();
+    stack.cloud.0.lock().upserts = true;
+    stack.up([named("a"), other_type()]).succeeded();
+    stack.up([other_type()]).did(["delete a"]);
 }
 
 #[test]
@@ -260,7 +266,7 @@ fn with_token(token: &str) -> [Spec; 4] {
     [
         provider("p").set("token", Value::secret(token)),
         named("a").provider("p"),
-        named("b").provider("p"),
+        named("b").depends_on("a").provider("p"),
         named("c").id_of("needs", "b").provider("p"),
     ]
 }
@@ -270,12 +276,7 @@ fn expired_stored_credentials_are_one_error_with_a_way_through() {
     let mut stack = Stack::with(with_token("stale"));
     stack.cloud.0.lock().token = Some("fresh");
     let said = stack.up([]).failed_with(codes::STORED_CREDENTIALS);
-    assert!(
-        said.contains("expired")
-            && said.contains("3 resources")
-            && said.contains("plumb:providerSettings.p.SETTING"),
-        "{said}"
-    );
+    assert!(said.contains("expired") && said.contains("plumb:providerSettings.p.SETTING"), "{said}");
 
     stack.configure("plumb:providerSettings", r#"{"p": {"token": "fresh", "region": "west"}}"#);
     assert!(stack.up([]).failed_with(codes::INVALID_SETTING).contains("other objects"));

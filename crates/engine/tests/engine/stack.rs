@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use plumb_core::guard::users::OtherStack;
 use plumb_core::journal::{Ledger, Record, replay};
 use plumb_core::step::{Op, Step};
 use plumb_core::{Code, Diagnostic, Properties, Resource, Role, Snapshot, Status, Value};
-use plumb_engine::deployment::{Gate, Journal, Options, Surroundings, Verdict};
+use plumb_engine::deployment::{Assets, Gate, Journal, Options, OtherStacks, Verdict};
 use plumb_engine::monitor::{ConfigValue, RunInfo};
-use plumb_engine::{Deployment, Event, Events, Handover, Operation, Program};
+use plumb_engine::{Deletes, Deployment, Event, Events, Handover, Mode, Operation, Program};
 use tokio_util::sync::CancellationToken;
 
 use crate::cloud::{Cloud, Fault};
@@ -37,6 +38,7 @@ pub struct Next {
     /// The journal's store fails from this sync on.
     pub failing_sync: Option<usize>,
     pub handover: Option<Handover>,
+    pub deletes: Option<Deletes>,
 }
 
 #[derive(Default)]
@@ -44,6 +46,7 @@ pub struct Stack {
     pub cloud: Cloud,
     pub snapshot: Snapshot,
     pub next: Next,
+    pub others: Vec<OtherStack>,
     config: BTreeMap<String, ConfigValue>,
     runs: u8,
 }
@@ -51,12 +54,14 @@ pub struct Stack {
 pub struct Report {
     pub verdict: Verdict,
     pub changes: BTreeMap<Op, usize>,
+    pub started: Vec<Arc<Step>>,
     pub steps: Vec<Arc<Step>>,
     pub diagnostics: Vec<Diagnostic>,
     /// The cloud's changes, with generated suffixes cut off.
     pub calls: Vec<String>,
     pub records: usize,
     pub crashed: bool,
+    pub readings_of_others: usize,
 }
 
 #[derive(Default)]
@@ -100,15 +105,26 @@ impl Journal for Recorder {
     }
 }
 
-struct Elsewhere;
+struct Elsewhere {
+    others: Vec<OtherStack>,
+    readings: Mutex<usize>,
+}
 
 #[async_trait]
-impl Surroundings for Elsewhere {
+impl Assets for Elsewhere {
     async fn hash_assets(&self, _: &mut Properties) -> Result<(), Diagnostic> {
         Ok(())
     }
+}
 
-    async fn stack_outputs(&self, name: &str) -> Result<Properties, Diagnostic> {
+#[async_trait]
+impl OtherStacks for Elsewhere {
+    async fn all(&self) -> Result<Vec<OtherStack>, Diagnostic> {
+        *self.readings.lock() += 1;
+        Ok(self.others.clone())
+    }
+
+    async fn outputs(&self, name: &str) -> Result<Properties, Diagnostic> {
         Ok([("stack".into(), name.into()), ("password".into(), Value::secret("hunter2"))].into())
     }
 }
@@ -152,7 +168,7 @@ impl Stack {
     }
 
     pub fn run(&mut self, operation: Operation, program: Option<Arc<dyn Program>>, preview: bool) -> Report {
-        let Next { mut options, parallel, crash, interrupt_after, gate, failing_sync, handover } =
+        let Next { mut options, parallel, crash, interrupt_after, gate, failing_sync, handover, deletes } =
             std::mem::take(&mut self.next);
         self.runs += 1;
         options.seed = Some([self.runs; 32]);
@@ -161,8 +177,10 @@ impl Stack {
         let events = Arc::new(Mutex::new(Vec::new()));
         let (sink, interrupt) = (events.clone(), CancellationToken::new());
         let (project, stack, config) = ("app".into(), "dev".into(), self.config.clone());
+        let elsewhere = Arc::new(Elsewhere { others: self.others.clone(), readings: Mutex::default() });
         let deployment = Deployment {
             operation,
+            mode: if preview { Mode::Preview } else { Mode::Update { journal: recorder.clone(), gate } },
             info: RunInfo {
                 organization: "org".into(),
                 project,
@@ -177,9 +195,9 @@ impl Stack {
             program,
             providers: Arc::new(self.cloud.clone()),
             handover,
-            surroundings: Arc::new(Elsewhere),
-            journal: Some(recorder.clone()),
-            gate,
+            assets: elsewhere.clone(),
+            stacks: elsewhere.clone(),
+            slots: None,
             policies: Vec::new(),
             events: Events::new(move |event| sink.lock().push(event)),
             interrupt: interrupt.clone(),
@@ -194,7 +212,8 @@ impl Stack {
                     interrupt.cancel()
                 });
             }
-            tokio::time::timeout(Duration::from_secs(3600), deployment.run()).await.expect("the run hangs")
+            let run = async { deployment.apply().await.finish(deletes.unwrap_or(Deletes::Run)).await };
+            tokio::time::timeout(Duration::from_secs(3600), run).await.expect("the run hangs")
         });
 
         let crashed = std::mem::take(&mut self.cloud.0.lock().frozen);
@@ -221,15 +240,18 @@ impl Stack {
         let mut report = Report {
             verdict: outcome.summary.verdict,
             changes: outcome.summary.changes,
+            started: Vec::new(),
             steps: Vec::new(),
             diagnostics: Vec::new(),
             calls: calls.iter().map(|call| plain(call)).collect(),
             records: written,
             crashed,
+            readings_of_others: *elsewhere.readings.lock(),
         };
         assert!(!preview || report.calls.is_empty(), "a preview has changed the cloud");
         for event in std::mem::take(&mut *events.lock()) {
             match event {
+                Event::StepStarted(step) => report.started.push(step),
                 Event::StepFinished(step) => report.steps.push(step),
                 Event::Diagnostic(diagnostic) => report.diagnostics.push(diagnostic),
                 _ => {}

@@ -25,7 +25,8 @@ fn effect(status: &Status) -> Effect {
             Effect::Unknown
         }
         _ if ANSWER_TOO_LARGE.iter().any(|sign| status.message().contains(sign)) => Effect::Unknown,
-        _ => Effect::None,
+        // Plugins pass on whatever went wrong under one code, a connection that was lost in mid-call included.
+        _ => Effect::Unstated,
     }
 }
 
@@ -86,9 +87,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_definite_refusal_has_no_effect() {
-        assert_eq!(effect(&Status::unknown("quota exceeded")), Effect::None);
-        assert_eq!(effect(&Status::invalid_argument("timeout must be positive")), Effect::None);
+    fn no_status_proves_that_a_call_had_no_effect() {
+        assert_eq!(effect(&Status::unknown("quota exceeded")), Effect::Unstated);
+        assert_eq!(effect(&Status::invalid_argument("timeout must be positive")), Effect::Unstated);
         assert_eq!(
             effect(&Status::resource_exhausted("trying to send message larger than max")),
             Effect::Unknown

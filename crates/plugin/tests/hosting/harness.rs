@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use plumb_base::Environment;
 use plumb_core::journal::Record;
 use plumb_core::{Code, Diagnostic, Properties, Resource, Severity, Snapshot, Value};
-use plumb_engine::deployment::{Journal, Options, Policy, Surroundings, Verdict};
+use plumb_engine::deployment::{Assets, Journal, Mode, Options, OtherStacks, Policy, Verdict};
 use plumb_engine::monitor::{ConfigValue, RunInfo};
 use plumb_engine::{Deployment, Event, Events, Operation};
 use plumb_plugin::{Host, LocalPlugin, PluginKind, Project};
@@ -45,12 +45,19 @@ pub struct Run {
 struct World(Host);
 
 #[async_trait]
-impl Surroundings for World {
+impl Assets for World {
     async fn hash_assets(&self, properties: &mut Properties) -> Result<(), Diagnostic> {
         self.0.hash_assets(properties).await
     }
+}
 
-    async fn stack_outputs(&self, _: &str) -> Result<Properties, Diagnostic> {
+#[async_trait]
+impl OtherStacks for World {
+    async fn all(&self) -> Result<Vec<plumb_core::guard::users::OtherStack>, Diagnostic> {
+        Ok(Vec::new())
+    }
+
+    async fn outputs(&self, _: &str) -> Result<Properties, Diagnostic> {
         Ok(Properties::new())
     }
 }
@@ -238,9 +245,10 @@ impl App {
             program: (operation == Operation::Update).then_some(program),
             providers: Arc::new(host),
             handover: None,
-            surroundings: world.clone(),
-            journal: (!preview).then_some(world),
-            gate: None,
+            assets: world.clone(),
+            stacks: world.clone(),
+            slots: None,
+            mode: if preview { Mode::Preview } else { Mode::Update { journal: world, gate: None } },
             policies,
             events,
             interrupt,

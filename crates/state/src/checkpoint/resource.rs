@@ -61,6 +61,7 @@ pub(crate) struct StoredResource {
 }
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct StoredNotes<P> {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     unverified: bool,
@@ -70,6 +71,16 @@ struct StoredNotes<P> {
     generated: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     spare: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    failed: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    lost_before: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    changed_settings: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    maybe_shared: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kept_since: Option<String>,
     #[serde(flatten)]
     extra: Map<String, Json>,
 }
@@ -165,6 +176,11 @@ impl StoredResource {
                 unkept: properties(notes.unkept)?,
                 generated: notes.generated,
                 spare: notes.spare,
+                failed: notes.failed,
+                lost_before: notes.lost_before,
+                changed_settings: notes.changed_settings,
+                maybe_shared: notes.maybe_shared,
+                kept_since: notes.kept_since,
             },
             extra: self.extra,
         })
@@ -237,12 +253,27 @@ impl Serialize for Written<'_> {
         fields.put("refreshBeforeUpdate", &resource.refresh_before_update)?;
         fields.put("resourceHooks", &resource.hooks)?;
         if resource.notes != Notes::default() || resource.extra.contains_key(NOTES) {
-            let Notes { unverified, unkept, generated, spare } = &resource.notes;
+            let Notes {
+                unverified,
+                unkept,
+                generated,
+                spare,
+                failed,
+                lost_before,
+                changed_settings,
+                maybe_shared,
+                kept_since,
+            } = &resource.notes;
             let notes = StoredNotes {
                 unverified: *unverified,
                 unkept: (!unkept.is_empty()).then_some(Encoded(unkept, secrets)),
                 generated: generated.clone(),
                 spare: *spare,
+                failed: *failed,
+                lost_before: lost_before.clone(),
+                changed_settings: changed_settings.clone(),
+                maybe_shared: *maybe_shared,
+                kept_since: kept_since.clone(),
                 extra: stashed(resource, NOTES),
             };
             fields.0.serialize_entry(NOTES, &notes)?;

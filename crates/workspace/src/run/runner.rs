@@ -8,7 +8,7 @@ use plumb_core::step::Step;
 use plumb_core::{Diagnostic, Snapshot};
 use plumb_engine::deployment::{Gate, Journal, Options, Policy};
 use plumb_engine::monitor::RunInfo;
-use plumb_engine::{Deployment, Event, Events, Handover, Operation, Program};
+use plumb_engine::{Deployment, Event, Events, Handover, Mode, Operation, Program};
 use plumb_plan::{Approval, Approver, Origin, Plan};
 use plumb_state::{StackName, Update, UpdateResult};
 use serde_json::json;
@@ -103,19 +103,19 @@ impl Runner {
             parallel: self.options.parallel,
             debug: self.options.debug,
         };
+        let neighbourhood =
+            Arc::new(Neighbourhood { plugins: self.hosts.plugins.clone(), stack: self.stack.clone() });
         let deployment = Deployment {
+            mode: journal.map_or(Mode::Preview, |journal| Mode::Update { journal, gate }),
             operation: self.options.operation,
             options: Options { seed: Some(self.seed), ..self.options.engine.clone() },
             snapshot,
             program: self.program.clone(),
             providers: self.hosts.providers.clone(),
             handover,
-            surroundings: Arc::new(Neighbourhood {
-                plugins: self.hosts.plugins.clone(),
-                stack: self.stack.clone(),
-            }),
-            journal,
-            gate,
+            assets: neighbourhood.clone(),
+            stacks: neighbourhood,
+            slots: None,
             policies: self.start_policies(&info, &recorder.events).await?,
             interrupt: self.stack.workspace.settings().frontend.interrupt(),
             info,

@@ -1,32 +1,32 @@
 //! Requests that a provider answers with no step: functions, methods and remote components.
 
-use plumb_core::guard::Guard;
+use std::sync::Arc;
+
+use plumb_core::deletes::Gap;
+use plumb_core::guard::{Guard, unreadable};
 use plumb_core::urn::package_of;
 use plumb_core::value::{self, ReferenceId, UNKNOWN_STRING};
 use plumb_core::{Diagnostic, Properties, ProviderRef, Urn, Value, codes};
 
-use super::book::Fate;
-use super::builtin::stack_reference;
-use super::converge::answer;
-use super::goal::locate;
-use super::{Done, Run, Stop};
+use super::Requests;
 use crate::monitor::{Invocation, Registered, Registration, Verdict};
 use crate::provider::{ConstructRequest, Constructed, Provider, Traced};
+use crate::run::builtin::stack_reference;
+use crate::run::check::stringified_outputs;
+use crate::run::registry::Stage;
+use crate::run::steps::{Steps, answer, locate};
+use crate::run::{Done, Stop};
 
-impl Run {
+impl Requests {
     /// The provider for a request, or `None` if that provider has not been made in this run.
-    async fn callee(
-        &self,
-        reference: &ProviderRef,
-        user: &Urn,
-    ) -> Done<Option<std::sync::Arc<dyn Provider>>> {
-        let is_absent =
-            matches!(self.book.lock().fate(&reference.urn), Some(Fate::Failed | Fate::NotCreated));
-        match self.instance(reference) {
+    async fn callee(&self, reference: &ProviderRef, user: &Urn) -> Done<Option<Arc<dyn Provider>>> {
+        let Steps { progress, registry, providers, .. } = &self.steps;
+        let is_absent = matches!(registry.stage(&reference.urn), Some(Stage::Failed | Stage::LeftOut));
+        match providers.instance(reference) {
             Err(_) if is_absent => Ok(None),
-            instance => self.ready(&*instance?, user).await.map(Some).inspect_err(|stop| {
+            instance => providers.ready(&*instance?, user).await.map(Some).inspect_err(|stop| {
                 if matches!(stop, Stop::Blocked) {
-                    self.fail(Stop::Blocked);
+                    progress.fail(Stop::Blocked);
                 }
             }),
         }
@@ -34,25 +34,36 @@ impl Run {
 
     async fn vet_arguments(&self, invocation: &mut Invocation) -> Done {
         let arguments = &mut invocation.arguments.values;
-        self.events.hide_secrets_of(arguments);
-        self.hash_assets(arguments).await?;
-        let findings = self.stringified_outputs(arguments, None).into_iter().map(|(guard, finding)| {
+        self.take_in(arguments).await?;
+        unreadable::refuse(arguments)?;
+        let place = |(guard, finding): (Guard, Diagnostic)| {
             (
                 guard,
                 finding
                     .at_source(invocation.source.clone())
                     .note(format!("in the arguments of {}", invocation.token)),
             )
-        });
-        self.raise_findings(findings, true)
+        };
+        self.steps.progress.raise_all(
+            stringified_outputs(arguments, None, self.runtime_under(None)).into_iter().map(place),
+            true,
+        )
+    }
+
+    /// The program gets no result for `token`. In a preview that is the ordinary unknown.
+    fn note_no_result(&self, token: &str) {
+        match self.steps.config.is_preview() {
+            true => self.steps.registry.note_unknowns(),
+            false => self.steps.registry.note_gap(Gap::NotCalled(token.to_owned())),
+        }
     }
 
     pub(super) async fn invoke_function(&self, mut invocation: Invocation) -> Done<Option<Properties>> {
+        let Steps { progress, executor, .. } = &self.steps;
         if package_of(&invocation.token) == "pulumi" {
             return self.invoke_builtin(&invocation.token, &invocation.arguments.values).await.map(Some);
         }
-        let transforms = self.extensions.lock().invoke_transforms.clone();
-        for transform in transforms {
+        for transform in executor.callbacks.invoke_transforms() {
             transform.apply(&mut invocation).await?;
         }
         invocation.arguments.values.values_mut().for_each(|argument| argument.lower_outputs(&mut Vec::new()));
@@ -65,17 +76,15 @@ impl Run {
             .filter(|_| !value::contains_unknown(&arguments.values));
         let result = match callee {
             // A function changes nothing, so a run that halts need not wait for it.
-            Some(callee) => self
-                .halt
-                .run_until_cancelled(callee.invoke(&token, &arguments.values))
-                .await
-                .ok_or(Stop::Told)?,
+            Some(callee) => {
+                progress.unless_halted(callee.invoke(&token, &arguments.values)).await.ok_or(Stop::Told)?
+            }
             None => Ok(None),
         };
         let result = result.map_err(|error| error.diagnostic.at_source(source))?;
         match &result {
-            Some(result) => self.events.hide_secrets_of(result),
-            None => self.book.lock().gave_unknowns = true,
+            Some(result) => progress.events.hide_secrets_of(result),
+            None => self.note_no_result(&token),
         }
         Ok(result)
     }
@@ -83,12 +92,12 @@ impl Run {
     async fn invoke_builtin(&self, token: &str, arguments: &Properties) -> Done<Properties> {
         let invalid = |message: String| Diagnostic::error(codes::INVALID_REGISTRATION, message);
         match token {
-            "pulumi:pulumi:readStackOutputs" => Ok(stack_reference(&*self.surroundings, arguments).await?),
+            "pulumi:pulumi:readStackOutputs" => Ok(stack_reference(&self.neighbours, arguments).await?),
             "pulumi:pulumi:getResource" => {
                 let urn: Urn = arguments.get("urn").and_then(Value::as_str).unwrap_or_default().parse()?;
-                let book = self.book.lock();
-                let resource = book.current(&urn);
-                if resource.is_none() && !book.nodes.contains_key(&urn) {
+                let current = self.steps.registry.current(&urn);
+                let resource = current.as_ref();
+                if self.steps.registry.stage(&urn).is_none() {
                     return Err(invalid(format!("unknown resource {urn}")).into());
                 }
                 let provider =
@@ -124,16 +133,18 @@ impl Run {
             token.strip_prefix(plumb_core::urn::PROVIDER_TYPE_PREFIX).and_then(|rest| rest.split('/').next());
         let reference = self.choose_provider(package.unwrap_or(&token), own.or(provider), &plugin).await?;
         let Some(callee) = self.callee(&reference, &reference.urn).await? else {
+            self.note_no_result(&token);
             return Ok(Traced::default());
         };
         let result =
             callee.call(&token, arguments).await.map_err(|error| error.diagnostic.at_source(source))?;
-        self.events.hide_secrets_of(&result.values);
+        self.steps.progress.events.hide_secrets_of(&result.values);
         Ok(result)
     }
 
     /// The provider registers the component and its children while this call is open, so it holds no lock and no slot.
     pub(super) async fn construct(&self, urn: &Urn, registration: Registration) -> Done<Registered> {
+        let Steps { progress, state, registry, checker, .. } = &self.steps;
         let Registration {
             type_token,
             name,
@@ -150,21 +161,28 @@ impl Run {
         }
         let Some(callee) = self.callee(&reference, urn).await? else {
             // Its children cannot be known, and so must not be taken for unwanted.
-            self.book.lock().is_partial = true;
+            registry.note_gap(Gap::LeftOut(urn.clone()));
             return Ok(answer(urn.clone(), None, Verdict::Skipped));
         };
-        self.events.hide_secrets_of(&inputs);
-        self.hash_assets(&mut inputs).await?;
-        let old = self.book.lock().live(urn).map(|(_, old)| old.clone());
+        self.take_in(&mut inputs).await?;
+        unreadable::refuse(&inputs)?;
+        let old = state.live(urn).map(|old| old.resource);
         let place = |(guard, finding): (Guard, Diagnostic)| (guard, locate(finding, urn, source.as_ref()));
-        self.raise_findings(self.stringified_outputs(&inputs, old.as_deref()).into_iter().map(place), true)?;
+        progress.raise_all(
+            stringified_outputs(&inputs, old.as_deref(), self.runtime_under(parent.as_ref()))
+                .into_iter()
+                .map(place),
+            true,
+        )?;
         // The state does not say what an existing component was given, so it gets the benefit of the doubt.
-        self.raise_findings(
-            self.stray_fields(&*callee, urn, &inputs, None).await.into_iter().map(place),
+        progress.raise_all(
+            checker.stray_fields(&*callee, urn, &inputs, None).await.into_iter().map(place),
             old.is_none(),
         )?;
 
-        self.book.lock().gave_unknowns |= old.is_some() && value::contains_unknown(&inputs);
+        if value::contains_unknown(&inputs) && old.is_some() {
+            self.note_no_result(&type_token);
+        }
         let request = ConstructRequest {
             type_token,
             name,
@@ -174,12 +192,12 @@ impl Run {
             options,
         };
         let Constructed { urn, outputs } =
-            callee.construct(request).await.map_err(|error| match self.halt.is_cancelled() {
+            callee.construct(request).await.map_err(|error| match progress.is_halted() {
                 // A child's failure has been told, and comes back here as the component's.
                 true => Stop::Told,
                 false => error.into(),
             })?;
-        self.events.hide_secrets_of(&outputs.values);
+        progress.events.hide_secrets_of(&outputs.values);
         Ok(Registered { urn, id: None, outputs, verdict: Verdict::Done })
     }
 }

@@ -1,4 +1,4 @@
-//! The config keys that steer the engine.
+//! What a run has been asked to do, and the config keys that steer the engine.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -6,32 +6,46 @@ use std::time::Duration;
 use plumb_core::autonaming::Rules;
 use plumb_core::guard::pairs::Pairs;
 use plumb_core::guard::{Guard, Level};
-use plumb_core::targets::UrnSet;
 use plumb_core::{Diagnostic, Properties, Urn, Value, codes};
 use serde::de::DeserializeOwned;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::deployment::Options;
+use crate::deployment::{Deployment, Mode, Operation, Options};
 use crate::event::Events;
-use crate::monitor::ConfigValue;
+use crate::monitor::{ConfigValue, RunInfo};
 
 pub(super) const PROVIDER_SETTINGS: &str = "plumb:providerSettings";
 pub(super) const DISABLED_DEFAULTS: &str = "pulumi:disable-default-providers";
 const DEFAULT_PROPAGATION_SECONDS: u32 = 120;
+/// Checks, diffs and reads change nothing, so a low `--parallel` need not slow them.
+const LEAST_PLANNING_SLOTS: usize = 32;
 
-type Config = BTreeMap<String, ConfigValue>;
+type Values = BTreeMap<String, ConfigValue>;
 
-pub(super) struct Settings {
-    levels: BTreeMap<Guard, Level>,
+pub(super) struct Config {
+    pub operation: Operation,
+    pub mode: Mode,
+    pub info: RunInfo,
+    pub options: Options,
+    pub seed: [u8; 32],
+    /// The program can register resources from code that waits for a value.
+    pub may_register_late: bool,
     pub pairs: Pairs,
     pub propagation: Duration,
     pub autonaming: Rules,
-    pub replace: UrnSet,
+    levels: BTreeMap<Guard, Level>,
     disabled_defaults: Vec<String>,
     provider_settings: BTreeMap<String, Properties>,
+    planning_slots: Semaphore,
 }
 
-impl Settings {
-    pub fn read(config: &Config, options: &Options, events: &Events) -> Result<Self, Diagnostic> {
+impl Config {
+    /// Also makes the config's secrets known to the events.
+    pub fn new(deployment: &Deployment) -> Result<Self, Diagnostic> {
+        let Deployment { operation, mode, info, options, events, .. } = deployment;
+        let config = &info.config;
+        config.values().filter(|value| !value.secret).for_each(|value| events.note_public(&value.text));
+        config.values().filter(|value| value.secret).for_each(|value| events.hide(&value.text));
         let level = |guard: Guard| {
             Ok((guard, read(config, guard.config_key(), "`on`, `warn` or `off`")?.unwrap_or_default()))
         };
@@ -39,16 +53,35 @@ impl Settings {
         let seconds = read(config, "plumb:propagationSeconds", "a whole number of seconds")?;
         let autonaming =
             read(config, "pulumi:autonaming", "an object with `mode`, `pattern` or `providers`")?;
+        let parallel = info.parallel.clamp(1, Semaphore::MAX_PERMITS);
         Ok(Self {
-            levels: Guard::ALL.into_iter().map(level).collect::<Result<_, Diagnostic>>()?,
+            operation: *operation,
+            mode: mode.clone(),
+            info: RunInfo { preview: mode.is_preview(), parallel, ..info.clone() },
+            options: options.clone(),
+            seed: options.seed.unwrap_or_else(rand::random),
+            may_register_late: deployment
+                .program
+                .as_ref()
+                .is_none_or(|program| program.runtime() != Some("yaml")),
             pairs: Pairs::with(pairs.unwrap_or_default()),
             propagation: Duration::from_secs(seconds.unwrap_or(DEFAULT_PROPAGATION_SECONDS).into()),
             autonaming: autonaming.unwrap_or_default(),
-            replace: UrnSet::parse(&options.replace)?,
+            levels: Guard::ALL.into_iter().map(level).collect::<Result<_, Diagnostic>>()?,
             disabled_defaults: read(config, DISABLED_DEFAULTS, "a list of package names")?
                 .unwrap_or_default(),
             provider_settings: provider_settings(config, events)?,
+            planning_slots: Semaphore::new(parallel.max(LEAST_PLANNING_SLOTS)),
         })
+    }
+
+    pub fn is_preview(&self) -> bool {
+        self.mode.is_preview()
+    }
+
+    /// Waits for a turn to make a provider call that changes nothing.
+    pub async fn planning_slot(&self) -> Option<SemaphorePermit<'_>> {
+        self.planning_slots.acquire().await.ok()
     }
 
     pub fn level(&self, guard: Guard) -> Level {
@@ -70,7 +103,7 @@ pub(super) fn settings_name(urn: &Urn) -> &str {
     urn.provided_package().filter(|_| urn.is_default_provider()).unwrap_or(urn.name())
 }
 
-fn provider_settings(config: &Config, events: &Events) -> Result<BTreeMap<String, Properties>, Diagnostic> {
+fn provider_settings(config: &Values, events: &Events) -> Result<BTreeMap<String, Properties>, Diagnostic> {
     let all: Option<BTreeMap<String, BTreeMap<String, serde_json::Value>>> =
         read(config, PROVIDER_SETTINGS, "an object of settings for each provider name")?;
     let secret = config.get(PROVIDER_SETTINGS).is_some_and(|value| value.secret);
@@ -84,7 +117,7 @@ fn provider_settings(config: &Config, events: &Events) -> Result<BTreeMap<String
 }
 
 /// A structured value is JSON text, and a plain one is its own text.
-fn read<T: DeserializeOwned>(config: &Config, key: &str, form: &str) -> Result<Option<T>, Diagnostic> {
+fn read<T: DeserializeOwned>(config: &Values, key: &str, form: &str) -> Result<Option<T>, Diagnostic> {
     let Some(value) = config.get(key).filter(|value| !value.text.is_empty()) else { return Ok(None) };
     let json =
         serde_json::from_str(&value.text).unwrap_or_else(|_| serde_json::Value::from(value.text.as_str()));

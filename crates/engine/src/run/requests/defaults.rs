@@ -5,11 +5,12 @@ use futures::future::BoxFuture;
 use plumb_core::urn::{PROVIDER_TYPE_PREFIX, package_of};
 use plumb_core::{Diagnostic, Package, Properties, ProviderRef, Value, codes};
 
-use super::settings::DISABLED_DEFAULTS;
-use super::{Done, Run, Stop};
+use super::Requests;
 use crate::monitor::{Kind, PluginChoice, Registered, Registration};
+use crate::run::config::DISABLED_DEFAULTS;
+use crate::run::{Done, Stop};
 
-impl Run {
+impl Requests {
     /// The plugin for `name`: as the request says, else as the provider's inputs say, else as the program's SDK does.
     pub(super) async fn package_for(
         &self,
@@ -48,7 +49,7 @@ impl Run {
         }
         async move {
             let name = package_of(token);
-            if self.settings.forbids_default_provider(name) {
+            if self.steps.config.forbids_default_provider(name) {
                 let message =
                     format!("the default provider for `{name}` is disabled by `{DISABLED_DEFAULTS}`");
                 let remedy = format!("give {token} an explicit `provider` option");
@@ -58,8 +59,9 @@ impl Run {
             }
             let package = self.package_for(name, choice, &Properties::new()).await;
             let key = (package.name().to_owned(), package.default_provider_name());
-            let cell = self.providers.defaults.lock().entry(key).or_default().clone();
-            cell.get_or_init(|| Box::pin(self.register_default_provider(package))).await.clone()
+            self.default_providers
+                .get(key, async { Box::pin(self.register_default_provider(package)).await })
+                .await
         }
         .boxed()
     }
@@ -67,7 +69,7 @@ impl Run {
     async fn register_default_provider(&self, package: Package) -> Done<ProviderRef> {
         let kind = format!("{PROVIDER_TYPE_PREFIX}{}", package.name());
         let mut registration = Registration::new(Kind::Custom, kind, package.default_provider_name());
-        for (key, value) in &self.info.config {
+        for (key, value) in &self.steps.config.info.config {
             if let Some((_, key)) = key.split_once(':').filter(|(namespace, _)| *namespace == package.name())
             {
                 let text = Value::from(value.text.as_str());
@@ -79,7 +81,7 @@ impl Run {
         registration.options.plugin.package = Some(package);
         // Many resources may be waiting for this one, and its failure is one error.
         let Registered { urn, id, .. } = self.register_resource(registration).await.map_err(|stop| {
-            self.fail(stop);
+            self.steps.progress.fail(stop);
             Stop::Told
         })?;
         Ok(ProviderRef { urn, id: id.as_deref().unwrap_or(plumb_core::value::UNKNOWN_STRING).into() })

@@ -1,0 +1,431 @@
+//! Takes one resource from what the state has to its goal.
+
+mod create;
+mod import;
+mod replace;
+mod update;
+
+use std::sync::Arc;
+
+use plumb_core::decide::{self, Decision};
+use plumb_core::deletes::{Disposition, Gap};
+use plumb_core::diagnostic::shell_word;
+use plumb_core::diff::Diff;
+use plumb_core::guard::{Guard, reach};
+use plumb_core::journal::{Change, EntryId};
+use plumb_core::step::{Op, ReplaceCause, Step};
+use plumb_core::value::{self, UNKNOWN_STRING};
+use plumb_core::{Diagnostic, Properties, Resource, Role, SourcePosition, Status, Urn, codes};
+use tokio::sync::MutexGuard;
+
+use super::builtin::Builtin;
+use super::check::Checker;
+use super::compare::{Comparison, Differ};
+use super::config::Config;
+use super::delete::Deleter;
+use super::entries::mark_secrets;
+use super::perform::Executor;
+use super::progress::{Findings, Progress};
+use super::providers::{Providers, package_of_provider};
+use super::read::Reader;
+use super::recover::Recovery;
+use super::refresh::Refresher;
+use super::registry::{Registry, Stage};
+use super::state::{Entry, Position, State};
+use super::{Done, Stop};
+use crate::deployment::Operation;
+use crate::monitor::{Registered, Verdict};
+use crate::provider::{Provider, Traced};
+
+pub(super) struct Steps {
+    pub config: Arc<Config>,
+    pub progress: Arc<Progress>,
+    pub state: Arc<State>,
+    pub registry: Arc<Registry>,
+    pub providers: Arc<Providers>,
+    pub executor: Arc<Executor>,
+    pub reader: Arc<Reader>,
+    pub checker: Arc<Checker>,
+    pub differ: Arc<Differ>,
+    pub recovery: Arc<Recovery>,
+    pub refresher: Arc<Refresher>,
+    pub deleter: Arc<Deleter>,
+}
+
+/// A resource as the program wants it.
+#[derive(Clone)]
+pub(super) struct Goal {
+    /// With the program's own inputs.
+    pub resource: Resource,
+    /// The URN under which the old state would have it.
+    pub old_urn: Urn,
+    pub is_targeted: bool,
+    pub delete_before_replace: Option<bool>,
+    pub source: Option<SourcePosition>,
+    /// That of the code which has registered it, where that is known.
+    pub runtime: Option<String>,
+}
+
+impl Goal {
+    pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
+        locate(diagnostic, &self.resource.urn, self.source.as_ref())
+    }
+
+    pub fn locate_all(&self, findings: Findings) -> Findings {
+        findings.into_iter().map(|(guard, finding)| (guard, self.locate(finding))).collect()
+    }
+}
+
+/// Adds the resource and its line to a diagnostic that names none.
+pub(super) fn locate(mut diagnostic: Diagnostic, urn: &Urn, source: Option<&SourcePosition>) -> Diagnostic {
+    if diagnostic.urn.get_or_insert_with(|| urn.clone()) == urn && diagnostic.source.is_none() {
+        diagnostic.source = source.cloned();
+    }
+    diagnostic
+}
+
+impl Stop {
+    pub(super) fn located(self, urn: &Urn, source: Option<&SourcePosition>) -> Self {
+        if let Self::Failed(diagnostic) = self { Self::Failed(locate(diagnostic, urn, source)) } else { self }
+    }
+}
+
+/// A goal, and the provider that is to reach it.
+pub(super) struct Job<'a> {
+    pub goal: &'a Goal,
+    pub provider: Arc<dyn Provider>,
+}
+
+/// A goal that a step has reached.
+struct Reached {
+    entry: EntryId,
+    stage: Stage,
+    step: Arc<Step>,
+}
+
+/// How a registration has ended.
+enum Ending {
+    Reached(Reached),
+    /// Its entry is as it was.
+    Untouched(EntryId),
+    /// A read whose id the preview does not know. The update will make it.
+    NotKnownYet,
+    /// It has no object, and the run is limited to other resources.
+    LeftOut,
+    /// It was not tried, because something that it needs has failed.
+    Skipped,
+    Failed,
+}
+
+impl Steps {
+    /// Creates, updates or replaces the resource, and gives the program's answer.
+    pub async fn converge(&self, goal: Goal) -> Done<Registered> {
+        let ending = match self.try_converge(&goal).await {
+            Ok(ending) => ending,
+            Err(stop) => {
+                let ending = if matches!(stop, Stop::Blocked) { Ending::Skipped } else { Ending::Failed };
+                self.progress.fail(stop.located(&goal.resource.urn, goal.source.as_ref()));
+                ending
+            }
+        };
+        self.conclude(&goal, ending)
+    }
+
+    fn conclude(&self, goal: &Goal, ending: Ending) -> Done<Registered> {
+        let wanted = &goal.resource;
+        let (entry, stage, verdict, step) = match ending {
+            Ending::Reached(Reached { entry, stage, step }) => {
+                (Some(entry), stage, Verdict::Done, Some(step))
+            }
+            Ending::Untouched(entry) => (Some(entry), Stage::Done, Verdict::Done, None),
+            Ending::NotKnownYet => {
+                self.registry.note_unknowns();
+                (None, Stage::Done, Verdict::Done, None)
+            }
+            Ending::LeftOut => (None, Stage::LeftOut, Verdict::Untargeted, None),
+            Ending::Skipped => (None, Stage::Failed, Verdict::Skipped, None),
+            Ending::Failed => (None, Stage::Failed, Verdict::Failed, None),
+        };
+        // What an `apply` made last time hung on a resource that existed then.
+        let is_change = step.as_ref().is_some_and(|step| !matches!(step.op, Op::Same | Op::Read));
+        if self.config.is_preview()
+            && is_change
+            && wanted.has_object()
+            && !self.state.old_ids(&goal.old_urn).is_empty()
+        {
+            self.registry.note_unknowns();
+        }
+        if stage == Stage::Failed {
+            self.keep_old_entries(goal);
+        }
+        self.registry.conclude(&wanted.urn, entry, stage, step.filter(|_| wanted.role == Role::Component));
+        if stage == Stage::Failed && self.progress.is_halted() {
+            return Err(Stop::Told);
+        }
+        let entry = entry.and_then(|entry| self.state.entry(entry));
+        Ok(answer(wanted.urn.clone(), entry.as_ref().map(|entry| &*entry.resource), verdict))
+    }
+
+    fn keep_old_entries(&self, goal: &Goal) {
+        self.state
+            .old_entries(&goal.old_urn)
+            .iter()
+            .for_each(|old| self.state.set_disposition(old.id, Disposition::Kept));
+    }
+
+    async fn try_converge(&self, goal: &Goal) -> Done<Ending> {
+        let (wanted, options) = (&goal.resource, &self.config.options);
+        if self.config.operation != Operation::Update {
+            return self.lend_provider(goal).await;
+        }
+        let has_failed_input = !self.config.is_preview()
+            && matches!(self.registry.gap(), Some(Gap::Failed(_)))
+            && value::contains_unknown(&wanted.inputs);
+        if has_failed_input || self.registry.dependency_in(wanted, Stage::Failed).is_some() {
+            // It counts among those that a broken provider blocks, whatever else it waits for.
+            let instance =
+                wanted.provider.as_ref().and_then(|provider| self.providers.instance(provider).ok());
+            instance.map_or(Ok(()), |instance| instance.block(&wanted.urn))?;
+            return Ok(Ending::Skipped);
+        }
+        let missing = self.registry.dependency_in(wanted, Stage::LeftOut);
+        let is_kept = options.keep_unregistered
+            && wanted.import_id.is_none()
+            && self.state.live(&goal.old_urn).is_some();
+        if !goal.is_targeted || is_kept || missing.is_some() && wanted.urn.is_provider() {
+            return self.leave_alone(goal).await;
+        }
+        if let Some(missing) = missing {
+            let message =
+                format!("the resource depends on {missing}, which does not exist yet and is not a target");
+            let remedy =
+                format!("add `--target {}`, or leave this resource out too", shell_word(missing.as_str()));
+            return Err(Diagnostic::error(codes::TARGET, message).remedy(remedy).into());
+        }
+
+        let (provider, plugin) = self.provider_for(wanted).await?;
+        if !options.continue_on_error && self.providers.any_blocked() {
+            // The run has failed. The program goes on only so that the blocked resources can be counted.
+            return Ok(Ending::Skipped);
+        }
+        for warning in self.differ.owners.mixes_of(wanted, |urn| self.registry.current(urn)) {
+            self.progress.warn(Guard::TwoOwners, goal.locate(warning));
+        }
+        let adopted = self.recovery.settle(&goal.old_urn, &wanted.inputs).await?;
+        let (old, _lock) = self.lock_old_entry(goal).await;
+        let reached = self.reach(&Job { goal, provider }, old, adopted).await?;
+        self.state.set_disposition(reached.entry, Disposition::Registered);
+        if let Some((plugin, entry)) = plugin.zip(self.state.entry(reached.entry)) {
+            self.providers.install(entry.resource, plugin, goal.source.clone());
+        }
+        Ok(Ending::Reached(reached))
+    }
+
+    /// What takes the steps of `wanted`; and, if `wanted` is itself a provider, its plugin.
+    async fn provider_for(&self, wanted: &Resource) -> Done<(Arc<dyn Provider>, Option<Arc<dyn Provider>>)> {
+        if wanted.role == Role::Component {
+            Ok((Arc::new(Builtin::Components), None))
+        } else if wanted.urn.is_provider() {
+            let package = Box::new(package_of_provider(wanted));
+            let plugin = self.providers.named(&wanted.urn, &package).await?;
+            Ok((Arc::new(Builtin::Settings { of: plugin.clone(), package }), Some(plugin)))
+        } else {
+            Ok((self.providers.of(wanted).await?, None))
+        }
+    }
+
+    /// Locks the goal's old entry, which another resource's replacement may be deleting, and then reads it.
+    async fn lock_old_entry(&self, goal: &Goal) -> (Option<Entry>, Option<MutexGuard<'_, ()>>) {
+        let Some(Entry { id, .. }) = self.state.live(&goal.old_urn) else { return (None, None) };
+        let lock = self.state.lock(id).await;
+        (self.state.entry(id), Some(lock))
+    }
+
+    /// `announced` says that a step has already shown this resource in this run.
+    async fn reach(&self, job: &Job<'_>, old: Option<Entry>, announced: bool) -> Done<Reached> {
+        let wanted = &job.goal.resource;
+        let (old, position) = match old {
+            Some(old) if !self.config.options.keep_unregistered => {
+                (self.refresher.verify(old.clone()).await?, Position::Over(old.id))
+            }
+            unverified => (unverified, Position::New),
+        };
+        if let Some(id) = wanted.import_id.as_deref().filter(|id| self.needs_import(job, id, old.as_ref())) {
+            return self.import_and_revise(job, id, old, position).await;
+        }
+        if let Some(old) = old {
+            return self.revise(job, old, announced).await;
+        }
+        if let Some(id) = self.object_to_adopt(job).await {
+            let goal = Goal {
+                resource: Resource { import_id: Some(id.clone()), ..wanted.clone() },
+                ..job.goal.clone()
+            };
+            return self
+                .import_and_revise(&Job { goal: &goal, provider: job.provider.clone() }, &id, None, position)
+                .await;
+        }
+        self.progress.raise_all(self.checker.inspect(job, &wanted.inputs, None).await?, true)?;
+        let draft = self.draft(job).await?;
+        let step = Step::new(Op::Create, wanted.urn.clone(), None, Some(draft.resource.clone()));
+        self.executor.admit(&step).await?;
+        self.create(job, step, draft, position).await
+    }
+
+    /// Decides between leaving, updating and replacing `old`, and does it.
+    async fn revise(&self, job: &Job<'_>, mut old: Entry, announced: bool) -> Done<Reached> {
+        let wanted = &job.goal.resource;
+        let inputs = self.checker.without_ignored_changes(job, &old.resource);
+        let inputs = inputs.as_ref().unwrap_or(&wanted.inputs);
+        let findings = self.checker.inspect(job, inputs, Some(&old.resource)).await?;
+        if let Some(cause) = self.forced_replacement(&old, wanted).await? {
+            self.progress.raise_all(findings, true)?;
+            return self.replace(job, old, cause, Diff::default()).await;
+        }
+        let new = match self.checker.check(job, inputs, &old.resource.inputs).await {
+            Ok((new, _)) => new,
+            // Our account of a stray field says more than the provider's.
+            Err(stop) => return self.progress.raise_all(findings, true).and(Err(stop)),
+        };
+        let mut comparison = self.compare(job, &old, &new).await?;
+        let decision = decide::decide(&old.resource, &new, &mut comparison.diff);
+        self.progress.raise_all(findings, decision != Decision::Same)?;
+        if !matches!(decision, Decision::Replace(_)) && !job.provider.reads_are_conclusive() {
+            self.note_changed_settings(&mut old, &new)?;
+        }
+        match decision {
+            Decision::Same => self.keep(old, new, announced),
+            Decision::Update => self.update(job, old, new, comparison).await,
+            Decision::Replace(cause) => self.replace(job, old, cause, comparison.diff).await,
+        }
+    }
+
+    async fn compare(&self, job: &Job<'_>, old: &Entry, new: &Resource) -> Done<Comparison> {
+        let comparison = self.differ.compare(&*job.provider, old, new, &job.goal.resource.inputs).await?;
+        comparison
+            .warning()
+            .into_iter()
+            .for_each(|warning| self.progress.warn(Guard::UnkeptInputs, job.goal.locate(warning)));
+        Ok(comparison)
+    }
+
+    /// Remembers which objects have not been seen under a provider's new settings: all those of a provider that
+    /// changes in place, or the one of a resource that goes to another provider.
+    fn note_changed_settings(&self, old: &mut Entry, new: &Resource) -> Done {
+        let add = |entry: &mut Resource, changed: &[String]| {
+            let noted = &mut entry.notes.changed_settings;
+            noted.extend(changed.iter().filter(|key| !noted.contains(key)).cloned().collect::<Vec<_>>());
+        };
+        if let Some(own) = old.resource.as_provider_ref() {
+            let changed = reach::changed_settings(&old.resource.inputs, &new.inputs);
+            let is_served = |entry: &Resource| {
+                entry.has_object() && entry.provider.as_ref().is_some_and(|provider| provider.id == own.id)
+            };
+            return if changed.is_empty() {
+                Ok(())
+            } else {
+                self.state.edit_all(is_served, |entry| add(entry, &changed))
+            };
+        }
+        if let Some((from, to)) =
+            old.resource.provider.as_ref().zip(new.provider.as_ref()).filter(|(from, to)| from.id != to.id)
+        {
+            let changed = self.providers.settings_between(from, to)?;
+            add(Arc::make_mut(&mut old.resource), &changed);
+        }
+        Ok(())
+    }
+
+    async fn forced_replacement(&self, old: &Entry, wanted: &Resource) -> Done<Option<ReplaceCause>> {
+        let requested =
+            [&wanted.urn, &old.resource.urn].into_iter().any(|urn| self.registry.is_to_be_replaced(urn));
+        let taken_down =
+            self.state.replacement(old.id).filter(|_| old.resource.status == Status::AwaitingReplacement);
+        let was_replaced = |urn: &_| self.registry.stage(urn) == Some(Stage::Replaced);
+        let cause = taken_down
+            .map(|replacement| replacement.cause)
+            .or_else(|| decide::forced_replacement(&old.resource, wanted, requested, was_replaced));
+        match (cause, &old.resource.provider, &wanted.provider) {
+            (None, Some(from), Some(to)) => {
+                Ok(self.providers.moves(from, to).await?.then_some(ReplaceCause::Provider))
+            }
+            (cause, ..) => Ok(cause),
+        }
+    }
+
+    /// The step that changes nothing but what the state says of the resource.
+    fn keep(&self, old: Entry, mut new: Resource, announced: bool) -> Done<Reached> {
+        let Entry { id: entry, resource: old } = old;
+        new.take_state_from(&old);
+        if new.inputs != old.inputs {
+            value::inherit_secrecy(&mut new.outputs, &new.inputs);
+        }
+        mark_secrets(&self.progress.events, &mut new);
+        let (change, new) = if new == *old {
+            (Change::Keep { entry }, old.clone())
+        } else {
+            let resource = Arc::new(new);
+            (Change::Put { entry, resource: resource.clone() }, resource)
+        };
+        self.state.record(vec![change])?;
+        let step =
+            Step { diff: Diff::unchanged(), ..Step::new(Op::Same, new.urn.clone(), Some(old), Some(new)) };
+        let step = if announced { Arc::new(step) } else { self.progress.instant_step(step) };
+        Ok(Reached { entry, stage: Stage::Done, step })
+    }
+
+    /// A resource that the run is not to touch keeps its entry, and takes only its new name.
+    async fn leave_alone(&self, goal: &Goal) -> Done<Ending> {
+        let wanted = &goal.resource;
+        let (Some(Entry { id: entry, resource: old }), _lock) = self.lock_old_entry(goal).await else {
+            return Ok(Ending::LeftOut);
+        };
+        let mut new = old.clone();
+        if old.urn != wanted.urn {
+            let renamed = Arc::make_mut(&mut new);
+            (renamed.urn, renamed.parent) = (wanted.urn.clone(), wanted.parent.clone());
+            self.state.record(vec![Change::Edit { entry, resource: new.clone() }])?;
+        }
+        let is_gone = old.status == Status::AwaitingReplacement;
+        let is_excluded = self.registry.is_excluded(&wanted.urn);
+        self.state
+            .set_disposition(entry, if is_excluded { Disposition::Kept } else { Disposition::NotTargeted });
+        self.progress.instant_step(Step::new(Op::Same, wanted.urn.clone(), Some(old), Some(new)));
+        Ok(if is_gone { Ending::LeftOut } else { Ending::Untouched(entry) })
+    }
+
+    /// In a destroy or a refresh, the program is answered from the state. Only its providers' settings are taken,
+    /// and only where they reach the same objects as the stored ones.
+    async fn lend_provider(&self, goal: &Goal) -> Done<Ending> {
+        let wanted = &goal.resource;
+        let (old, _lock) = self.lock_old_entry(goal).await;
+        let ending = old.as_ref().map_or(Ending::LeftOut, |old| Ending::Untouched(old.id));
+        if !wanted.urn.is_provider() || value::contains_unknown(&wanted.inputs) {
+            return Ok(ending);
+        }
+        let (provider, Some(plugin)) = self.provider_for(wanted).await? else { return Ok(ending) };
+        let job = Job { goal, provider };
+        let no_inputs = Properties::new();
+        let (mut new, _) = self
+            .checker
+            .check(&job, &wanted.inputs, old.as_ref().map_or(&no_inputs, |old| &old.resource.inputs))
+            .await?;
+        new.id = Some(UNKNOWN_STRING.to_owned());
+        if let Some(old) = old.filter(|old| old.resource.urn == wanted.urn) {
+            if self.compare(&job, &old, &new).await?.diff.replaces() {
+                return Ok(ending);
+            }
+            new.id.clone_from(&old.resource.id);
+        }
+        self.providers.install(Arc::new(new), plugin, goal.source.clone());
+        Ok(ending)
+    }
+}
+
+pub(super) fn answer(urn: Urn, state: Option<&Resource>, verdict: Verdict) -> Registered {
+    // A component's outputs are the program's own.
+    let state = state.filter(|state| state.role != Role::Component);
+    let id = state.and_then(|state| state.id.clone()).filter(|id| id != UNKNOWN_STRING);
+    let values = state.map(|state| state.outputs.clone()).unwrap_or_default();
+    Registered { urn, id, outputs: Traced { values, dependencies: Default::default() }, verdict }
+}
