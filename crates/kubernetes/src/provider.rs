@@ -228,8 +228,7 @@ impl Provider for Kubernetes {
     }
 
     fn as_declared(&self, urn: &Urn, stored: &Properties, declared: &Properties) -> Option<Properties> {
-        Type::of(urn, stored).ok().filter(|of| of.kind.is("Secret"))?;
-        ignore::with_string_data(stored, declared)
+        Some(ignore::as_declared(&Type::of(urn, stored).ok()?.kind, stored, declared))
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties) -> ProviderResult<Option<Properties>> {

@@ -44,6 +44,8 @@ impl Session {
         let is_stored =
             state::uid(outputs).is_some() || [CLUSTER, INPUTS].iter().any(|key| outputs.contains_key(*key));
         if !is_stored || self.is_confirmed(cluster) {
+            // What is imported joins the stack as a new object does.
+            self.admit_new().await?;
             return Ok(Reach::In(cluster));
         }
         let answer = match cluster.identity.holds(outputs) {

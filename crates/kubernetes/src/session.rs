@@ -23,7 +23,7 @@ use crate::codes;
 use crate::helm::Helm;
 use crate::past::{Past, Sighting};
 pub use crate::reach::Reach;
-use crate::rules::names::Kind;
+use crate::rules::names::{Id, Kind};
 use crate::rules::openapi::Shapes;
 use crate::rules::text;
 use crate::settings::{CLUSTER_KEYS, Settings};
@@ -63,6 +63,8 @@ pub struct Session {
     pub stray_fields: Level,
     /// The objects that this run deletes to make room for their replacements, by uid.
     pub going: Mutex<HashMap<String, Json>>,
+    /// The resource that this preview has creating each group, kind and id.
+    pub planned: Mutex<HashMap<(String, String, Id), Urn>>,
     /// The version of Pulumi's provider that the program asks for.
     version: Option<Version>,
     monitor: Weak<dyn Monitor>,
@@ -102,6 +104,7 @@ impl Session {
                 .and_then(|it| serde_json::from_value(it.text.as_str().into()).ok())
                 .unwrap_or_default(),
             going: Mutex::default(),
+            planned: Mutex::default(),
             version,
             monitor: Arc::downgrade(monitor),
             definitions: Mutex::default(),

@@ -94,6 +94,8 @@ fn a_preview_says_who_has_a_name() {
         .fails(&["preview"])
         .says("resource `old`")
         .says("alias");
+    let twin = config_map("twin", json!({}));
+    kube.declare(json!({ "one": twin, "other": twin })).fails(&["preview"]).says("is also declared by");
     let unknown = json!({ "uid": "${first.status}" });
     let resources =
         json!({ "first": unawaited(workload("Deployment", "a", "a")), "it": config_map("theirs", unknown) });
@@ -128,6 +130,7 @@ fn what_kubectl_takes_and_an_apply_refuses_is_taken() {
     let twice = |last| json!([{ "name": "MODE", "value": "a" }, { "name": "MODE", "value": last }]);
     pod_of(&mut web)["containers"][0]["env"] = twice("b");
     pod_of(&mut api)["serviceAccountName"] = "robot".into();
+    pod_of(&mut api)["imagePullSecrets"] = json!([{}]);
     kube.declare(json!({ "web": web, "api": api })).up();
     kube.kubectl(&["scale", "deployment/web", "--replicas=0"]);
     pod_of(&mut web)["containers"][0]["env"] = twice("c");

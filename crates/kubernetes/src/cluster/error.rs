@@ -111,12 +111,15 @@ impl ApiError {
 
     /// An apply cannot make sense of the object: a field is unknown or of another type, or a list repeats a key.
     pub fn is_misshapen(&self) -> bool {
-        self.message.contains("failed to create typed") || self.is_stray_field()
+        ["failed to create typed", "duplicate entries for key"]
+            .iter()
+            .any(|words| self.message.contains(words))
+            || self.is_stray_field()
     }
 
-    /// A list repeats a key, which only an apply minds.
-    pub fn is_repetition(&self) -> bool {
-        self.message.contains("duplicate entries for key")
+    /// It may be only an apply that minds, as when an item of a list repeats its key or has none.
+    pub fn is_beyond_apply(&self) -> bool {
+        self.is_misshapen() && !self.is_stray_field()
     }
 
     /// The user lacks a right, as opposed to a policy's objection to the object.

@@ -1,7 +1,7 @@
 //! What the server would do, learnt from dry runs.
 
-use plumb_core::Properties;
 use plumb_core::value::contains_unknown;
+use plumb_core::{Diagnostic, Properties};
 use plumb_engine::provider::{
     CreateRequest, DiffRequest, ObjectState, ProviderResult, Stored, UpdateRequest,
 };
@@ -11,6 +11,7 @@ use super::Objects;
 use super::refusal::Refusal;
 use super::write::{Purpose, Write};
 use crate::cluster::Cluster;
+use crate::codes;
 use crate::rules::diff::Trial;
 use crate::rules::names::Id;
 use crate::rules::readiness::{Readiness, Surroundings};
@@ -28,6 +29,7 @@ impl Objects<'_> {
             return Ok(echo(request.inputs));
         }
         let cluster = self.session.destination()?;
+        self.reserve_name(request.inputs)?;
         let dry_run = async {
             let mut write = self.prepare(cluster, request.inputs, Purpose::Preview).await?;
             Ok((self.send_create(&mut write).await?, write))
@@ -96,16 +98,31 @@ impl Objects<'_> {
         Ok(echo(inputs))
     }
 
-    /// Without a dry run, a read still finds a name that is taken.
-    async fn check_name(&self, cluster: &Cluster, inputs: &Properties) -> ProviderResult<()> {
+    fn name_to_take(&self, inputs: &Properties) -> Option<Id> {
         let object = state::to_object(inputs);
-        let is_known = |key: &&str| !state::is_unknown(&object["metadata"][key]);
-        if self.of.is_patch || Id::of(&object).name.is_empty() || !["name", "namespace"].iter().all(is_known)
-        {
+        let is_known = ["name", "namespace"].iter().all(|key| !state::is_unknown(&object["metadata"][key]));
+        Some(Id::of(&object)).filter(|id| is_known && !id.name.is_empty() && !self.of.is_patch)
+    }
+
+    /// Dry runs leave nothing behind, so none of them meets the object of an earlier create.
+    fn reserve_name(&self, inputs: &Properties) -> Result<(), Diagnostic> {
+        let Some(id) = self.name_to_take(inputs).filter(|_| self.upsert().is_none()) else { return Ok(()) };
+        let (kind, mut planned) = (&self.of.kind, self.session.planned.lock());
+        let first =
+            planned.entry((kind.group.clone(), kind.name.clone(), id.clone())).or_insert(self.urn.clone());
+        if first == self.urn {
             return Ok(());
         }
+        let message = format!("{} {id} is also declared by the resource `{}`", kind.name, first.name());
+        Err(Diagnostic::error(codes::NOT_OURS, message)
+            .remedy("remove one of the two, or give it another name"))
+    }
+
+    /// Without a dry run, a read still finds a name that is taken.
+    async fn check_name(&self, cluster: &Cluster, inputs: &Properties) -> ProviderResult<()> {
+        let Some(id) = self.name_to_take(inputs) else { return Ok(()) };
         let Ok(Some(resource)) = cluster.discovery.find_known(&self.of.kind).await else { return Ok(()) };
-        let Ok(Some(live)) = cluster.get(&resource, &self.placed(Id::of(&object), &resource)).await else {
+        let Ok(Some(live)) = cluster.get(&resource, &self.placed(id, &resource)).await else {
             return Ok(());
         };
         let is_free = is_leaving(&live) || self.makes_way(&live) || self.title_to(inputs, &live).is_some();

@@ -192,7 +192,7 @@ impl Objects<'_> {
         let is_named = !Id::of(&write.object).name.is_empty();
         if self.session.settings.server_side_apply && write.resource.patchable && is_named {
             match self.send(write, Write::apply_if_absent).await {
-                Err(Refusal::Server(error)) if error.is_repetition() => {}
+                Err(Refusal::Server(error)) if error.is_beyond_apply() => {}
                 other => return other,
             }
         }
@@ -232,14 +232,18 @@ impl Objects<'_> {
 
     /// By what right, if any, a create with these inputs may have the object `live`.
     pub(super) fn title_to(&self, inputs: &Properties, live: &Json) -> Option<Title> {
-        let settings = &self.session.settings;
         let is_ours =
             annotations::get(live, OWNER).is_some_and(|it| Some(it) == state::string(inputs, MARKER));
-        match settings.upsert {
-            _ if is_ours && state::is_kept(self.urn, inputs) => Some(Title::Kept),
-            _ if is_ours => Some(Title::LostAnswer),
-            _ if self.session.adopts(self.urn) => Some(Title::Adopted),
-            _ if !settings.server_side_apply => None,
+        if is_ours {
+            return Some(if state::is_kept(self.urn, inputs) { Title::Kept } else { Title::LostAnswer });
+        }
+        self.session.adopts(self.urn).then_some(Title::Adopted).or(self.upsert())
+    }
+
+    /// Why every create may take what it finds, if it may.
+    pub(super) fn upsert(&self) -> Option<Title> {
+        match self.session.settings.upsert {
+            _ if !self.session.settings.server_side_apply => None,
             Some(upsert) => upsert.then_some(Title::Upsert),
             None => self.session.is_before(4, 29).then_some(Title::OldVersion),
         }
@@ -297,9 +301,9 @@ impl Objects<'_> {
             return self.send_apply(write, yields).await;
         }
         immutable::keep_filled(&self.of.kind, &mut write.object, &live);
-        let beyond_apply = merge::drops(before, &write.object, Some("serviceAccountName"))
+        let needs_merge = merge::drops(before, &write.object, Some("serviceAccountName"))
             || lineage.shares_with_forerunner(&live) && merge::drops(before, &write.object, None);
-        if beyond_apply {
+        if needs_merge {
             // Only an apply finds out whether another manager objects.
             match self.send_apply(&mut Write { purpose: Purpose::Question, ..write.clone() }, yields).await {
                 Err(Refusal::Server(error)) if !error.conflicts().is_empty() => return Err(error.into()),
@@ -307,7 +311,7 @@ impl Objects<'_> {
             }
         } else {
             match self.send_apply(write, yields).await {
-                Err(Refusal::Server(error)) if error.is(422) || error.is_repetition() => {}
+                Err(Refusal::Server(error)) if error.is(422) || error.is_beyond_apply() => {}
                 other => return other,
             }
         }

@@ -15,7 +15,7 @@ use super::annotations::{self, AUTONAMED};
 use super::immutable::{self, Filled};
 use super::names::{Id, Type};
 use super::state::{self, is_unknown};
-use super::{ignore, inputs, is_zero, quantity};
+use super::{ignore, inputs, is_zero, items, quantity};
 
 /// What the server said to a dry run of the update.
 #[derive(Debug)]
@@ -60,6 +60,12 @@ impl<'a> Comparison<'a> {
         });
         if old["metadata"].is_object() {
             align_identity(&mut old, &stored, &new);
+        }
+        if of.kind.is("Secret") {
+            align_data(&mut old, &stored);
+        }
+        if of.kind.is("PersistentVolumeClaim") {
+            align_access_modes(&mut old, &new);
         }
         let mut changes = changed_paths(&state::properties(old.clone()), &state::properties(new.clone()));
         changes.extend(finer_changes(request, &old, &new));
@@ -251,6 +257,22 @@ fn align_identity(old: &mut Json, stored: &Json, new: &Json) {
     }
 }
 
+/// While `data` was ignored, the inputs may have followed a `stringData` that never reached the object.
+fn align_data(old: &mut Json, stored: &Json) {
+    for (key, value) in old.get_mut("data").and_then(Json::as_object_mut).into_iter().flatten() {
+        stored["data"].get(key).inspect(|actual| value.clone_from(actual));
+    }
+}
+
+/// Their order means nothing, but the server refuses another.
+fn align_access_modes(old: &mut Json, new: &Json) {
+    let [was, wanted] = [&*old, new].map(|claim| items(&claim["spec"]["accessModes"]));
+    if !was.is_empty() && was.iter().all(|it| wanted.contains(it)) && wanted.iter().all(|it| was.contains(it))
+    {
+        old["spec"]["accessModes"] = wanted.into();
+    }
+}
+
 fn keys(path: &PropertyPath) -> Vec<&str> {
     path.0.iter().map(|segment| if let Segment::Key(key) = segment { key } else { "" }).collect()
 }
@@ -362,6 +384,11 @@ mod tests {
             diff_knowing("core/v1:PersistentVolumeClaim", old, props! { "spec": {} }, evidence)
         };
         assert_eq!([Some("fast"), None, Some("slow")].map(claim), ["", "", "spec.storageClassName! first"]);
+        let modes = |modes: [&str; 2]| props! { "spec": { "accessModes": modes } };
+        assert_eq!(
+            diff("core/v1:PersistentVolumeClaim", modes(["a", "b"]), modes(["b", "a"]), Trial::Silent),
+            ""
+        );
         let service = |ip| {
             let old = props! { "spec": { "clusterIP": ip } };
             diff(

@@ -6,6 +6,7 @@ use plumb_core::path::Segment;
 use plumb_core::{Properties, PropertyPath, Value};
 use serde_json::Value as Json;
 
+use super::annotations::AUTONAMED;
 use super::items;
 use super::names::Kind;
 use super::state::{STRING_KEYS, to_sdk_key};
@@ -27,8 +28,22 @@ pub fn paths(kind: &Kind, ignore_changes: &[String], inputs: [&Properties; 2]) -
     paths
 }
 
-/// A Secret's `stored` inputs with the `stringData` that went into them.
-pub fn with_string_data(stored: &Properties, declared: &Properties) -> Option<Properties> {
+/// The `stored` inputs as the program would have spelt them, for the engine to take ignored values from.
+pub fn as_declared(kind: &Kind, stored: &Properties, declared: &Properties) -> Properties {
+    let mut spelt = stored.clone();
+    if let Some(plain) = string_data(stored, declared).filter(|_| kind.is("Secret")) {
+        spelt.entry("stringData".into()).or_insert(Value::secret(plain));
+    }
+    // Handed back as the program's own, a generated name would stop being one.
+    let metadata = PropertyPath::root("metadata");
+    if metadata.key("annotations").key(AUTONAMED).get(stored).and_then(Value::as_str) == Some("true") {
+        metadata.key("name").remove(&mut spelt);
+    }
+    spelt
+}
+
+/// The `stringData` that went into a Secret's `stored` inputs.
+fn string_data(stored: &Properties, declared: &Properties) -> Option<Properties> {
     let lists = |inputs: &Properties, map, key: &str| {
         inputs.get(map).and_then(Value::as_object).is_some_and(|map| map.contains_key(key))
     };
@@ -42,10 +57,7 @@ pub fn with_string_data(stored: &Properties, declared: &Properties) -> Option<Pr
         Some((key.clone(), String::from_utf8(BASE64_STANDARD.decode(value.as_str()?).ok()?).ok()?.into()))
     };
     let data = stored.get("data")?.as_object()?.iter();
-    let plain: Properties = data.filter(|(key, _)| was_text(key)).filter_map(decode).collect();
-    let mut stored = stored.clone();
-    stored.entry("stringData".into()).or_insert(Value::secret(plain));
-    Some(stored)
+    Some(data.filter(|(key, _)| was_text(key)).filter_map(decode).collect())
 }
 
 /// Gives the ignored fields their live values, so that a write neither resets nor contests them.
@@ -112,11 +124,7 @@ mod tests {
             for plain in [json!({ "password": "other" }), json!({})] {
                 let (mut new, ignored) =
                     (props! { "data": { "cert": "Mg==" }, "stringData": plain }, [path.into()]);
-                plumb_core::ignore::ignore_changes(
-                    &with_string_data(stored, &new).unwrap(),
-                    &mut new,
-                    &ignored,
-                );
+                plumb_core::ignore::ignore_changes(&as_declared(&kind, stored, &new), &mut new, &ignored);
                 normalise(&kind, &mut new);
                 assert_eq!(new["data"].to_revealed_json(), json!({ "cert": "Mg==", "password": "c2VlZGVk" }));
                 assert_eq!(paths(&kind, &ignored, [stored, &new])[1].to_string(), "data.password");
