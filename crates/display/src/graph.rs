@@ -56,22 +56,24 @@ fn name(resource: &Resource) -> String {
 
 /// The graph in Graphviz's language.
 pub fn dot(snapshot: &Snapshot) -> String {
-    let escaped =
-        |text: &str| printable(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
     let mut text = String::from("digraph stack {\n    rankdir=LR;\n    node [shape=box, style=rounded];\n");
     for (id, node) in nodes(snapshot) {
-        let [name, kind, urn] = [&name(node), node.urn.type_token(), node.urn.as_str()].map(escaped);
+        let [name, kind, urn] = [&name(node), node.urn.type_token(), node.urn.as_str()].map(dot_text);
         let _ = writeln!(text, "    r{id} [label=\"{name}\\n{kind}\", tooltip=\"{urn}\"];");
     }
     for Edge { from, to, properties, is_structural } in edges(snapshot) {
         let attributes = match (properties.is_empty(), is_structural) {
-            (false, _) => format!(" [label=\"{}\"]", escaped(&properties.join(", "))),
+            (false, _) => format!(" [label=\"{}\"]", dot_text(&properties.join(", "))),
             (true, true) => " [style=dashed, color=gray]".into(),
             (true, false) => String::new(),
         };
         let _ = writeln!(text, "    r{from} -> r{to}{attributes};");
     }
     text + "}\n"
+}
+
+pub(crate) fn dot_text(text: &str) -> String {
+    printable(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
 }
 
 /// The graph as a Mermaid flowchart.
@@ -93,7 +95,7 @@ pub fn mermaid(snapshot: &Snapshot) -> String {
 }
 
 /// Mermaid reads HTML, Markdown, icons and formulas in a label, so nearly all punctuation goes by its number.
-fn mermaid_text(text: &str) -> String {
+pub(crate) fn mermaid_text(text: &str) -> String {
     let escape = |(at, c): (usize, char)| match c.is_alphanumeric() || at > 0 && " -/,".contains(c) {
         true => c.to_string(),
         false => format!("#{};", u32::from(c)),

@@ -15,11 +15,13 @@ mod live;
 mod report;
 mod review;
 mod share;
+mod stacks;
 mod terminal;
 mod text;
 mod transcript;
 
 pub mod graph;
+pub mod stack_graph;
 #[cfg(test)]
 mod tests;
 
@@ -27,5 +29,6 @@ pub use context::Options;
 pub use inputs::masked_inputs;
 pub use json::masked_event_log;
 pub use report::Report;
+pub use stacks::{StackReport, StacksReport};
 pub use terminal::{Display, Format, Pause, Settings, abandon_live_view, print_diagnostic};
 pub use text::printable;

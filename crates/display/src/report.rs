@@ -72,7 +72,7 @@ impl Report {
     }
 
     /// `--show-secrets` is for the person at the screen, not for a file that is passed around.
-    fn for_sharing(&self) -> Self {
+    pub(crate) fn for_sharing(&self) -> Self {
         let mut report = self.clone();
         report.context.options.show_secrets = false;
         report

@@ -24,7 +24,7 @@ use crate::review::subject;
 use crate::text::is_control;
 
 /// JSON allows some control characters in strings as they are. A terminal does not.
-fn escape_controls(json: &str) -> String {
+pub fn escape_controls(json: &str) -> String {
     json.chars().fold(String::with_capacity(json.len()), |mut safe, c| {
         match c != '\n' && is_control(c) {
             true => drop(write!(safe, "\\u{:04x}", u32::from(c))),

@@ -1,5 +1,6 @@
 //! A page that needs no other file. It reads without its script, which only searches and filters.
 
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -15,34 +16,57 @@ const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
 pub fn html(report: &Report) -> String {
-    let sections = review::sections(report, Detail::Full, true, Repeats::Listed);
-    let entries =
-        sections.iter().flat_map(|section| section.entries.iter().map(|entry| (section.kind, entry)));
-    let entries: Vec<_> = entries.collect();
+    let mut page = Page::default();
+    page.add(report, true);
+    page.finish(&report.stack, &review::conclusion(report))
+}
 
-    let mut main = String::new();
-    let findings = super::findings(report);
-    if !findings.is_empty() {
-        let blocks: String = findings.iter().map(|lines| block(lines)).collect();
-        let _ =
-            write!(main, "<section class=\"findings\"><h2>Errors and warnings</h2>\n{blocks}</section>\n");
-    }
-    let mut ids = 0..;
-    sections.iter().for_each(|section| write_section(section, &mut ids, &mut main));
-    main.push_str("<p id=\"nothing\" hidden>No resource matches.</p>\n");
-    let outputs = review::output_changes(report, Detail::Full);
-    if !outputs.is_empty() {
-        let _ = write!(main, "<section><h2>Outputs</h2>\n{}</section>\n", block(&outputs));
-    }
-    main.push_str(&diagram::section(&entries));
+/// A page in the making, for one run or many.
+#[derive(Default)]
+pub struct Page {
+    pub main: String,
+    /// How many entries there are of each kind.
+    counts: BTreeMap<Kind, usize>,
+}
 
-    // The policy lets the browser run this script and load nothing, should any escaping ever fail.
-    let hash = BASE64_STANDARD.encode(Sha256::digest(SCRIPT));
-    let (stack, conclusion) = (escaped(&report.stack), spans(&review::conclusion(report)));
-    let filters: String = sections.iter().map(filter).collect();
-    let graph = if main.contains("<section id=\"graph\"") { "<a href=\"#graph\">Graph</a>" } else { "" };
-    format!(
-        r#"<!doctype html>
+impl Page {
+    /// Only the first run of a page can have a graph.
+    pub fn add(&mut self, report: &Report, with_graph: bool) {
+        let (main, sections) =
+            (&mut self.main, review::sections(report, Detail::Full, true, Repeats::Listed));
+        let findings = super::findings(report);
+        if !findings.is_empty() {
+            let blocks: String = findings.iter().map(|lines| block(lines)).collect();
+            let _ = write!(
+                main,
+                "<section class=\"findings\"><h2>Errors and warnings</h2>\n{blocks}</section>\n"
+            );
+        }
+        let mut ids = self.counts.values().sum()..;
+        for section in &sections {
+            write_section(section, &mut ids, main);
+            *self.counts.entry(section.kind).or_default() += section.size;
+        }
+        let outputs = review::output_changes(report, Detail::Full);
+        if !outputs.is_empty() {
+            let _ = write!(main, "<section><h2>Outputs</h2>\n{}</section>\n", block(&outputs));
+        }
+        if with_graph {
+            let entries =
+                sections.iter().flat_map(|section| section.entries.iter().map(|entry| (section.kind, entry)));
+            main.push_str(&diagram::section(&entries.collect::<Vec<_>>()));
+        }
+    }
+
+    pub fn finish(self, title: &str, conclusion: &Line) -> String {
+        let main = self.main + "<p id=\"nothing\" hidden>No resource matches.</p>\n";
+        // The policy lets the browser run this script and load nothing, should any escaping ever fail.
+        let hash = BASE64_STANDARD.encode(Sha256::digest(SCRIPT));
+        let (stack, conclusion) = (escaped(title), spans(conclusion));
+        let filters: String = self.counts.into_iter().map(filter).collect();
+        let graph = if main.contains("<section id=\"graph\"") { "<a href=\"#graph\">Graph</a>" } else { "" };
+        format!(
+            r#"<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -63,17 +87,18 @@ pub fn html(report: &Report) -> String {
 </body>
 </html>
 "#
-    )
+        )
+    }
 }
 
 pub fn class(kind: Kind) -> String {
     format!("{kind:?}").to_lowercase()
 }
 
-fn filter(section: &Section) -> String {
-    let (class, number) = (class(section.kind), section.size);
-    let checked = if section.kind == Kind::Same { "" } else { " checked" };
-    let name = section.kind.heading().split(':').next().unwrap_or_default();
+fn filter((kind, number): (Kind, usize)) -> String {
+    let class = class(kind);
+    let checked = if kind == Kind::Same { "" } else { " checked" };
+    let name = kind.heading().split(':').next().unwrap_or_default();
     format!(
         "<label class=\"{class}\"><input type=\"checkbox\" value=\"{class}\"{checked}> {name} <b>{number}</b></label>\n"
     )
@@ -100,11 +125,11 @@ fn details(entry: &Entry) -> String {
     format!("<summary>{title}</summary>{}", block(&body))
 }
 
-fn block(lines: &[Line]) -> String {
+pub fn block(lines: &[Line]) -> String {
     format!("<pre>{}</pre>", lines.iter().map(spans).collect::<Vec<_>>().join("\n"))
 }
 
-fn spans(line: &Line) -> String {
+pub fn spans(line: &Line) -> String {
     let span = |(tone, text): (Tone, &str)| match tone {
         Tone::Plain => escaped(text),
         tone => format!("<span class=\"t-{}\">{}</span>", format!("{tone:?}").to_lowercase(), escaped(text)),

@@ -8,12 +8,10 @@ use crate::review::{self, Entry, Kind, Repeats};
 use crate::text::{Line, Tone, printable};
 
 /// GitHub takes 65,536 characters. The rest is left for what a workflow adds.
-const LIMIT: usize = 64_000;
+pub const LIMIT: usize = 64_000;
 /// Room for the heading, the fences and the last line of one part.
 const FRAME: usize = 200;
 const WIDEST_LINE: usize = 1000;
-/// Diagnostics get no more than this, so that they cannot crowd out a delete.
-const FINDINGS_LIMIT: usize = LIMIT / 4;
 
 /// A heading and a code block, whose items are kept or dropped whole.
 struct Part {
@@ -36,21 +34,27 @@ enum Level {
 
 /// As much detail as fits. If not even the names do, the least dangerous changes are the ones left out.
 pub fn markdown(report: &Report) -> String {
-    let complete =
-        [Level::Full, Level::Brief].into_iter().map(|level| render(report, level)).find(|(_, fits)| *fits);
-    complete.unwrap_or_else(|| render(report, Level::Names)).0
+    within(report, LIMIT)
 }
 
-fn render(report: &Report, level: Level) -> (String, bool) {
+pub fn within(report: &Report, limit: usize) -> String {
+    let complete = [Level::Full, Level::Brief]
+        .into_iter()
+        .map(|level| render(report, level, limit))
+        .find(|(_, fits)| *fits);
+    complete.unwrap_or_else(|| render(report, Level::Names, limit)).0
+}
+
+fn render(report: &Report, level: Level, limit: usize) -> (String, bool) {
     let stack = Line::new(Tone::Plain, &report.stack).cut(200).to_string();
     let mut text =
         format!("### Preview of <code>{}</code>\n\n**{}**\n", escaped(&stack), review::conclusion(report));
     if level != Level::Full {
         text.push_str("\nShortened to fit a comment. `plumb preview --html FILE` shows everything.\n");
     }
-    let (parts, mut fits) = (parts(report, level), true);
+    let (parts, mut fits) = (parts(report, level, limit), true);
     for (index, part) in parts.iter().enumerate() {
-        let left = LIMIT.saturating_sub(text.len() + FRAME * (parts.len() - index));
+        let left = limit.saturating_sub(text.len() + FRAME * (parts.len() - index));
         let mut room = left.min(part.limit);
         let kept = part
             .items
@@ -63,7 +67,7 @@ fn render(report: &Report, level: Level) -> (String, bool) {
     (text, fits)
 }
 
-fn parts(report: &Report, level: Level) -> Vec<Part> {
+fn parts(report: &Report, level: Level, limit: usize) -> Vec<Part> {
     let detail = if level == Level::Full { Detail::Full } else { Detail::Brief };
     let part = |heading, is_open, items: Vec<String>| Part {
         heading,
@@ -71,14 +75,15 @@ fn parts(report: &Report, level: Level) -> Vec<Part> {
         language: "diff",
         size: items.len(),
         items,
-        limit: LIMIT,
+        limit,
     };
     let findings = super::findings(report).into_iter().map(|lines| {
         lines.iter().take(60).map(|line| fenced(line.clone())).chain(["\n".into()]).collect::<String>()
     });
     let mut parts = vec![Part {
         language: "text",
-        limit: FINDINGS_LIMIT,
+        // Diagnostics must not crowd out a delete.
+        limit: limit / 4,
         ..part("Errors and warnings", true, findings.collect())
     }];
     // An item is kept or dropped whole, so where room is short no item may stand for many.
@@ -143,7 +148,7 @@ fn diff_line(line: Line) -> String {
 }
 
 /// A line that cannot close the block that it is in: a fence has at most three spaces before it.
-fn fenced(line: Line) -> String {
+pub fn fenced(line: Line) -> String {
     let text = line.cut(WIDEST_LINE).to_string();
     format!("{}{text}\n", if text.trim_start().starts_with("```") { "    " } else { "" })
 }

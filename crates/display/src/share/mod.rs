@@ -3,6 +3,7 @@
 mod diagram;
 mod html;
 mod markdown;
+pub mod stacks;
 
 pub use self::html::html;
 pub use self::markdown::markdown;

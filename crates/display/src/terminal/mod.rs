@@ -54,6 +54,9 @@ pub struct Settings {
     pub event_log: Option<File>,
     /// The stack's config for the JSON forms, with its secrets masked.
     pub config: BTreeMap<String, String>,
+    /// In a run of many stacks, the name that starts each line of an update, and that each JSON event bears.
+    /// A preview's digest is then kept for [`Display::digest`].
+    pub stack: Option<String>,
 }
 
 /// Shows the runs of one command. It writes from a thread of its own, so a slow reader never holds up a step.
@@ -116,6 +119,11 @@ impl Display {
         self.ask(Message::Report).unwrap_or_else(|| Report::new(self.context.clone()))
     }
 
+    /// The JSON of the latest preview, if it was not printed.
+    pub fn digest(&self) -> Option<serde_json::Value> {
+        serde_json::from_str(&self.ask(Message::Digest)??).ok()
+    }
+
     /// Writes the latest preview again, as `--diff` would. Works during a pause.
     pub fn show_details(&self) {
         let report = self.report();
@@ -159,7 +167,11 @@ pub fn print_diagnostic(diagnostic: &Diagnostic, project_dir: Option<&Path>) {
 }
 
 fn print(lines: impl IntoIterator<Item = Line>) {
-    Screen::new(false).show(lines.into_iter().map(|line| (Stream::Stderr, line)), Vec::new());
+    print_to(Stream::Stderr, lines);
+}
+
+pub(crate) fn print_to(stream: Stream, lines: impl IntoIterator<Item = Line>) {
+    Screen::new(false).show(lines.into_iter().map(|line| (stream, line)), Vec::new());
 }
 
 /// Takes the live view off the screen for good, without waiting for anything. For a process that exits at once.

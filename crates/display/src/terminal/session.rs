@@ -15,6 +15,8 @@ use crate::context::Context;
 use crate::json::{self, Digest, EventLog};
 use crate::live;
 use crate::report::Report;
+use crate::stacks::with_stack;
+use crate::text::{Line, Tone};
 use crate::transcript::Transcript;
 
 /// The time between frames of the live view.
@@ -29,6 +31,7 @@ pub enum Message {
     Pause(Sender<()>),
     Resume,
     Report(Sender<Report>),
+    Digest(Sender<Option<String>>),
     Close(Sender<()>),
 }
 
@@ -44,6 +47,8 @@ pub struct Session {
     /// The stream that takes all lines, if they are not to keep their own.
     sole_stream: Option<Stream>,
     config: BTreeMap<String, String>,
+    stack: Option<String>,
+    digest: Option<String>,
     screen: Screen,
     transcript: Transcript,
     outlet: Outlet,
@@ -59,7 +64,7 @@ fn timestamp() -> u64 {
 
 impl Session {
     pub fn new(settings: Settings, context: Context) -> Self {
-        let Settings { format, config, .. } = settings;
+        let Settings { format, config, stack, .. } = settings;
         let screen = Screen::new(settings.live && format == Format::Text);
         Self {
             format,
@@ -74,6 +79,8 @@ impl Session {
             stdout_log: EventLog::new(config.clone()),
             file_log: settings.event_log.map(|file| (EventLog::new(config.clone()), file)),
             config,
+            stack,
+            digest: None,
             began: Instant::now(),
             last_frame: Instant::now(),
         }
@@ -100,6 +107,7 @@ impl Session {
                 }
                 Ok(Message::Resume) => pauses = pauses.saturating_sub(1),
                 Ok(Message::Report(reply)) => drop(reply.send(self.transcript.report.clone())),
+                Ok(Message::Digest(reply)) => drop(reply.send(self.digest.clone())),
                 Ok(Message::Close(done)) => {
                     held.drain(..).for_each(|(event, at)| self.observe(&event, at));
                     self.close();
@@ -136,9 +144,11 @@ impl Session {
         match &mut self.outlet {
             Outlet::Text => return self.transcript.observe(event, at.saturating_duration_since(self.began)),
             Outlet::Digest(digest) => digest.observe(event, context),
-            Outlet::Events => {
-                self.stdout_log.observe(event, timestamp(), context).into_iter().for_each(print)
-            }
+            Outlet::Events => self
+                .stdout_log
+                .observe(event, timestamp(), context)
+                .into_iter()
+                .for_each(|line| print(with_stack(line, self.stack.as_deref()))),
         }
         self.transcript.report.observe(event);
         if matches!(event, Event::Finished(_)) {
@@ -148,7 +158,8 @@ impl Session {
 
     fn end_run(&mut self) {
         if let Outlet::Digest(digest) = std::mem::replace(&mut self.outlet, Outlet::Text) {
-            print(digest.finish(&self.transcript.report, &self.config));
+            let digest = digest.finish(&self.transcript.report, &self.config);
+            if self.stack.is_some() { self.digest = Some(digest) } else { print(digest) }
         }
     }
 
@@ -157,7 +168,13 @@ impl Session {
         let progress = &self.transcript.progress;
         let is_drawn = with_frame && self.screen.is_live;
         let frame = if is_drawn { live::frame(progress, now, Screen::size()) } else { Vec::new() };
-        let lines = self.transcript.take(now).into_iter();
+        // Updates run side by side, and previews are shown one after another.
+        let stack = self.stack.as_ref().filter(|_| !self.transcript.report.preview);
+        let lines = self.transcript.take(now).into_iter().filter_map(|(to, line)| match stack {
+            Some(_) if line.is_empty() => None,
+            Some(stack) => Some((to, Line::new(Tone::Faint, format!("{stack} | ")).then(line))),
+            None => Some((to, line)),
+        });
         self.screen.show(lines.map(|(to, line)| (self.sole_stream.unwrap_or(to), line)), frame);
         self.last_frame = Instant::now();
     }
@@ -166,10 +183,10 @@ impl Session {
         self.transcript.release_held();
         self.write(false);
         self.end_run();
-        if self.format == Format::Summary {
+        if self.format == Format::Summary && self.stack.is_none() {
             json::summary(&self.transcript.report).into_iter().for_each(print);
         }
-        self.stdout_log.close(timestamp()).into_iter().for_each(print);
+        self.stdout_log.close(timestamp()).filter(|_| self.stack.is_none()).into_iter().for_each(print);
         if let Some((log, file)) = &mut self.file_log
             && let Some(line) = log.close(timestamp())
         {
