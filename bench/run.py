@@ -8,13 +8,14 @@ import statistics
 import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import programs
 from harness import Engine, Sample, project, tools
 from report import Results, figure, print_table, spread
-from servers import slow_s3
+from servers import pulumi_cloud, slow_s3
 
 CREATE = "up --yes --skip-preview"
 UP = "up --yes"
@@ -68,6 +69,18 @@ def table(plan: Plan) -> None:
 def s3(plan: Plan) -> None:
     with slow_s3() as new_backend:
         compare(plan, "S3 with 50 ms of latency", lambda _: new_backend())
+
+
+def service(plan: Plan) -> None:
+    """Pulumi 3.125 does not take the journal, so it has the same work in both tables."""
+    with ExitStack() as servers:
+        title = "the stand-in for Pulumi Cloud"
+        compare(
+            plan, f"{title}, journal offered", lambda _: servers.enter_context(pulumi_cloud(journal=True))
+        )
+        compare(
+            plan, f"{title}, checkpoints only", lambda _: servers.enter_context(pulumi_cloud(journal=False))
+        )
 
 
 # By phase: each run of the engine in it, as whether the program runs and what the provider is asked.
@@ -179,7 +192,7 @@ def guards(plan: Plan) -> None:
     results.print(f"{plan.resources:,} resources, Python", ["wall", "cpu"])
 
 
-CASES = {case.__name__: case for case in (table, limit, growth, startup, s3, guards)}
+CASES = {case.__name__: case for case in (table, limit, growth, startup, s3, service, guards)}
 
 
 def main() -> None:
@@ -197,7 +210,12 @@ def main() -> None:
         default=["durable", "off"],
         help="Pulumi's checkpoints",
     )
-    add("--resources", type=int, default=1000, help="the stack's size for table, limit, s3 and guards")
+    add(
+        "--resources",
+        type=int,
+        default=1000,
+        help="the stack's size for table, limit, s3, service and guards",
+    )
     add("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000], help="the sizes for growth")
     add(
         "--shapes",

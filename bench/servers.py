@@ -1,9 +1,11 @@
 """The servers that benchmarks start on loopback. Each gives the environment that leads to it."""
 
 import itertools
+import json
 import os
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 import urllib.request
@@ -68,6 +70,17 @@ def moto() -> Iterator[dict[str, str]]:
 
 
 @contextmanager
+def pulumi_cloud(journal: bool) -> Iterator[dict[str, str]]:
+    """A new stand-in for Pulumi Cloud. It offers its journal, or takes whole checkpoints only."""
+    command = [sys.executable, "-B", str(CHECKOUT / "tests/service/serve.py")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        url = server.stdout.readline().strip() if server.stdout else ""
+        options = json.dumps({"journal": journal, "verify": False}).encode()
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/control", options).close()
+        yield {"PULUMI_BACKEND_URL": url, "PULUMI_API": url, "PULUMI_ACCESS_TOKEN": "token-of-ada"}
+
+
+@contextmanager
 def slow_s3() -> Iterator[Callable[[], Mapping[str, str]]]:
     """MinIO, as far away as a real S3. Gives a function that makes the environment for a new, empty backend."""
     with ExitStack() as stack:
@@ -95,7 +108,9 @@ def slow_s3() -> Iterator[Callable[[], Mapping[str, str]]]:
         stack.callback(minio.kill)
         wait_for(f"http://127.0.0.1:{port}/minio/health/cluster")
         # The proxy prints its port, and ends when its input closes.
-        delay = f"cargo run --quiet -p plumb-teststores --example latency-proxy -- {port} {LATENCY_MS}".split()
+        delay = (
+            f"cargo run --quiet -p plumb-teststores --example latency-proxy -- {port} {LATENCY_MS}".split()
+        )
         proxy = stack.enter_context(
             subprocess.Popen(delay, cwd=CHECKOUT, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         )

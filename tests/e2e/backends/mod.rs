@@ -1,6 +1,7 @@
 //! The binary on shared backends, beside Pulumi itself where Pulumi 3.125 has the backend.
 
 mod identities;
+mod service;
 
 use plumb_testkit::tools;
 use plumb_teststores::{Fault, Kind, Place};
