@@ -181,7 +181,9 @@ impl Provider for Kubernetes {
         if skipped && !request.old_inputs.is_empty() {
             return Ok(Checked { inputs: request.old_inputs.clone(), failures: Vec::new() });
         }
-        self.lifecycle(request.urn, request.inputs)?.check(request).await
+        let mut checked = self.lifecycle(request.urn, request.inputs)?.check(request).await?;
+        session.helm.derived.conceal(&session.events, request.urn, &mut checked.inputs);
+        Ok(checked)
     }
 
     async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
@@ -229,6 +231,10 @@ impl Provider for Kubernetes {
 
     fn as_declared(&self, urn: &Urn, stored: &Properties, declared: &Properties) -> Option<Properties> {
         Some(ignore::as_declared(&Type::of(urn, stored).ok()?.kind, stored, declared))
+    }
+
+    fn is_taken_over(&self, _: &Urn, old: Stored<'_>) -> bool {
+        self.session.get().is_some_and(|session| session.helm.wanted.is_handed_over(old))
     }
 
     async fn invoke(&self, token: &str, arguments: &Properties) -> ProviderResult<Option<Properties>> {

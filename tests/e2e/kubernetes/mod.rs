@@ -1,5 +1,6 @@
 //! The Kubernetes provider, against a real control plane that the tests share. `playground/node.py` plays the node.
 
+mod charts;
 mod changes;
 mod clusters;
 mod connection;

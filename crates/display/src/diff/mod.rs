@@ -66,6 +66,10 @@ impl Paths {
     }
 }
 
+fn is_kubernetes(step: &Step) -> bool {
+    package_of(step.urn.type_token()) == "kubernetes"
+}
+
 /// The paths that the provider says have changed, and those of them that force a replacement.
 fn reported(step: &Step, sides: &Concealed) -> (Paths, Paths) {
     let detailed = || step.diff.detailed.iter().flatten();
@@ -91,7 +95,10 @@ pub fn of_inputs(step: &Step, unrefreshed: Option<&Resource>, context: &Context)
         // The provider knows best which differences matter.
         let matters = match reported.0.is_empty() {
             true => !walk::is_internal(key),
-            false => reported.touches(&PropertyPath::root(key)),
+            // A dynamic resource's code is among its internal keys. The Kubernetes provider's are only its notes.
+            false => {
+                reported.touches(&PropertyPath::root(key)) && !(walk::is_internal(key) && is_kubernetes(step))
+            }
         };
         if matters {
             walker.compare(&Place::default().key(key), old, new);
@@ -124,7 +131,7 @@ pub fn of_outputs(step: &Step, context: &Context) -> Vec<Change> {
     let sides = Concealed::of(step, context.options.show_secrets);
     let mut walker = Walker::new(context, &sides.hidden);
     walker.fields(&Place::default(), &sides.old.outputs, &sides.new.outputs);
-    if package_of(step.urn.type_token()) == "kubernetes" {
+    if is_kubernetes(step) {
         let bookkeeping = KUBERNETES_BOOKKEEPING.map(PropertyPath::parse_or_key);
         walker.changes.retain(|change| !bookkeeping.iter().any(|path| path.covers(&change.path)));
         // The status follows from the edit, which is what the reader looks for.

@@ -244,7 +244,7 @@ fn hash_tree(path: &Path, hash: &mut Sha256) -> io::Result<()> {
     Ok(())
 }
 
-fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub(super) fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths =
         fs_err::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.sort();

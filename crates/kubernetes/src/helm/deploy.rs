@@ -3,19 +3,25 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use plumb_core::{Diagnostic, Properties};
+use futures::future::try_join_all;
+use plumb_core::{Diagnostic, Properties, Value};
 use plumb_engine::ProviderError;
 use plumb_engine::provider::{Effect, ObjectState, ProviderResult};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 use tokio::time::sleep;
 
 use super::chart::Source;
+use super::holders::{Found, Rights, is_resource};
+use super::inspect::SECRET_PLACES;
 use super::release::Releases;
 use super::release_inputs::DEFAULT_TIMEOUT;
 use super::release_store::{OWNER_LABEL, REVISION_LABEL, Record, Store};
+use super::template::Template;
 use super::{Invocation, is_version_3, values};
+use crate::codes;
 use crate::manifests::arguments::Arguments;
+use crate::manifests::flatten;
 use crate::objects::{Explainer, not_ready};
 use crate::program::scratch_failed;
 use crate::rules::names::{Id, Kind};
@@ -34,19 +40,29 @@ impl<'a> Releases<'a> {
         before: Option<Record>,
         timeout: Option<Duration>,
     ) -> ProviderResult<ObjectState> {
-        if let Some(before) = &before {
-            store.close_interrupted(before).await?;
-        }
         let (given, next) = (Arguments(inputs), before.as_ref().map_or(0, Record::revision) + 1);
-        let chart = Source::of(self.session, given).await?.fetch(self.session).await?;
-        let values = values::gather(self.session, given).await?.to_revealed_json().to_string();
+        let template = self.template(store, given, before.as_ref()).await?;
+        let (chart, values) = (&template.chart, template.values.to_revealed_json().to_string());
         if given.flag("lint") {
             Invocation::new(self.session, &["lint", "--values=-"])
                 .operand(&chart.path)
                 .run(values.as_bytes())
                 .await?;
         }
+        let inherited = self.inheritance(store, given, before.as_ref()).await?;
+        if let Some(before) = &before {
+            store.close_interrupted(before).await?;
+            if !self.takes_any(given) {
+                self.give_up(store, before, is_resource).await?;
+            }
+        }
+        let unclaimed = inherited.iter().filter(|found| !store.has_claimed(&found.live));
+        try_join_all(unclaimed.map(|found| store.claim(found))).await?;
+        // To undo a failed install, Helm deletes its objects, also those that were there before.
+        let atomic = given.flag("atomic") && inherited.is_empty();
         let helm = self.deployment(store, given, before.is_some(), timeout).await?;
+        let helm = helm
+            .flag(if is_version_3(self.session).await? { "atomic" } else { "rollback-on-failure" }, atomic);
         let (helm, _plugins) = self.post_rendering(helm, given.text("postrender")).await?;
         let labels =
             format!("{OWNER_LABEL}={},{REVISION_LABEL}={next}", given.text(MARKER).unwrap_or_default());
@@ -59,7 +75,14 @@ impl<'a> Releases<'a> {
         let in_doubt = |diagnostic| ProviderError { effect: Effect::Unknown, diagnostic };
         let record = store.newest().await.map_err(in_doubt)?;
         match (outcome, record) {
-            (Ok(_), Some(record)) => Ok(self.state(store, &record, inputs)),
+            (Ok(_), Some(record)) => {
+                let mut state = self.state(store, &record, inputs);
+                if template.values.contains_secret() {
+                    let places = store.secret_places(&template.trace(record.objects).await);
+                    state.outputs.insert(SECRET_PLACES.into(), places);
+                }
+                Ok(state)
+            }
             (Ok(_), None) => Err(ProviderError::refused(format!(
                 "the release {} is gone right after its install",
                 store.id
@@ -75,6 +98,79 @@ impl<'a> Releases<'a> {
             }
             (Err(error), _) => Err(causes.iter().fold(error, Diagnostic::note).into()),
         }
+    }
+
+    /// The chart as an install, or an upgrade from `before`, would render it.
+    pub(super) async fn template<'t>(
+        &'t self,
+        store: &'t Store<'_>,
+        given: Arguments<'t>,
+        before: Option<&Record>,
+    ) -> Result<Template<'t>, Diagnostic> {
+        let chart = Source::of(self.session, given).await?.fetch(self.session).await?;
+        let mut values = values::gather(self.session, given, self.nulls(given.0)).await?;
+        if let Some(before) = before.filter(|_| reuses_values(given)) {
+            // Nothing says which of them were secret.
+            let newer = std::mem::replace(&mut values, Value::secret(before.values.clone()));
+            values::merge(&mut values, newer);
+        }
+        Ok(Template {
+            is_upgrade: before.is_some(),
+            post_renderer: given.text("postrender").into_iter().collect(),
+            ..Template::new(self.session, chart, &store.id.name, store.namespace(), values)
+        })
+    }
+
+    fn takes_any(&self, given: Arguments<'_>) -> bool {
+        given.flag("takeOwnership") || self.session.adopts(self.urn)
+    }
+
+    /// The objects that exist already and are to become the release's.
+    pub(super) async fn inheritance(
+        &self,
+        store: &Store<'_>,
+        given: Arguments<'_>,
+        before: Option<&Record>,
+    ) -> ProviderResult<Vec<Found>> {
+        let (to_any, predecessor) = (self.takes_any(given), self.predecessor());
+        if before.is_some() && !to_any {
+            return Ok(Vec::new());
+        }
+        let template = Template { definitions: true, ..self.template(store, given, before).await? };
+        let objects = match template.objects().await {
+            Ok(objects) => flatten(objects),
+            // It may need what its own `crds/` define. Helm then has the last word, and takes nothing from others.
+            Err(_) if !to_any && predecessor.is_none() => return Ok(Vec::new()),
+            Err(error) => return Err(error),
+        };
+        let rights = Rights { to_any, predecessor: predecessor.as_ref() };
+        let mut inherited = store.inheritance(&objects, rights).await.map_err(|mut error| {
+            if error.diagnostic.code == codes::NOT_OURS {
+                error.diagnostic.remedy =
+                    Some(format!("to take the chart's objects over in place, {}", self.how_to_adopt()));
+            }
+            error
+        })?;
+        inherited.retain(|found| before.is_none() || !store.has_claimed(&found.live));
+        Ok(inherited)
+    }
+
+    /// Strikes the objects that `is_lost` picks from Helm's record, so that Helm does not delete them.
+    pub(super) async fn give_up(
+        &self,
+        store: &Store<'_>,
+        record: &Record,
+        is_lost: impl Fn(&Json) -> bool,
+    ) -> ProviderResult<bool> {
+        let found = try_join_all(record.objects.iter().map(|object| store.find(object))).await?;
+        let (lost, own): (Vec<_>, Vec<_>) = (record.objects.iter().zip(found))
+            .partition(|(_, found)| found.as_ref().is_some_and(|found| is_lost(&found.live)));
+        let Some((first, _)) = lost.first() else { return Ok(record.has_shed) };
+        store.keep_only(record, own.iter().map(|(object, _)| *object)).await?;
+        let others = if lost.len() > 1 { format!(" and {} more", lost.len() - 1) } else { String::new() };
+        let message = format!("the release leaves {}{others} to a new holder", store.label(first));
+        self.session.events.report(Diagnostic::info(codes::NOTICE, message).on(self.urn));
+        Ok(true)
     }
 
     async fn deployment(
@@ -94,14 +190,13 @@ impl<'a> Releases<'a> {
         let helm = store.helm(&[if upgrade { "upgrade" } else { "install" }, "--values=-"])?;
         let helm = (waiting(helm, given, timeout, old_helm)
             .flag("wait-for-jobs", waits && given.flag("waitForJobs")))
-        .flag(if old_helm { "atomic" } else { "rollback-on-failure" }, given.flag("atomic"))
         // Helm 3 applied on the client, and so never met a conflict with an edit by hand.
         .flag("server-side=false", !old_helm)
         .flag("no-hooks", given.flag("disableWebhooks"))
         .flag("disable-openapi-validation", given.flag("disableOpenapiValidation"))
         .flag("render-subchart-notes", given.flag("renderSubchartNotes"))
         .flag("skip-crds", given.flag("skipCrds"))
-        .flag("take-ownership", given.flag("takeOwnership"))
+        .flag("take-ownership", !old_helm && self.takes_any(given))
         .option("description", given.text("description"));
         if !upgrade {
             return Ok(helm
@@ -112,14 +207,7 @@ impl<'a> Releases<'a> {
             .flag(if old_helm { "force" } else { "force-replace" }, given.flag("forceUpdate"))
             .flag("cleanup-on-fail", given.flag("cleanupOnFail"))
             // Given no values, Helm would keep the old ones.
-            .flag(
-                if given.flag("reuseValues") && !given.flag("resetValues") {
-                    "reuse-values"
-                } else {
-                    "reset-values"
-                },
-                true,
-            )
+            .flag(if reuses_values(given) { "reuse-values" } else { "reset-values" }, true)
             .option("history-max", Some(given.number("maxHistory").unwrap_or_default())))
     }
 
@@ -170,6 +258,10 @@ impl<'a> Releases<'a> {
             sleep(TICK).await;
         }
     }
+}
+
+fn reuses_values(given: Arguments<'_>) -> bool {
+    given.flag("reuseValues") && !given.flag("resetValues")
 }
 
 async fn causes_in(store: &Store<'_>, record: &Record, explainer: &mut Explainer<'_>) -> Vec<String> {

@@ -1,12 +1,16 @@
 //! Charts and releases, through the real `helm`.
 
 mod chart;
+pub mod components;
 mod deploy;
+pub mod holders;
+mod inspect;
+mod parts;
 pub mod release;
 mod release_inputs;
 mod release_store;
-pub mod template;
-pub mod values;
+mod template;
+mod values;
 
 use std::ffi::{OsStr, OsString};
 use std::sync::Arc;
@@ -18,24 +22,37 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use self::chart::{Chart, Source};
+use self::holders::Wanted;
 use crate::cluster::Memo;
 use crate::codes;
+use crate::manifests::secrecy::Derived;
 use crate::program::{self, PrivateFile};
 use crate::session::Session;
 
 /// Each `helm` takes some tens of megabytes.
 const MOST_AT_ONCE: usize = 8;
 
-/// What is worth keeping between runs of `helm`.
+/// The annotation by which a chart asks, with `keep`, that an object outlive it.
+pub const POLICY: &str = "helm.sh/resource-policy";
+
+/// What a run learns of its charts and releases.
 pub struct Helm {
     is_version_3: OnceCell<bool>,
     charts: Memo<Source, Arc<Chart>>,
     slots: Semaphore,
+    pub wanted: Wanted,
+    pub derived: Derived,
 }
 
 impl Default for Helm {
     fn default() -> Self {
-        Self { is_version_3: OnceCell::new(), charts: Memo::default(), slots: Semaphore::new(MOST_AT_ONCE) }
+        Self {
+            is_version_3: OnceCell::new(),
+            charts: Memo::default(),
+            slots: Semaphore::new(MOST_AT_ONCE),
+            wanted: Wanted::default(),
+            derived: Derived::default(),
+        }
     }
 }
 

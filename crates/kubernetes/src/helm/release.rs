@@ -1,9 +1,10 @@
 //! `helm.v3.Release`: a real Helm release.
 
 use async_trait::async_trait;
-use plumb_core::diff::Diff;
+use plumb_core::diagnostic::shell_word;
+use plumb_core::diff::{Diff, PARTS};
 use plumb_core::value::{contains_unknown, inherit_secrecy};
-use plumb_core::{Diagnostic, Properties, PropertyPath, Urn, Value};
+use plumb_core::{Diagnostic, Properties, PropertyPath, Role, Urn, Value};
 use plumb_engine::provider::{
     CheckRequest, Checked, CreateRequest, DeleteRequest, DiffRequest, ObjectState, ProviderResult,
     ReadRequest, Search, Stored, UpdateRequest,
@@ -12,13 +13,15 @@ use serde_json::{Value as Json, json};
 
 use super::chart::Source;
 use super::deploy::waiting;
+use super::inspect::SECRET_PLACES;
+use super::is_version_3;
 pub use super::release_inputs::keys as input_keys;
 use super::release_inputs::{self, DIGEST};
 use super::release_store::{OWNER_LABEL, Record, Store};
-use super::{is_version_3, values};
+use super::values::{self, Nulls};
 use crate::codes;
 use crate::manifests::arguments::Arguments;
-use crate::objects::{echo, impostor, out_of_reach, unread};
+use crate::objects::{echo, impostor, not_ready, out_of_reach, unread};
 use crate::provider::Lifecycle;
 use crate::rules::inputs::{self, has};
 use crate::rules::is_zero;
@@ -39,19 +42,74 @@ pub struct Releases<'a> {
 }
 
 impl<'a> Releases<'a> {
-    fn store_for(&self, inputs: &Properties) -> Result<Store<'a>, Diagnostic> {
+    pub(super) fn store_for(&self, inputs: &Properties) -> Result<Store<'a>, Diagnostic> {
         let inputs = Arguments(inputs);
         self.store_at(&format!("{}/{}", inputs.required("namespace")?, inputs.required("name")?))
     }
 
     fn store_at(&self, id: &str) -> Result<Store<'a>, Diagnostic> {
-        Ok(Store { session: self.session, id: Id::parse(id)? })
+        let mut id = Id::parse(id)?;
+        id.namespace.get_or_insert_with(|| self.session.namespace_for(self.urn).unwrap_or("default").into());
+        Ok(Store { session: self.session, id })
+    }
+
+    /// Pulumi's provider dropped nulls before 4.30, and a release that it made has the chart's own values there.
+    pub(super) fn nulls(&self, inputs: &Properties) -> Nulls {
+        let drops = self.session.is_before(4, 30) && !Arguments(inputs).flag("allowNullValues");
+        if drops { Nulls::Dropped } else { Nulls::Clear }
+    }
+
+    /// The release that the state has for this resource, which a create replaces.
+    pub(super) fn predecessor(&self) -> Option<Id> {
+        let state = self.session.monitor()?.old_state();
+        let old = state.iter().rfind(|old| old.urn == *self.urn && old.role == Role::Managed)?;
+        Id::parse(old.id_str()).ok()
+    }
+
+    /// What a create finds under its name, if it may go on from there.
+    pub(super) async fn adoptable(
+        &self,
+        store: &Store<'_>,
+        inputs: &Properties,
+        preview: bool,
+    ) -> Result<Option<Record>, Diagnostic> {
+        let id = &store.id;
+        // A preview has not deleted the release that makes way.
+        if preview && self.predecessor().as_ref() == Some(id) {
+            return Ok(None);
+        }
+        let before = store.newest().await?;
+        if before.is_some() && !self.session.adopts(self.urn) && !self.is_ours(store, inputs).await? {
+            let remedy = format!(
+                "to manage it as it is, give the resource the option `import: \"{id}\"`; to upgrade it, {}",
+                self.how_to_adopt()
+            );
+            return Err(
+                Diagnostic::error(codes::NOT_OURS, format!("the release {id} already exists")).remedy(remedy)
+            );
+        }
+        Ok(before)
+    }
+
+    pub(super) fn how_to_adopt(&self) -> String {
+        format!("run `plumb up --adopt {}`", shell_word(self.urn.name()))
     }
 
     async fn reach(&self, old: Stored<'_>) -> ProviderResult<Reach<'a>> {
-        self.session
-            .reach(old.outputs, async { Ok(self.is_ours(&self.store_at(old.id)?, old.inputs).await?) })
-            .await
+        self.session.reach(old.outputs, async { Ok(self.is_here(old).await?) }).await
+    }
+
+    /// A release that Pulumi made bears no marker. It is known by its stored revision: the chart and all the values.
+    async fn is_here(&self, old: Stored<'_>) -> Result<bool, Diagnostic> {
+        let (store, outputs) = (self.store_at(old.id)?, Arguments(old.outputs));
+        if let Some(marker) = outputs.text(MARKED) {
+            return store.matches(&format!("{OWNER_LABEL}={marker}")).await;
+        }
+        let status = outputs.nested("status");
+        let Some(record) = store.at(status.number("revision")).await? else { return Ok(false) };
+        let values = outputs.value("values").cloned().unwrap_or_else(|| Properties::new().into());
+        Ok(["chart", "version"].iter().all(|key| status.text(key) == record.metadata[key].as_str())
+            && (outputs.flag("reuseValues") || values.same_content(&record.values.into())))
     }
 
     pub(super) async fn is_ours(&self, store: &Store<'_>, inputs: &Properties) -> Result<bool, Diagnostic> {
@@ -76,11 +134,7 @@ impl<'a> Releases<'a> {
         ]);
         outputs.extend(inputs.get(MARKER).map(|marker| (MARKED.into(), marker.clone())));
         self.session.cluster().inspect(|cluster| cluster.identity.record(&mut outputs));
-        ObjectState {
-            id: format!("{}/{}", store.namespace(), store.id.name),
-            outputs,
-            ..ObjectState::default()
-        }
+        ObjectState { id: store.id.to_string(), outputs, ..ObjectState::default() }
     }
 
     /// The inputs that would give the release as it is now.
@@ -90,9 +144,7 @@ impl<'a> Releases<'a> {
             inputs = state::properties(
                 json!({ "chart": record.metadata["chart"], "name": store.id.name, "namespace": store.namespace() }),
             );
-        } else if Arguments(known.outputs).nested("status").number("revision")
-            == Some(record.revision() as f64)
-        {
+        } else if record.is_stored_in(known.outputs) {
             return inputs;
         }
         inputs.insert("version".into(), record.metadata["version"].clone().into());
@@ -129,14 +181,24 @@ impl Lifecycle for Releases<'_> {
             );
         }
         if !has(&inputs, "namespace") {
-            let old = Arguments(request.old_inputs).text("namespace");
-            inputs
-                .insert("namespace".into(), session.default_namespace().or(old).unwrap_or("default").into());
+            let namespace = match Arguments(request.old_inputs).text("namespace") {
+                None => session.namespace_for(self.urn),
+                kept => session.namespace_keeping(kept),
+            };
+            namespace.inspect(|namespace| session.explain_namespace(namespace));
+            inputs.insert("namespace".into(), namespace.unwrap_or("default").into());
+        }
+        if let Ok(store) = self.store_for(&inputs) {
+            session.helm.wanted.add_release(store.id);
+        }
+        if given.flag("verify") && !has(&inputs, "keyring") {
+            let keyring = session.environment.get("HOME").map(|home| format!("{home}/.gnupg/pubring.gpg"));
+            inputs.extend(keyring.map(|path| ("keyring".into(), path.into())));
         }
         let is_known =
             |keys: &[&str]| !keys.iter().filter_map(|key| given.value(key)).any(Value::contains_unknown);
         let values = if is_known(&["valueYamlFiles"]) {
-            values::gather(session, given).await?
+            values::gather(session, given, self.nulls(given.0)).await?
         } else {
             Value::Unknown
         };
@@ -155,27 +217,29 @@ impl Lifecycle for Releases<'_> {
 
     async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
         self.reach(request.old).await?;
-        let diff = release_inputs::diff(request);
+        let mut diff = release_inputs::diff(request, self.nulls(request.inputs));
+        diff.delete_before_replace =
+            self.store_for(request.inputs).is_ok_and(|new| new.id.to_string() == request.old.id);
         // Helm does not record where a chart came from, so an import cannot know it.
         let imported = !request.old.inputs.contains_key(MARKER) && request.old.outputs.contains_key(IMPORTED);
         let origin = ["chart", "repositoryOpts"].map(PropertyPath::root);
         Ok(if imported { diff.without(&origin) } else { diff })
     }
 
+    async fn rehearse(&self, request: DiffRequest<'_>) -> ProviderResult<()> {
+        if self.session.cluster().is_some() && !contains_unknown(request.inputs) {
+            let store = self.store_for(request.inputs)?;
+            self.template(&store, Arguments(request.inputs), None).await?.objects().await?;
+        }
+        Ok(())
+    }
+
     async fn create(&self, request: CreateRequest<'_>) -> ProviderResult<ObjectState> {
         if request.preview {
-            return Ok(echo(request.inputs));
+            return self.preview(request.inputs, None).await;
         }
         let store = self.store_for(request.inputs)?;
-        let before = store.newest().await?;
-        if before.is_some() && !self.is_ours(&store, request.inputs).await? {
-            let id = &store.id;
-            return Err(Diagnostic::error(codes::NOT_OURS, format!("the release {id} already exists"))
-                .remedy(format!(
-                    "to manage it, give the resource the option `import: \"{id}\"`; or use another name"
-                ))
-                .into());
-        }
+        let before = self.adoptable(&store, request.inputs, false).await?;
         self.deploy(&store, request.inputs, before, request.timeout).await
     }
 
@@ -196,11 +260,20 @@ impl Lifecycle for Releases<'_> {
         state.outputs.remove(MARKED);
         state.outputs.extend(request.known.outputs.get(MARKED).map(|marker| (MARKED.into(), marker.clone())));
         state.outputs.extend(request.known.inputs.is_empty().then(|| (IMPORTED.into(), true.into())));
+        let places =
+            request.known.outputs.get(SECRET_PLACES).filter(|_| record.is_stored_in(request.known.outputs));
+        state.outputs.extend(places.map(|places| (SECRET_PLACES.into(), places.clone())));
+        // An import or a `.get()` takes the release as it is.
+        if request.known.outputs.contains_key("status") && record.status() == "deployed" {
+            let drift = store.drift(&store.deployed(&record, request.known)).await?;
+            state.outputs.extend((!drift.is_empty()).then(|| (PARTS.into(), drift.into())));
+        }
         Ok(Some(ObjectState { inputs: Some(inputs), ..state }))
     }
 
     async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState> {
         match self.reach(request.old).await? {
+            Reach::In(_) if request.preview => self.preview(request.inputs, Some(request.old)).await,
             _ if request.preview => Ok(echo(request.inputs)),
             Reach::In(_) => {
                 let store = self.store_at(request.old.id)?;
@@ -208,7 +281,13 @@ impl Lifecycle for Releases<'_> {
                 if before.is_some() && self.is_impostor(&store, request.old).await? {
                     return Err(impostor(request.old.id).into());
                 }
-                self.deploy(&store, request.inputs, before, request.timeout).await
+                let state = self.deploy(&store, request.inputs, before, request.timeout).await?;
+                if request.old.outputs.contains_key(PARTS) {
+                    store.undo_edits().await.map_err(|error| {
+                        not_ready(state.clone(), error.diagnostic.message.clone(), Vec::new())
+                    })?;
+                }
+                Ok(state)
             }
             _ => Err(out_of_reach().into()),
         }
@@ -221,14 +300,14 @@ impl Lifecycle for Releases<'_> {
             Reach::Forget => return Ok(()),
         }
         let (store, given) = (self.store_at(request.old.id)?, Arguments(request.old.inputs));
+        let Some(record) = store.newest().await? else { return Ok(()) };
         if self.is_impostor(&store, request.old).await? {
-            if store.newest().await?.is_some() {
-                self.session.notice(self.urn, format!("{}, and is left alone", impostor(request.old.id)));
-            }
+            self.session.notice(self.urn, format!("{}, and is left alone", impostor(request.old.id)));
             return Ok(());
         }
-        let helm =
-            store.helm(&["uninstall", "--ignore-not-found"])?.flag("no-hooks", given.flag("disableWebhooks"));
+        // The hooks of an uninstall may wipe the data of an application that lives on.
+        let lives_on = self.give_up(&store, &record, |live| store.must_leave(live)).await?;
+        let helm = store.helm(&["uninstall"])?.flag("no-hooks", lives_on || given.flag("disableWebhooks"));
         let helm = waiting(helm, given, request.timeout, is_version_3(self.session).await?);
         helm.operand(&store.id.name).run_at_once(&[]).await?;
         Ok(())

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use plumb_core::diff::{ChangeKind, Diff, changed_paths};
+use plumb_core::diff::{ChangeKind, Diff, PARTS, changed_paths};
 use plumb_core::guard::fields::nearest_spelling;
 use plumb_core::{Diagnostic, Properties, PropertyPath, Value};
 use plumb_engine::provider::DiffRequest;
 
+use super::values::Nulls;
 use crate::codes;
 use crate::manifests::arguments::Arguments;
 use crate::rules::diff::record;
@@ -19,9 +20,10 @@ pub const DEFAULT_TIMEOUT: f64 = 300.0;
 
 const FLAGS: &str = "allowNullValues atomic cleanupOnFail createNamespace dependencyUpdate devel disableCRDHooks \
     disableOpenapiValidation disableWebhooks forceUpdate lint recreatePods renderSubchartNotes replace resetValues \
-    reuseValues skipAwait skipCrds takeOwnership verify waitForJobs";
+    reuseValues skipAwait skipCrds verify waitForJobs";
 const TEXTS: &str = "chart description keyring name namespace postrender version";
-const OTHERS: &str = "maxHistory repositoryOpts timeout values";
+const OTHERS: &str = "maxHistory repositoryOpts takeOwnership timeout values";
+const REPOSITORY: [&str; 6] = ["caFile", "certFile", "keyFile", "password", "repo", "username"];
 /// The SDKs take these, but they are no part of the checked inputs.
 const DROPPED: &str = "checksum compat manifest resourceNames valueYamlFiles";
 
@@ -43,7 +45,8 @@ pub fn strays(inputs: &Properties) -> Vec<Diagnostic> {
     strays.map(explain).collect()
 }
 
-/// Pulumi's provider spells out every default, and would see a change in any that is missing.
+/// Pulumi's provider spells out every default, and would see a change in any that is missing. It would also see one
+/// in a `takeOwnership` that its version does not have.
 pub fn fill_defaults(inputs: &mut Properties) {
     inputs.retain(|key, value| !value.is_null() && !DROPPED.split(' ').any(|dropped| dropped == key));
     let timeout = if Arguments(inputs).flag("skipAwait") { 0.0 } else { DEFAULT_TIMEOUT };
@@ -54,9 +57,14 @@ pub fn fill_defaults(inputs: &mut Properties) {
     {
         inputs.entry(key.into()).or_insert(default);
     }
+    if let Some(Value::Object(repository)) = inputs.get_mut("repositoryOpts").map(Value::unwrapped_mut) {
+        for key in REPOSITORY {
+            repository.entry(key.into()).or_insert("".into());
+        }
+    }
 }
 
-pub fn diff(request: DiffRequest<'_>) -> Diff {
+pub fn diff(request: DiffRequest<'_>, nulls: Nulls) -> Diff {
     let (old, new) = (request.old.inputs, request.inputs);
     let [before, after] = [old, new].map(|inputs| {
         let mut inputs = inputs.clone();
@@ -67,6 +75,14 @@ pub fn diff(request: DiffRequest<'_>) -> Diff {
             repository.retain(|_, value| is_set(value));
         }
         inputs.retain(|key, value| key == "values" || is_set(value));
+        // The versions that drop nulls store an empty list as one.
+        if let Some(values) = inputs.get_mut("values").filter(|_| nulls == Nulls::Dropped) {
+            values.rewrite(&mut |value| {
+                if let Value::Object(fields) = value {
+                    fields.retain(|_, field| !field.is_null() && field.as_array() != Some(&[]));
+                }
+            });
+        }
         state::properties(state::revealed(&inputs))
     });
     let mut changes = changed_paths(&before, &after);
@@ -84,12 +100,10 @@ pub fn diff(request: DiffRequest<'_>) -> Diff {
         record(&mut detailed, [old, new], &path, kind, matches!(path.root_key(), Some("name" | "namespace")));
     }
     let mut diff = Diff::from_changes(detailed).without(&ignored);
+    let outputs = Arguments(request.old.outputs);
+    let has_drifted = outputs.value(PARTS).is_some() && !ignored.contains(&PropertyPath::root("manifest"));
     // Whatever interrupted or broke the release, an upgrade puts it right.
-    if Arguments(request.old.outputs)
-        .nested("status")
-        .text("status")
-        .is_some_and(|status| status != "deployed")
-    {
+    if has_drifted || outputs.nested("status").text("status").is_some_and(|status| status != "deployed") {
         diff.changed = Some(true);
     }
     diff
@@ -105,7 +119,7 @@ mod tests {
     fn changed(old: Properties, new: Properties) -> Vec<String> {
         let urn = Urn::new("dev", "app", None, "kubernetes:helm.sh/v3:Release", "a");
         let old = Stored { id: "a/a", inputs: &old, outputs: &Properties::new() };
-        diff(DiffRequest { urn: &urn, old, inputs: &new, ignore_changes: &[] }).keys
+        diff(DiffRequest { urn: &urn, old, inputs: &new, ignore_changes: &[] }, Nulls::Clear).keys
     }
 
     #[test]

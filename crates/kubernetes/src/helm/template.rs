@@ -1,139 +1,159 @@
-//! Renders a chart into objects, for `helm.v3.Chart` and `helm.v4.Chart`.
+//! Renders a chart into objects.
 
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
-use heck::ToLowerCamelCase;
-use plumb_core::{Diagnostic, Properties, Urn, Value};
+use plumb_core::{Diagnostic, Value};
 use plumb_engine::provider::ProviderResult;
 use serde_json::Value as Json;
+use tempfile::TempDir;
 
-use super::chart::{Chart, Source};
-use super::{Invocation, is_version_3, values};
-use crate::manifests::arguments::Arguments;
-use crate::manifests::yaml;
-use crate::rules::annotations::{self, HELM_HOOK};
-use crate::rules::names::Id;
-use crate::rules::{state, text};
+use super::chart::{Chart, entries};
+use super::{Invocation, is_version_3};
+use crate::manifests::secrecy::{self, Manifest};
+use crate::manifests::{flatten, yaml};
+use crate::program::{self, scratch_failed};
 use crate::session::{Session, Target};
-use crate::{codes, program};
 
-struct Template<'a> {
-    session: &'a Session,
-    chart: Arc<Chart>,
-    release: &'a str,
-    namespace: &'a str,
-    values: Value,
-    definitions: bool,
-    tests: bool,
+/// How Helm 4 says, after it has rendered a chart, that it could not install the objects as the cluster is now.
+const NOT_INSTALLABLE: [&str; 2] = ["unable to build kubernetes objects", "unable to continue with install"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hooks {
+    None,
+    AllButTests,
+    All,
 }
 
-/// Returns the objects, and the namespace for those that lack one.
-pub async fn for_v3(session: &Session, json_options: &str) -> ProviderResult<(Vec<Json>, Option<String>)> {
-    let parsed: Json = serde_json::from_str(json_options).map_err(|error| {
-        Diagnostic::error(codes::MANIFEST, format!("the chart's options are not JSON: {error}"))
-    })?;
-    // The SDKs spell these keys in different ways.
-    let respelt = |fields: &Properties| -> Properties {
-        fields.iter().map(|(key, value)| (key.to_lower_camel_case(), value.clone())).collect()
-    };
-    let options = respelt(&state::properties(parsed));
-    let options = Arguments(&options);
-    let mut fetch = respelt(options.nested("fetchOpts").0);
-    fetch.extend(options.value("version").map(|version| ("version".into(), version.clone())));
-    if let Some(name) = options.value("repo") {
-        fetch.entry("repo".into()).or_insert_with(|| name.clone());
-    }
-    let source = match options.text("path") {
-        Some(path) => Source { chart: path.into(), ..Source::default() },
-        None => {
-            Source::with(session, options.required("chart")?, Arguments(&fetch), Arguments(&fetch)).await?
-        }
-    };
-    let template = Template {
-        session,
-        chart: source.fetch(session).await?,
-        release: options.required("releaseName")?,
-        namespace: options.text("namespace").unwrap_or("default"),
-        values: values::gather(session, options).await?,
-        definitions: !options.flag("skipCrdRendering"),
-        tests: options.flag("includeTestHookResources"),
-    };
-    let rendered =
-        template.offline(options.text("kubeVersion"), options.texts("apiVersions").collect()).await?;
-    Ok((yaml::read(&rendered, "the rendered chart")?, options.text("namespace").map(Into::into)))
+/// What a chart is told of the cluster.
+#[derive(Clone, PartialEq)]
+pub enum View<'a> {
+    /// All of it: `lookup` finds its objects.
+    Live,
+    /// Only its version and its APIs. Those given here take the place of the real ones.
+    Capabilities { version: Option<&'a str>, apis: Vec<&'a str> },
 }
 
-pub async fn for_v4(
-    session: &Session,
-    urn: &Urn,
-    inputs: Arguments<'_>,
-    values: Value,
-) -> ProviderResult<Vec<Json>> {
-    let template = Template {
-        session,
-        chart: Source::of(session, inputs).await?.fetch(session).await?,
-        release: inputs.text("name").unwrap_or(urn.name()),
-        namespace: inputs.text("namespace").or(session.default_namespace()).unwrap_or("default"),
-        values,
-        definitions: !inputs.flag("skipCrds"),
-        tests: false,
-    };
-    let mut rendered = template.with_lookups(urn).await?;
-    let renderer = inputs.nested("postRenderer");
-    if let Some(command) = renderer.text("command") {
-        let mut command = session.environment.command(command);
-        command.args(renderer.texts("args"));
-        rendered = program::run(&mut command, rendered.as_bytes(), &session.stop).await?;
-    }
-    let keeps_hooks = inputs.flag("includeHooks") && matches!(session.target, Target::Folder(_));
-    let is_kept = |object: &Json| keeps_hooks || annotations::get(object, HELM_HOOK).is_none();
-    let (objects, hooks): (Vec<_>, Vec<_>) =
-        yaml::read(&rendered, "the rendered chart")?.into_iter().partition(is_kept);
-    if !hooks.is_empty() && !session.settings.quiet_hooks {
-        let names: Vec<_> =
-            hooks.iter().map(|hook| format!("{} {}", text(&hook["kind"]), Id::of(hook).name)).collect();
-        session.notice(
-            urn,
-            format!("only a `helm.v3.Release` runs hooks, so these are left out: {}", names.join(", ")),
-        );
-    }
-    Ok(objects)
+impl View<'_> {
+    pub const OFFLINE: Self = Self::Capabilities { version: None, apis: Vec::new() };
 }
 
-impl Template<'_> {
-    /// Lets the chart's `lookup` calls see the cluster.
-    async fn with_lookups(&self, urn: &Urn) -> ProviderResult<String> {
-        if matches!(self.session.target, Target::Folder(_)) {
-            return self.offline(None, Vec::new()).await;
+#[derive(Clone)]
+pub struct Template<'a> {
+    pub session: &'a Session,
+    pub chart: Arc<Chart>,
+    pub release: &'a str,
+    pub namespace: &'a str,
+    pub values: Value,
+    pub view: View<'a>,
+    /// With the objects in `crds/`.
+    pub definitions: bool,
+    pub hooks: Hooks,
+    pub is_upgrade: bool,
+    /// A program and its arguments, or nothing.
+    pub post_renderer: Vec<&'a str>,
+}
+
+impl<'a> Template<'a> {
+    pub fn new(
+        session: &'a Session,
+        chart: Arc<Chart>,
+        release: &'a str,
+        namespace: &'a str,
+        values: Value,
+    ) -> Self {
+        let view = if matches!(session.target, Target::Folder(_)) { View::OFFLINE } else { View::Live };
+        let (definitions, hooks, is_upgrade, post_renderer) = (false, Hooks::None, false, Vec::new());
+        Self {
+            session,
+            chart,
+            release,
+            namespace,
+            values,
+            view,
+            definitions,
+            hooks,
+            is_upgrade,
+            post_renderer,
         }
-        let helm = Invocation::in_cluster(self.session, &["template", "--dry-run=server"], self.namespace)?;
-        if is_version_3(self.session).await? {
-            return Ok(self.run(self.with_capabilities(helm, None, Vec::new()).await?).await?);
+    }
+
+    pub async fn objects(&self) -> ProviderResult<Vec<Json>> {
+        self.session.events.hide_secrets_of(&[(String::new(), self.values.clone())].into());
+        self.render(&self.values.to_revealed_json(), false).await
+    }
+
+    pub async fn manifests(&self) -> ProviderResult<Vec<Manifest>> {
+        Ok(self.trace(self.objects().await?).await)
+    }
+
+    /// Finds what is secret in `objects`, which this template gave. If the chart refuses other secrets, all is.
+    pub async fn trace(&self, objects: Vec<Json>) -> Vec<Manifest> {
+        let objects = flatten(objects);
+        if !self.values.contains_secret() {
+            return objects.into_iter().map(Manifest::from).collect();
         }
-        // Helm 4 also checks that it could install the objects, which is not what it is asked here.
-        match self.run(helm.flag("take-ownership", true).flag("disable-openapi-validation", true)).await {
-            Err(error) if error.message.contains("unable to build kubernetes objects") => {
-                self.session.notice(urn, "the chart has objects of kinds that the cluster lacks so far, so its `lookup` calls find nothing in this run");
-                self.offline(None, Vec::new()).await
+        let disguised = self.render(&secrecy::disguised(&self.values), true).await.unwrap_or_default();
+        secrecy::trace(objects, &flatten(disguised))
+    }
+
+    async fn render(&self, values: &Json, is_disguised: bool) -> ProviderResult<Vec<Json>> {
+        let (session, values) = (self.session, values.to_string());
+        let mut rendered = match self.helm(is_disguised).await?.run(values.as_bytes()).await {
+            // Told to write files, Helm renders with the same view and has nothing left to install.
+            Err(error) if NOT_INSTALLABLE.iter().any(|words| error.message.contains(words)) => {
+                let folder = memory_folder().map_err(scratch_failed)?;
+                let helm = self.helm(is_disguised).await?.option("output-dir", Some(folder.path().display()));
+                helm.run(values.as_bytes()).await?;
+                all_text(folder.path()).map_err(scratch_failed)?
             }
-            rendered => Ok(rendered?),
+            rendered => rendered?,
+        };
+        if let [command, arguments @ ..] = &self.post_renderer[..] {
+            let mut command = session.environment.command(command);
+            rendered = program::run(command.args(arguments), rendered.as_bytes(), &session.stop).await?;
         }
+        Ok(yaml::read(&rendered, "the rendered chart")?)
     }
 
-    async fn offline(&self, version: Option<&str>, apis: Vec<&str>) -> ProviderResult<String> {
-        let helm = Invocation::new(self.session, &["template"]).option("namespace", Some(self.namespace));
-        Ok(self.run(self.with_capabilities(helm, version, apis).await?).await?)
+    async fn helm(&self, is_disguised: bool) -> ProviderResult<Invocation<'a>> {
+        let (session, old_helm) = (self.session, is_version_3(self.session).await?);
+        let helm = match &self.view {
+            View::Capabilities { version, apis } => {
+                let helm = Invocation::new(session, &["template"]).option("namespace", Some(self.namespace));
+                self.with_capabilities(helm, *version, apis).await?
+            }
+            View::Live => {
+                let helm =
+                    Invocation::in_cluster(session, &["template", "--dry-run=server"], self.namespace)?;
+                match old_helm {
+                    true => self.with_capabilities(helm, None, &[]).await?,
+                    false => helm.flag("take-ownership", true).flag("disable-openapi-validation", true),
+                }
+            }
+        };
+        Ok(helm
+            .flag("include-crds", self.definitions)
+            .flag("no-hooks", self.hooks == Hooks::None)
+            .flag("skip-tests", self.hooks != Hooks::All)
+            .flag("is-upgrade", self.is_upgrade)
+            .flag("skip-schema-validation", is_disguised && !old_helm)
+            .option("values", Some("-"))
+            .operand(self.release)
+            .operand(&self.chart.path))
     }
 
-    /// What the program gives takes the place of what the cluster says.
-    async fn with_capabilities<'i>(
+    async fn with_capabilities(
         &self,
-        helm: Invocation<'i>,
+        helm: Invocation<'a>,
         version: Option<&str>,
-        apis: Vec<&str>,
-    ) -> ProviderResult<Invocation<'i>> {
+        apis: &[&str],
+    ) -> Result<Invocation<'a>, Diagnostic> {
         let found = match self.session.cluster() {
-            Some(cluster) => Some(cluster.discovery.capabilities().await?),
+            Some(cluster) => {
+                Some(cluster.discovery.capabilities().await.map_err(|error| error.diagnostic())?)
+            }
             None => None,
         };
         let served =
@@ -142,15 +162,19 @@ impl Template<'_> {
             helm.option("kube-version", version.or(found.as_ref().map(|found| found.version.as_str())));
         Ok(served.chain(apis.iter().copied()).fold(helm, |helm, api| helm.option("api-versions", Some(api))))
     }
+}
 
-    async fn run(&self, helm: Invocation<'_>) -> Result<String, Diagnostic> {
-        let helm = helm
-            .flag("include-crds", self.definitions)
-            .flag("skip-tests", !self.tests)
-            .option("values", Some("-"));
-        helm.operand(self.release)
-            .operand(&self.chart.path)
-            .run(self.values.to_revealed_json().to_string().as_bytes())
-            .await
+/// A folder that only its owner can enter and, where the system has such a place, that never reaches a disk.
+fn memory_folder() -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.tempdir_in("/dev/shm").or_else(|_| builder.tempdir())
+}
+
+fn all_text(path: &Path) -> io::Result<String> {
+    if path.is_dir() {
+        return entries(path)?.iter().map(|entry| all_text(entry)).collect();
     }
+    Ok(String::from_utf8_lossy(&fs_err::read(path)?).into_owned() + "\n")
 }

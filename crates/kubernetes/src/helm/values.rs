@@ -6,15 +6,29 @@ use crate::manifests::arguments::Arguments;
 use crate::manifests::sources;
 use crate::session::Session;
 
+/// What a null among the values does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Nulls {
+    /// It removes the chart's own value.
+    Clear,
+    Dropped,
+}
+
 /// `valueYamlFiles` in order and then `values`, with their secret marks. An asset among the values stands for its text.
-pub async fn gather(session: &Session, inputs: Arguments<'_>) -> Result<Value, Diagnostic> {
+pub async fn gather(session: &Session, inputs: Arguments<'_>, nulls: Nulls) -> Result<Value, Diagnostic> {
     let mut merged = Value::from(Properties::new());
+    let mut add = |mut layer: Value| {
+        if nulls == Nulls::Dropped {
+            drop_nulls(&mut layer);
+        }
+        merge(&mut merged, layer);
+    };
     for (index, file) in inputs.list("valueYamlFiles").iter().enumerate() {
         let is_secret = file.is_secret() || inputs.value("valueYamlFiles").is_some_and(Value::is_secret);
         for document in
             sources::parse(&sources::asset(session, file).await?, &format!("`valueYamlFiles[{index}]`"))?
         {
-            merge(&mut merged, if is_secret { Value::secret(document) } else { document.into() });
+            add(if is_secret { Value::secret(document) } else { document.into() });
         }
     }
     let Some(mut given) = inputs.value("values").cloned() else { return Ok(merged) };
@@ -28,12 +42,20 @@ pub async fn gather(session: &Session, inputs: Arguments<'_>) -> Result<Value, D
             *value = texts.pop().unwrap_or_default().into();
         }
     });
-    merge(&mut merged, given);
+    add(given);
     Ok(merged)
 }
 
+fn drop_nulls(values: &mut Value) {
+    values.rewrite(&mut |value| match value {
+        Value::Object(fields) => fields.retain(|_, field| !field.is_null()),
+        Value::Array(items) => items.retain(|item| !item.is_null()),
+        _ => {}
+    });
+}
+
 /// Maps are merged and all else is replaced. A null is kept: it removes one of the chart's own values.
-fn merge(base: &mut Value, mut over: Value) {
+pub fn merge(base: &mut Value, mut over: Value) {
     let is_secret = over.is_secret();
     match (base.unwrapped_mut(), over.unwrapped_mut()) {
         (Value::Object(fields), Value::Object(others)) => {

@@ -1,6 +1,7 @@
 //! The components that the provider fills: each registers one child for each object.
 
 use std::collections::HashMap;
+use std::mem::take;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, join_all};
@@ -12,14 +13,14 @@ use plumb_engine::{Monitor, ProviderError};
 use serde_json::Value as Json;
 
 use super::arguments::Arguments;
-use super::secrecy::Secrets;
+use super::secrecy::{self, Manifest};
 use super::{fill_namespaces, flatten, is_object, sources, yaml};
 use crate::codes;
-use crate::helm::{template, values};
+use crate::helm::{POLICY, components};
 use crate::rules::annotations::{self, SKIP_AWAIT};
 use crate::rules::inputs::object_at;
 use crate::rules::names::{Id, Kind};
-use crate::rules::{order, state};
+use crate::rules::order;
 use crate::session::{Session, Target};
 
 const CONFIG_FILE: &str = "kubernetes:yaml/v2:ConfigFile";
@@ -88,8 +89,9 @@ struct Component<'a> {
 
 impl Component<'_> {
     async fn fill(&self, monitor: &dyn Monitor) -> ProviderResult<Vec<Registered>> {
-        let mut secrets = Secrets::default();
-        let mut objects = flatten(self.documents(&mut secrets).await?);
+        let manifests = self.manifests().await?.into_iter();
+        let (mut objects, mut secrets): (Vec<_>, Vec<_>) =
+            manifests.map(|it| (it.object, it.secrets)).unzip();
         if let Some(position) =
             objects.iter().position(|object| !is_object(object) || Id::of(object).name.is_empty())
         {
@@ -102,14 +104,16 @@ impl Component<'_> {
                 .remedy("give every object all three")
                 .into());
         }
-        if let Some(namespace) = self.inputs.text("namespace").or(self.session.default_namespace()) {
+        if let Some(namespace) = self.inputs.text("namespace").or(self.session.namespace_for(self.urn)) {
             fill_namespaces(self.session, &mut objects, namespace, false).await?;
         }
         // Each child waits only for what it needs, so that a slow one holds up no other.
         let mut children: HashMap<usize, Shared<BoxFuture<Result<Registered, Failure>>>> = HashMap::new();
         let mut in_order = Vec::new();
         for placed in order::sort(&objects)? {
-            let mut child = self.child(std::mem::take(&mut objects[placed.index]), &secrets);
+            let (object, secrets) = (take(&mut objects[placed.index]), take(&mut secrets[placed.index]));
+            self.session.helm.wanted.add_child(&object, "default");
+            let mut child = self.child(Manifest { object, secrets });
             let needed: Vec<_> =
                 placed.after.iter().filter_map(|index| children.get(index).cloned()).collect();
             let registered = async move {
@@ -126,45 +130,48 @@ impl Component<'_> {
         Ok(all)
     }
 
-    async fn documents(&self, secrets: &mut Secrets) -> ProviderResult<Vec<Json>> {
+    async fn manifests(&self) -> ProviderResult<Vec<Manifest>> {
         let (session, inputs) = (self.session, self.inputs);
+        let plain = |documents| flatten(documents).into_iter().map(Manifest::from).collect::<Vec<_>>();
         match self.urn.type_token() {
-            CONFIG_FILE => Ok(sources::documents(session, inputs.required("file")?).await?),
-            DIRECTORY => Ok(sources::kustomize(session, inputs.required("directory")?).await?),
-            CHART => {
-                let values = values::gather(session, inputs).await?;
-                secrets.add_marked(&values);
-                template::for_v4(session, self.urn, inputs, values).await
-            }
+            CONFIG_FILE => Ok(plain(sources::documents(session, inputs.required("file")?).await?)),
+            DIRECTORY => Ok(plain(sources::kustomize(session, inputs.required("directory")?).await?)),
+            CHART => components::for_v4(session, self.urn, inputs).await,
             _ => {
                 let mut all = Vec::new();
                 for pattern in inputs.texts("files") {
-                    all.extend(sources::matching_documents(session, pattern).await?);
+                    all.extend(plain(sources::matching_documents(session, pattern).await?));
                 }
-                let written = yaml::read(inputs.text("yaml").unwrap_or_default(), "`yaml`")?;
-                if inputs.value("yaml").is_some_and(Value::is_secret) {
-                    secrets.add_marked(&Value::secret(Json::from(written.clone())));
+                let written = flatten(yaml::read(inputs.text("yaml").unwrap_or_default(), "`yaml`")?);
+                let is_secret = inputs.value("yaml").is_some_and(Value::is_secret);
+                all.extend(written.into_iter().map(if is_secret {
+                    Manifest::secret
+                } else {
+                    Manifest::from
+                }));
+                if let Some(objects) = inputs.value("objs") {
+                    let listed =
+                        |json| flatten(if let Json::Array(items) = json { items } else { vec![json] });
+                    all.extend(secrecy::trace(
+                        listed(objects.to_revealed_json()),
+                        &listed(objects.to_masked_json()),
+                    ));
                 }
-                inputs.value("objs").inspect(|objects| secrets.add_marked(objects));
-                Ok(all
-                    .into_iter()
-                    .chain(written)
-                    .chain(inputs.list("objs").iter().map(Value::to_revealed_json))
-                    .collect())
+                Ok(all)
             }
         }
     }
 
-    fn child(&self, object: Json, secrets: &Secrets) -> Registration {
-        let (kind, id) = (Kind::of(&object), Id::of(&object));
+    fn child(&self, manifest: Manifest) -> Registration {
+        let (kind, id) = (Kind::of(&manifest.object), Id::of(&manifest.object));
         let name =
             match self.inputs.0.get("resourcePrefix").and_then(Value::as_str).unwrap_or(self.urn.name()) {
                 "" => id.to_string(),
                 prefix => format!("{prefix}:{id}"),
             };
         let mut child = Registration::new(monitor::Kind::Custom, kind.token(), name);
-        let kept = self.urn.type_token() == CHART
-            && annotations::get(&object, "helm.sh/resource-policy") == Some("keep");
+        let kept =
+            self.urn.type_token() == CHART && annotations::get(&manifest.object, POLICY) == Some("keep");
         let alias = |version: &str| {
             let type_token = Some(Kind { version: version.into(), ..kind.clone() }.token());
             Alias::Spec(AliasSpec { type_token, ..AliasSpec::default() })
@@ -178,8 +185,7 @@ impl Component<'_> {
         child.options.provider = Some(self.session.reference.clone());
         child.options.depends_on.clone_from(&self.depends_on);
         child.parent = Some(self.urn.clone());
-        child.inputs = state::to_secret_properties(object, &Properties::new());
-        secrets.mark(&mut child.inputs);
+        child.inputs = manifest.properties();
         if self.inputs.flag("skipAwait")
             && let Some(annotations) = object_at(&mut child.inputs, "metadata")
                 .and_then(|metadata| object_at(metadata, "annotations"))

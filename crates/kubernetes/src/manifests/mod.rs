@@ -5,7 +5,9 @@
 
 pub mod arguments;
 mod component;
-mod secrecy;
+mod pattern;
+mod scalar;
+pub mod secrecy;
 pub mod sources;
 pub mod yaml;
 
@@ -19,7 +21,7 @@ use serde_json::Value as Json;
 
 use self::arguments::Arguments;
 pub use self::component::{COMPONENTS, construct};
-use crate::helm::template;
+use crate::helm::components;
 use crate::rules::names::{Id, Kind};
 use crate::rules::{remove, text};
 use crate::session::{Session, Target};
@@ -42,7 +44,7 @@ pub async fn invoke(
             (sources::kustomize(session, arguments.required("directory")?).await?, None)
         }
         "kubernetes:helm:template" => {
-            match template::for_v3(session, arguments.required("jsonOpts")?).await {
+            match components::for_v3(session, arguments.required("jsonOpts")?).await {
                 // The chart may ask for something that only the real cluster has.
                 Err(_) if matches!(session.target, Target::Unknown) => return Ok(None),
                 rendered => rendered?,
@@ -51,6 +53,8 @@ pub async fn invoke(
         _ => return Err(ProviderError::unsupported(&format!("the function {token}"))),
     };
     objects.retain(is_object);
+    let default = namespace.as_deref().or(session.default_namespace()).unwrap_or("default");
+    objects.iter().for_each(|object| session.helm.wanted.add_child(object, default));
     if let Some(namespace) = namespace {
         fill_namespaces(session, &mut objects, &namespace, true).await?;
     }
@@ -62,7 +66,7 @@ fn is_object(document: &Json) -> bool {
 }
 
 /// Puts the items of each list in its place.
-fn flatten(documents: Vec<Json>) -> Vec<Json> {
+pub fn flatten(documents: Vec<Json>) -> Vec<Json> {
     let expand = |mut document: Json| match text(&document["kind"]).ends_with("List")
         && document.get("items").is_some()
     {

@@ -1,43 +1,213 @@
-//! Follows a component's secret inputs into the objects made from them, which a template does not do.
+//! Follows secret inputs into the objects made from them.
+//!
+//! A template may cut, indent, encode or hash a value, so no search for its text would find it. The chart is
+//! rendered a second time, with every secret changed, and whatever comes out differently is secret.
 
-use std::collections::BTreeSet;
+use std::collections::{HashMap, HashSet};
 
-use plumb_core::{Properties, Value};
+use parking_lot::Mutex;
+use plumb_core::{Properties, PropertyPath, Urn, Value};
+use plumb_engine::Events;
+use serde_json::Value as Json;
 
-/// A shorter text turns up by chance.
-const SHORTEST: usize = 4;
+use crate::rules::names::{Id, Kind};
+use crate::rules::{fields, state};
 
-#[derive(Default)]
-pub struct Secrets {
-    texts: BTreeSet<String>,
+/// A shorter key that equals a secret is the name of a field, by chance.
+const SHORTEST_KEY: usize = 12;
+
+/// An object, and the places in it that are secret.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Manifest {
+    pub object: Json,
+    pub secrets: Vec<PropertyPath>,
 }
 
-impl Secrets {
-    /// Takes note of each string in the secret parts of `value`.
-    pub fn add_marked(&mut self, value: &Value) {
-        let mut add = |inner: &Value| {
-            self.texts.extend(inner.as_str().filter(|text| text.len() >= SHORTEST).map(Into::into));
-            false
-        };
-        value.any(&mut |value| value.is_secret() && value.any(&mut add));
+impl From<Json> for Manifest {
+    fn from(object: Json) -> Self {
+        Self { object, secrets: Vec::new() }
+    }
+}
+
+impl Manifest {
+    /// All is secret but what names the object.
+    pub fn secret(object: Json) -> Self {
+        Self::against(object, &Json::Null)
     }
 
-    /// Marks each string that holds a secret, apart from those that name the object.
-    pub fn mark(&self, object: &mut Properties) {
-        let mut mark = |value: &mut Value| {
-            if matches!(value, Value::String(text) if self.texts.iter().any(|secret| text.contains(secret))) {
+    /// Secret wherever `object` differs from `other`, apart from what names it.
+    pub fn against(object: Json, other: &Json) -> Self {
+        let (mut secrets, metadata) = (Vec::new(), PropertyPath::root("metadata"));
+        for (key, value) in fields(&object) {
+            if !matches!(key.as_str(), "apiVersion" | "kind" | "metadata") {
+                differences(PropertyPath::root(key), value, &other[key], &mut secrets);
+            }
+        }
+        for (key, value) in fields(&object["metadata"]) {
+            if !matches!(key.as_str(), "name" | "namespace") {
+                differences(metadata.key(key), value, &other["metadata"][key], &mut secrets);
+            }
+        }
+        Self { object, secrets }
+    }
+
+    /// The object with its secret marks, and those that every Secret has.
+    pub fn properties(&self) -> Properties {
+        let mut properties = state::to_secret_properties(self.object.clone(), &Properties::new());
+        for path in &self.secrets {
+            if let Some(value) = path.get_mut(&mut properties) {
                 *value = Value::secret(std::mem::take(value));
             }
+        }
+        let mut large = Properties::new();
+        large_integers(&self.object, &mut String::new(), &mut large);
+        let hide = |(pointer, digits)| {
+            (pointer, if self.secrets.is_empty() { digits } else { Value::secret(digits) })
         };
-        for (key, value) in object {
+        properties.extend(
+            (!large.is_empty()).then(|| {
+                (state::INTEGERS.into(), large.into_iter().map(hide).collect::<Properties>().into())
+            }),
+        );
+        properties
+    }
+}
+
+/// The digits of each integer that a value, whose numbers are floats, cannot hold, by JSON pointer.
+fn large_integers(json: &Json, at: &mut String, found: &mut Properties) {
+    let mut enter = |step: &str, inner| {
+        let length = at.len();
+        at.extend(["/", &step.replace('~', "~0").replace('/', "~1")]);
+        large_integers(inner, at, found);
+        at.truncate(length);
+    };
+    match json {
+        Json::Array(items) => {
+            items.iter().enumerate().for_each(|(index, item)| enter(&index.to_string(), item))
+        }
+        Json::Object(fields) => fields.iter().for_each(|(key, field)| enter(key, field)),
+        Json::Number(number) if number.as_i128().is_some_and(|whole| whole.abs() > 1 << 53) => {
+            found.insert(at.clone(), number.to_string().into());
+        }
+        _ => {}
+    }
+}
+
+fn differences(at: PropertyPath, value: &Json, other: &Json, found: &mut Vec<PropertyPath>) {
+    match (value, other) {
+        _ if value == other => {}
+        // A key that the other lacks may itself be the secret.
+        (Json::Object(ours), Json::Object(theirs)) if ours.keys().all(|key| theirs.contains_key(key)) => {
+            ours.iter().for_each(|(key, inner)| differences(at.key(key), inner, &other[key], found));
+        }
+        (Json::Array(ours), Json::Array(theirs)) if ours.len() == theirs.len() => {
+            for (index, (inner, other)) in ours.iter().zip(theirs).enumerate() {
+                differences(at.index(index), inner, other, found);
+            }
+        }
+        _ => found.push(at),
+    }
+}
+
+pub fn identity(object: &Json) -> (Kind, Id) {
+    (Kind::of(object), Id::of(object))
+}
+
+/// Compares each object with its namesake among those made from [`disguised`] inputs. One that has none is all secret.
+pub fn trace(objects: Vec<Json>, disguised: &[Json]) -> Vec<Manifest> {
+    let twins: HashMap<_, _> = disguised.iter().map(|twin| (identity(twin), twin)).collect();
+    let compare = |object: Json| {
+        let twin = twins.get(&identity(&object));
+        Manifest::against(object, twin.unwrap_or(&&Json::Null))
+    };
+    objects.into_iter().map(compare).collect()
+}
+
+/// Marks each text that holds a secret which the run knows.
+pub fn mark_known(events: &Events, value: &mut Value) {
+    mark_where(value, &|text| events.holds_secret(text));
+}
+
+fn mark_where(value: &mut Value, is_secret: &impl Fn(&str) -> bool) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| mark_where(item, is_secret)),
+        Value::Object(fields) if !fields.keys().any(|key| is_secret(key) && key.len() >= SHORTEST_KEY) => {
+            fields.values_mut().for_each(|field| mark_where(field, is_secret));
+        }
+        Value::String(text) if !is_secret(text) => {}
+        Value::Object(_) | Value::String(_) => *value = Value::secret(std::mem::take(value)),
+        _ => {}
+    }
+}
+
+/// What charts have made of secrets, for the objects that an SDK registers itself and without their marks.
+#[derive(Default)]
+pub struct Derived(Mutex<HashSet<String>>);
+
+impl Derived {
+    pub fn remember(&self, manifests: &[Manifest]) {
+        let mut texts = self.0.lock();
+        for manifest in manifests.iter().filter(|manifest| !manifest.secrets.is_empty()) {
+            let object = state::properties(manifest.object.clone());
+            for value in manifest.secrets.iter().filter_map(|path| path.get(&object)) {
+                value.any(&mut |inner| {
+                    texts.extend(inner.as_str().map(Into::into));
+                    texts.extend(inner.as_object().into_iter().flatten().map(|(key, _)| key.clone()));
+                    false
+                });
+            }
+        }
+    }
+
+    /// Marks what is secret in an object that comes from a chart or a manifest, apart from what names it.
+    pub fn conceal(&self, events: &Events, urn: &Urn, object: &mut Properties) {
+        let mut parents = urn.qualified_type().rsplit('$').skip(1);
+        if !parents.any(|parent| parent.starts_with("kubernetes:")) {
+            return;
+        }
+        let texts = self.0.lock();
+        let mark =
+            |value: &mut Value| mark_where(value, &|text| texts.contains(text) || events.holds_secret(text));
+        for (key, value) in object.iter_mut().filter(|(key, _)| !key.starts_with("__")) {
             match (key.as_str(), value) {
                 ("apiVersion" | "kind", _) => {}
                 ("metadata", Value::Object(metadata)) => (metadata.iter_mut())
                     .filter(|(key, _)| !matches!(key.as_str(), "name" | "namespace"))
-                    .for_each(|(_, value)| value.rewrite(&mut mark)),
-                (_, value) => value.rewrite(&mut mark),
+                    .for_each(|(_, value)| mark(value)),
+                (_, value) => mark(value),
             }
         }
+    }
+}
+
+/// `value` with each secret text and number changed into another of the same shape, so that templates still work.
+pub fn disguised(value: &Value) -> Json {
+    fn change(value: &mut Value, is_secret: bool) {
+        match value {
+            Value::Secret(inner) => change(inner, true),
+            Value::Array(items) => items.iter_mut().for_each(|item| change(item, is_secret)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| change(field, is_secret)),
+            Value::Number(number) if is_secret => *number += 1.0 + (number.abs() / 9.0).floor(),
+            Value::String(text) if is_secret && !text.is_empty() => {
+                let changed: String = text.chars().map(next_of_its_kind).collect();
+                *text = if changed == *text { format!("x{text}x") } else { changed };
+            }
+            _ => {}
+        }
+    }
+    let mut value = value.clone();
+    change(&mut value, false);
+    value.to_revealed_json()
+}
+
+fn next_of_its_kind(character: char) -> char {
+    match character {
+        'z' => 'a',
+        'Z' => 'A',
+        '9' => '1',
+        _ if character.is_ascii_alphanumeric() => char::from(character as u8 + 1),
+        _ if !character.is_ascii() => 'x',
+        _ => character,
     }
 }
 
@@ -49,13 +219,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_secret_value_stays_secret_inside_a_rendered_string() {
-        let mut secrets = Secrets::default();
-        secrets.add_marked(&Value::secret(json!({ "password": "hunter2", "n": "1" })));
-        let mut object =
-            props! { "metadata": { "name": "hunter2" }, "data": { "url": "db://u:hunter2@h", "n": "1" } };
-        secrets.mark(&mut object);
-        let shown = json!({ "metadata": { "name": "hunter2" }, "data": { "url": "[secret]", "n": "1" } });
-        assert_eq!(Value::from(object).to_masked_json(), shown);
+    fn what_changes_with_a_secret_is_secret() {
+        let mut values = props! { "plain": "a" };
+        values
+            .insert("db".into(), Value::secret(json!({ "password": "hunter-9z", "pin": 7, "signs": "!?" })));
+        let changed = json!({ "plain": "a", "db": { "password": "ivoufs-1a", "pin": 8, "signs": "x!?x" } });
+        assert_eq!(disguised(&values.into()), changed);
+
+        let map =
+            |name, data: Json| json!({ "kind": "ConfigMap", "metadata": { "name": name }, "data": data });
+        let real = vec![
+            map("a", json!({ "sum": "1", "n": "1" })),
+            map("b", json!({ "k": "" })),
+            map("c", json!({})),
+        ];
+        let other = [map("a", json!({ "sum": "2", "n": "1" })), map("b", json!({ "l": "" }))];
+        let shown = |manifest: &Manifest| manifest.properties()["data"].to_masked_json();
+        let shown: Json = trace(real, &other).iter().map(shown).collect();
+        assert_eq!(shown, json!([{ "sum": "[secret]", "n": "1" }, "[secret]", "[secret]"]));
     }
 }

@@ -5,7 +5,7 @@ use plumb_core::value::AssetSource;
 use plumb_core::{Diagnostic, Value};
 use serde_json::Value as Json;
 
-use super::yaml;
+use super::{pattern, yaml};
 use crate::session::Session;
 use crate::{codes, program};
 
@@ -19,16 +19,24 @@ pub async fn documents(session: &Session, location: &str) -> Result<Vec<Json>, D
 }
 
 /// The documents of the files that match a pattern, in the order of their names.
-pub async fn matching_documents(session: &Session, pattern: &str) -> Result<Vec<Json>, Diagnostic> {
-    if is_url(pattern) || !pattern.contains(['*', '?', '[']) {
-        return documents(session, pattern).await;
-    }
+///
+/// To take no match for no objects would delete them all when a folder is missing from a checkout.
+pub async fn matching_documents(session: &Session, given: &str) -> Result<Vec<Json>, Diagnostic> {
+    let Some(pattern) = pattern::translate(given).filter(|_| !is_url(given)) else {
+        return documents(session, given).await;
+    };
     let base = glob::Pattern::escape(&session.environment.folder().to_string_lossy());
     let paths = glob::glob(&std::path::Path::new(&base).join(pattern).to_string_lossy())
-        .map_err(|error| unreadable(pattern, error.msg))?;
+        .map_err(|error| unreadable(given, error.msg))?;
+    let paths: Vec<_> = paths.collect::<Result<_, _>>().map_err(|error| unreadable(given, error))?;
+    if paths.is_empty() {
+        return Err(Diagnostic::error(codes::MANIFEST, format!("no file matches `{given}`")).remedy(
+            "check that the files are there: a pattern starts from the program's folder, and `**` is one folder. \
+             To delete their objects, take the pattern out",
+        ));
+    }
     let mut all = Vec::new();
     for path in paths {
-        let path = path.map_err(|error| unreadable(pattern, error))?;
         all.extend(documents(session, &path.to_string_lossy()).await?);
     }
     Ok(all)
