@@ -15,6 +15,7 @@ macro_rules! put {
 
 pub mod codes;
 mod files;
+mod go;
 pub mod import;
 mod model;
 mod names;
@@ -36,6 +37,7 @@ pub enum Language {
     Rust,
     Python,
     Nodejs,
+    Go,
 }
 
 impl Language {
@@ -47,6 +49,7 @@ impl Language {
             Self::Rust => format!("plumb-{package}"),
             Self::Python => format!("pulumi_{}", package.replace('-', "_")),
             Self::Nodejs => format!("@pulumi/{package}"),
+            Self::Go => format!("example.com/pulumi-{package}/sdk/go/{}", package.replace(['-', '_'], "")),
         }
     }
 }
@@ -80,5 +83,6 @@ pub fn generate(schema: &str, language: Language, runtime: RuntimeCrate) -> Resu
         Language::Rust => rust::generate(&package, runtime),
         Language::Python => python::generate(&package),
         Language::Nodejs => nodejs::generate(&package),
+        Language::Go => go::generate(&package),
     })
 }

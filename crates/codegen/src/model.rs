@@ -11,6 +11,8 @@ pub struct Package {
     pub version: Option<Version>,
     pub description: String,
     pub download_url: Option<String>,
+    /// The import path of its published Go SDK.
+    pub go_path: Option<String>,
     pub base: Option<Base>,
     pub config: Vec<Property>,
     /// The provider comes first.

@@ -3,18 +3,19 @@
 use serde_json::json;
 
 use crate::names::{camel, quote, snake};
-use crate::{Files, Language, RUNTIME_CRATE, SDKS_FOLDER, nodejs, python};
+use crate::{Files, Language, RUNTIME_CRATE, SDKS_FOLDER, go, nodejs, python};
 
 /// The versions that Plumb is tested with. Cargo keeps those that a program needs, and drops the rest.
 const CARGO_LOCK: &str = include_str!("../../../Cargo.lock");
 const KUBERNETES_SDK: &str = "4.34.2";
-const GO_SDK: &str = "3.248.0";
+const JAVA_SDK: &str = "1.36.1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProjectLanguage {
     TypeScript,
     Python,
     Go,
+    Java,
     Yaml,
     Rust,
 }
@@ -54,6 +55,7 @@ impl Template {
             ProjectLanguage::TypeScript => self.typescript(&mut files),
             ProjectLanguage::Python => self.python(&mut files),
             ProjectLanguage::Go => self.go(&mut files),
+            ProjectLanguage::Java => self.java(&mut files),
             ProjectLanguage::Rust => self.rust(&mut files),
             ProjectLanguage::Yaml => (" yaml", None),
         };
@@ -93,7 +95,7 @@ impl Template {
     /// The package whose SDK is generated. For Kubernetes, only Rust has none that is published.
     fn generated_package(&self) -> Option<&str> {
         match (&self.starter, self.language) {
-            (_, ProjectLanguage::Go) => None,
+            (_, ProjectLanguage::Java) => None,
             (Starter::Provider { package, .. }, _) => Some(package),
             (Starter::Kubernetes, ProjectLanguage::Rust) => Some("kubernetes"),
             _ => None,
@@ -164,18 +166,38 @@ impl Template {
 
     fn go(&self, files: &mut Files) -> (&str, Option<&str>) {
         let mut manifest = format!(
-            "module {}\n\ngo 1.24\n\nrequire github.com/pulumi/pulumi/sdk/v3 v{GO_SDK}\n",
-            self.label()
+            "module {}\n\ngo 1.24\n\nrequire github.com/pulumi/pulumi/sdk/v3 v{}\n",
+            self.label(),
+            go::PULUMI_VERSION
         );
         if self.is_for_kubernetes() {
             put!(manifest, "require github.com/pulumi/pulumi-kubernetes/sdk/v4 v{KUBERNETES_SDK}");
         }
+        if let Some(package) = self.generated_package() {
+            put!(manifest, "\nreplace {} => ./{SDKS_FOLDER}/{package}", Language::Go.dependency(package));
+        }
         files.add("go.mod", manifest);
         let import = |package: &str| {
-            format!("\n// Import the published Go SDK of {package} above, and run `plumb install`.\n")
+            format!("\n// Take the `_` away to use it.\nimport _ \"{}\"\n", Language::Go.dependency(package))
         };
         files.add("main.go", self.program(programs!("go", "go"), import));
-        (" go", None)
+        (" go", self.generated_package().map(|_| "*.test"))
+    }
+
+    fn java(&self, files: &mut Files) -> (&str, Option<&str>) {
+        let artifacts = [("pulumi", JAVA_SDK)]
+            .into_iter()
+            .chain(self.is_for_kubernetes().then_some(("kubernetes", KUBERNETES_SDK)));
+        let dependencies = artifacts.map(|(name, version)| {
+            format!("    <dependency>\n      <groupId>com.pulumi</groupId>\n      <artifactId>{name}</artifactId>\n      <version>{version}</version>\n    </dependency>\n")
+        });
+        let manifest = include_str!("../templates/java/pom.xml").replace("{{label}}", &self.label());
+        files.add("pom.xml", manifest.replace("{{dependencies}}", &dependencies.collect::<String>()));
+        let import = |package: &str| {
+            format!("\n// Add the published SDK of {package} to pom.xml, and import it above.\n")
+        };
+        files.add("src/main/java/infrastructure/App.java", self.program(programs!("java", "java"), import));
+        (" java", Some("/target/"))
     }
 
     fn rust(&self, files: &mut Files) -> (&str, Option<&str>) {

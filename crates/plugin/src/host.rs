@@ -51,10 +51,9 @@ impl Host {
     /// Runs the package manager for the program, and for each source-based plugin that the project points at.
     pub async fn install_dependencies(&self, events: &Events) -> Result<(), Diagnostic> {
         for plugin in self.site.source_plugins()? {
-            plugin.language().install(events).await?;
+            plugin.install(events).await?;
         }
-        // A YAML program has none, and Plumb needs no plugin for it.
-        if self.site.runtime.name == "yaml" { Ok(()) } else { self.language.install(events).await }
+        self.site().clone().install(events).await
     }
 
     /// The provider plugins that the program's installed SDKs ask for.

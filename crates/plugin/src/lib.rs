@@ -20,7 +20,7 @@ mod server;
 mod wire;
 
 pub use event_stream::EventStream;
-pub use folder::{InstalledPlugin, PluginFolder, PluginKind};
+pub use folder::{InstalledPlugin, PluginFolder, PluginKind, git_package};
 pub use host::Host;
 pub use plumb_core::package::PULUMI_VERSION;
 pub use policy::PolicyPack;

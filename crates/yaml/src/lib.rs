@@ -5,6 +5,7 @@
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 pub mod codes;
+mod components;
 mod fault;
 mod run;
 mod source;
@@ -22,6 +23,7 @@ use plumb_engine::{Monitor, Program};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+pub use crate::components::Components;
 use crate::source::{Loaded, Source};
 
 /// A YAML program. It is read when it first runs, so an update does just what its preview showed.

@@ -96,7 +96,7 @@ impl Source {
     }
 
     /// The packages that `pulumi package add` has described under `sdks/`.
-    async fn added_packages(&self) -> Result<BTreeMap<String, Package>, Diagnostic> {
+    pub(crate) async fn added_packages(&self) -> Result<BTreeMap<String, Package>, Diagnostic> {
         let folder = glob::Pattern::escape(&self.environment.folder().to_string_lossy());
         let mut packages = BTreeMap::new();
         for path in glob::glob(&format!("{folder}/sdks/**/*.yaml")).into_iter().flatten().flatten() {

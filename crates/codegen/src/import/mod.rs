@@ -1,5 +1,6 @@
 //! The code that declares imported resources, for the user to paste.
 
+mod go;
 mod links;
 mod spelling;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use plumb_core::{Properties, Resource, Role, Urn, Value};
 
 use self::links::Links;
 use self::spelling::{class_of, python_name};
+use crate::go::Layout;
 use crate::names::{Scope, camel, is_among, quote};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,8 +41,14 @@ impl Language {
     }
 }
 
-/// The schemas of the packages, by name. They tell fields, which Python spells its own way, from map keys.
-pub type Schemas = BTreeMap<String, Arc<dyn Schema>>;
+/// The schemas of the packages, by name.
+#[derive(Clone, Default)]
+pub struct Schemas {
+    /// They tell fields, which Python spells its own way, from map keys.
+    pub shapes: BTreeMap<String, Arc<dyn Schema>>,
+    /// In Pulumi's JSON format. Go needs the name of each type, and without them gets the SDK's untyped calls.
+    pub texts: BTreeMap<String, String>,
+}
 
 /// The code, which starts with the commands that give the secrets their values.
 pub fn declare(resources: &[Arc<Resource>], schemas: &Schemas, language: Language) -> String {
@@ -59,8 +67,11 @@ pub fn declare_apart(
     schemas: &Schemas,
     language: Language,
 ) -> (String, Vec<(String, Value)>) {
-    let (variables, keys, secrets, links) = Default::default();
-    let mut writer = Writer { language, schemas, variables, keys, secrets, links };
+    let texts = schemas.texts.values().filter(|_| language == Language::Go);
+    let models: Vec<_> = texts.filter_map(|text| crate::schema::read(text, crate::Language::Go).ok()).collect();
+    let layouts = &models.iter().map(Layout::new).collect::<Vec<_>>();
+    let (variables, keys, secrets, links, imports, typed) = Default::default();
+    let mut writer = Writer { language, schemas, variables, keys, secrets, links, layouts, imports, typed };
     let packages: BTreeSet<&str> = (resources.iter().filter(|resource| resource.role != Role::Component))
         .map(|resource| package_of(resource.urn.type_token()))
         .collect();
@@ -90,6 +101,10 @@ struct Writer<'a> {
     keys: Scope,
     /// Those of the resource that is being written.
     links: Links,
+    /// Go's SDKs, the paths of their packages that the code uses, and the resources that have their types.
+    layouts: &'a [Layout<'a>],
+    imports: BTreeMap<String, String>,
+    typed: BTreeSet<Urn>,
 }
 
 /// What a secret input is, which decides how it is read from the config.
@@ -172,6 +187,7 @@ impl Place<'_> {
 impl Writer<'_> {
     fn name_variables(&mut self, resources: &[Arc<Resource>], packages: &BTreeSet<&str>) {
         let mut taken: BTreeSet<String> = packages.iter().map(|package| package.to_snake_case()).collect();
+        taken.extend(self.layouts.iter().flat_map(Layout::aliases));
         taken.extend(["pulumi", "config", "ctx", "err", "require", "module", "exports"].map(str::to_owned));
         for resource in resources {
             let base = self.identifier(resource.urn.name());
@@ -217,7 +233,7 @@ impl Writer<'_> {
                 |_, alias| format!("import pulumi_{alias} as {alias}\n"),
                 "\nconfig = pulumi.Config()\n",
             ),
-            Language::Go => return String::new(),
+            Language::Go => return self.go_imports(),
             Language::Yaml => {
                 let keys = (self.secrets.iter()).map(|(key, value)| {
                     format!("  {key}:\n    type: {}\n    secret: true\n", Kind::of(value).spellings()[0])
@@ -233,7 +249,10 @@ impl Writer<'_> {
 
     fn resource(&mut self, resource: &Resource) -> String {
         let (token, variable) = (resource.urn.type_token(), self.variable(&resource.urn));
-        let schema = self.schemas.get(package_of(token)).map(|schema| &**schema);
+        if let Some(code) = self.typed_go(resource, &variable) {
+            return code;
+        }
+        let schema = self.schemas.shapes.get(package_of(token)).map(|schema| &**schema);
         let shape =
             schema.and_then(|schema| schema.resource(token)).map(|own| Shape::Object(own.inputs.clone()));
         let depth = if self.language == Language::Yaml { 2 } else { 0 };
@@ -290,10 +309,8 @@ impl Writer<'_> {
                 let class = if is_component { "pulumi.ComponentResource" } else { &class };
                 format!("\n{variable} = {class}{}\n", self.block("(", arguments, ")", 0))
             }
-            // The generated Go types need more than a schema's shapes, so this is the SDK's untyped call.
             Language::Go => {
-                let options: String =
-                    options.iter().map(|(key, value)| format!(", pulumi.{key}({value})")).collect();
+                let options = self.go_options(resource);
                 let (state, call, inputs) = match is_component {
                     true => ("ResourceState", "RegisterComponentResource", String::new()),
                     false => ("CustomResourceState", "RegisterResource", format!(", {}", inputs.concat())),
@@ -325,7 +342,7 @@ impl Writer<'_> {
         };
         let refer = |urn: &Urn| match self.language {
             Language::Yaml => format!("${{{}}}", self.variable(urn)),
-            Language::Go if self.variables.contains_key(urn) => format!("&{}", self.variable(urn)),
+            Language::Go if self.variables.contains_key(urn) && !self.typed.contains(urn) => format!("&{}", self.variable(urn)),
             _ => self.variable(urn),
         };
         let provider = resource.provider.as_ref().map(|provider| &provider.urn);

@@ -6,7 +6,7 @@ use super::*;
 fn code(token: &str, name: &str, inputs: Properties, language: Language) -> String {
     let resource =
         Resource { inputs, ..Resource::new(Urn::from_parts("dev", "app", token, name), Role::Managed) };
-    declare(&[resource.into()], &Schemas::new(), language)
+    declare(&[resource.into()], &Schemas::default(), language)
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_dependency_is_named_by_an_input_where_one_holds_its_id_and_else_by_an_optio
         (Language::Python, ["bucket=bucket.id", r#"name="logs""#, "bucket.arn,", "depends_on=[rules]"]),
         (Language::TypeScript, ["bucket: bucket.id", r#"name: "logs""#, "bucket.arn,", "dependsOn: [rules]"]),
     ] {
-        let code = declare(&resources, &Schemas::new(), language);
+        let code = declare(&resources, &Schemas::default(), language);
         assert!(
             expected.iter().all(|own| code.contains(own)) && code.matches("depends").count() == 1,
             "{code}"

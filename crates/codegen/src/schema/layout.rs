@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Problem;
 use crate::model::{Doc, Function, Item, Module, Package, Property, Returns, Type};
 use crate::names::{is_among, pascal, snake};
-use crate::{Language, nodejs, python, rust};
+use crate::{Language, go, nodejs, python, rust};
 
 /// Up to this many resources and functions load quickly enough as a whole.
 pub const SMALL: usize = 60;
@@ -26,6 +26,7 @@ impl<'a> Layout<'a> {
         let (renamed, reserved) = match language {
             Language::Nodejs => (for_node, nodejs::RESERVED_MODULES),
             Language::Python => (for_python, python::RESERVED_MODULES),
+            Language::Go => (&languages["go"]["moduleToPackage"], go::RESERVED_MODULES),
             Language::Rust => (for_python, rust::RESERVED_MODULES),
         };
         Ok(Self { format, renamed, reserved })

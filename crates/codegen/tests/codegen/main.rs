@@ -4,6 +4,7 @@
 #![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 
 mod files;
+mod go;
 mod nodejs;
 mod python;
 mod rust;
@@ -16,7 +17,7 @@ use plumb_codegen::{Language, RuntimeCrate, Sdk};
 use serde_json::{Value, json};
 
 const AWKWARD: &str = include_str!("../awkward.json");
-const LANGUAGES: [Language; 3] = [Language::Rust, Language::Python, Language::Nodejs];
+const LANGUAGES: [Language; 4] = [Language::Go, Language::Rust, Language::Python, Language::Nodejs];
 
 fn generate(schema: &str, language: Language) -> Sdk {
     plumb_codegen::generate(schema, language, RuntimeCrate::Beside).unwrap()

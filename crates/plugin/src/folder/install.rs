@@ -10,7 +10,7 @@ use plumb_engine::{Event, Events};
 use semver::Version;
 
 use super::source::{Source, platform};
-use super::{InstalledPlugin, PluginFolder, PluginKind, unusable};
+use super::{InstalledPlugin, PluginFolder, PluginKind, Repository, unusable};
 use crate::runtime::{PLUGIN_MANIFEST, Site};
 use crate::{Project, codes};
 
@@ -23,6 +23,8 @@ enum Contents {
     Archive(std::fs::File),
     /// A folder, or the executable alone.
     Files(PathBuf),
+    /// The files of a repository, and where among them the plugin lies.
+    Checkout(tempfile::TempDir, String),
 }
 
 pub(super) async fn blocking<T: Send + 'static>(
@@ -51,6 +53,9 @@ impl PluginFolder {
         package: &Package,
         events: &Events,
     ) -> Result<InstalledPlugin, Diagnostic> {
+        if let Some(repository) = Repository::of(package)? {
+            return self.install_from_git(kind, repository, package.version.clone(), events).await;
+        }
         let name = &package.plugin;
         kind.executable(name)?;
         let failed = |reason| failed(kind, name, reason);
@@ -80,6 +85,27 @@ impl PluginFolder {
                 .remedy("ask the plugin's publisher why the archive has changed"));
         }
         self.fill(&plugin, Contents::Archive(fetched.file), events).await.map(|()| plugin)
+    }
+
+    async fn install_from_git(
+        &self,
+        kind: PluginKind,
+        repository: Repository,
+        version: Option<Version>,
+        events: &Events,
+    ) -> Result<InstalledPlugin, Diagnostic> {
+        let version = match version {
+            Some(version) => version,
+            None => repository.latest_version(&self.environment).await?,
+        };
+        let plugin = self.slot(kind, &repository.plugin_name(), &version)?;
+        let _lock = self.lock(&plugin).await?;
+        if !plugin.is_complete() {
+            let checkout = tempfile::tempdir().map_err(unusable)?;
+            repository.check_out(&version, checkout.path(), &self.environment).await?;
+            self.fill(&plugin, Contents::Checkout(checkout, repository.folder), events).await?;
+        }
+        Ok(plugin)
     }
 
     /// Installs a `.tar.gz` archive, an executable or a folder, in place of that version if it is there.
@@ -123,27 +149,29 @@ impl PluginFolder {
     ) -> Result<(), Diagnostic> {
         let executable = plugin.kind.executable(&plugin.name)?;
         let draft = tempfile::Builder::new().prefix(".draft").tempdir_in(&self.path).map_err(unusable)?;
-        let target = plugin.clone();
+        let inside =
+            if let Contents::Checkout(_, inside) = &contents { inside.clone() } else { String::new() };
+        let (target, manifest) = (plugin.clone(), plugin.path.join(&inside).join(PLUGIN_MANIFEST));
         let place = move || {
             let folder = draft.path().join("plugin");
             fs_err::create_dir(&folder)?;
             match contents {
                 Contents::Archive(file) => unpack(file, &folder)?,
+                Contents::Checkout(checkout, _) => copy_folder(checkout.path(), &folder)?,
                 Contents::Files(path) if path.is_dir() => copy_folder(&path, &folder)?,
                 Contents::Files(path) => drop(fs_err::copy(path, folder.join(&executable))?),
             }
 
-            if !folder.join(&executable).is_file() && !folder.join(PLUGIN_MANIFEST).is_file() {
+            if !folder.join(&executable).is_file() && !folder.join(inside).join(PLUGIN_MANIFEST).is_file() {
                 return Err(io::Error::other(format!("it holds neither {executable} nor {PLUGIN_MANIFEST}")));
             }
             clear(&target)?;
             fs_err::rename(folder, &target.path)
         };
         blocking(place).await.map_err(|error| failed(plugin.kind, &plugin.name, error))?;
-        let manifest = plugin.path.join(PLUGIN_MANIFEST);
         if manifest.is_file() {
             let project = Project::from_manifest(&manifest, codes::PLUGIN_DOWNLOAD_FAILED)?;
-            Site::of_plugin(&project, &self.environment).language().install(events).await?;
+            Site::of_plugin(&project, &self.environment).install(events).await?;
         }
         fs_err::remove_file(plugin.sibling("partial")).map_err(unusable)
     }

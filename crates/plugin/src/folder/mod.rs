@@ -1,5 +1,6 @@
 //! The plugin folder, which Plumb shares with Pulumi.
 
+mod git;
 mod install;
 mod policies;
 mod source;
@@ -12,6 +13,7 @@ use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use semver::Version;
 
+pub use self::git::{Repository, git_package};
 use crate::codes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -129,9 +131,11 @@ impl PluginFolder {
 
     /// The version that `package` names. If it names none, the newest, with releases before pre-releases.
     pub fn find(&self, kind: PluginKind, package: &Package) -> Result<Option<InstalledPlugin>, Diagnostic> {
+        let name = Repository::of(package)?
+            .map_or_else(|| package.plugin.clone(), |repository| repository.plugin_name());
         let fits = |plugin: &InstalledPlugin| {
             let has_version = package.version.as_ref().is_none_or(|wanted| *wanted == plugin.version);
-            plugin.kind == kind && plugin.name == package.plugin && has_version
+            plugin.kind == kind && plugin.name == name && has_version
         };
         Ok(self.list()?.into_iter().filter(fits).max_by_key(|plugin| plugin.version.pre.is_empty()))
     }

@@ -241,6 +241,6 @@ mod tests {
 
     #[test]
     fn a_source_that_plumb_lacks_is_refused_by_name() {
-        assert!(Place::parse("git://example.com/a/b", "a").unwrap_err().contains("git://"));
+        assert!(Place::parse("ftp://example.com/a/b", "a").unwrap_err().contains("ftp://"));
     }
 }

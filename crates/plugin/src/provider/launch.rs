@@ -9,12 +9,14 @@ use plumb_engine::monitor::RunInfo;
 use plumb_engine::{Events, Monitor, Provider, ProviderError, ProviderHost};
 use plumb_proto::parameterize_request::Parameters;
 use plumb_proto::{self as pb};
+use plumb_yaml::Components;
 use serde_json::Value as Json;
 
 use super::PluginProvider;
 use super::connection::{Abilities, Connection};
 use super::schema::CacheEntry;
 use crate::child::Child;
+use crate::folder::Repository;
 use crate::runtime::{Config, Location, PluginLaunch, Role, Site};
 use crate::server::{Log, Peer, Server};
 use crate::{Host, PluginKind, Project, codes, wire};
@@ -40,9 +42,14 @@ impl ProviderHost for Host {
         package: &Package,
         monitor: &Arc<dyn Monitor>,
     ) -> Result<Arc<dyn Provider>, Diagnostic> {
+        let location = self.locate_provider(package, monitor.events()).await?;
+        if let Some(components) = self.yaml_components(package, location.as_ref()).await? {
+            return Ok(components.provider(monitor));
+        }
         let server = Server::for_log(Log::for_run(Peer::Plugin, monitor.info(), monitor.events()))?;
         let (parameters, info) = (stored_parameters(package), Some(monitor.info()));
-        let started = self.start_provider(package, parameters, server, info, monitor.events()).await?;
+        let started =
+            self.start_provider(package, location, parameters, server, info, monitor.events()).await?;
         let environment = &self.site().environment;
         let cache = started.identity.as_ref().and_then(|file| CacheEntry::new(environment, package, file));
         Ok(Arc::new(PluginProvider::new(package, started, cache, monitor, &self.site().root)))
@@ -88,11 +95,61 @@ impl Host {
         parameters: &[String],
         events: &Events,
     ) -> Result<String, Diagnostic> {
+        let location = self.locate_provider(package, events).await?;
+        let schema = match self.yaml_components(package, location.as_ref()).await? {
+            Some(components) => components.schema_json().to_owned(),
+            None => self.ask_for_schema(package, location, parameters, events).await?,
+        };
+        let installed = Repository::of(package)?.map(|_| self.plugins().find(PluginKind::Resource, package));
+        let installed = installed.transpose()?.flatten();
+        // An SDK must ask for the very repository and version that it was made from.
+        let pinned = installed.and_then(|plugin| {
+            let mut schema: serde_json::Map<_, _> = serde_json::from_str(&schema).ok()?;
+            schema.insert("version".into(), plugin.version.to_string().into());
+            schema.insert("pluginDownloadURL".into(), package.download_url.clone().into());
+            Some(Json::Object(schema).to_string())
+        });
+        Ok(pinned.unwrap_or(schema))
+    }
+
+    /// `None` for a provider that the user has started, or that an SDK holds.
+    async fn locate_provider(
+        &self,
+        package: &Package,
+        events: &Events,
+    ) -> Result<Option<Location>, Diagnostic> {
+        if self.debug_port(&package.plugin).or(dynamic_runtime(&package.plugin)).is_some() {
+            return Ok(None);
+        }
+        self.site().locate(PluginKind::Resource, package, events).await.map(Some)
+    }
+
+    /// A plugin that is written in YAML runs inside Plumb.
+    async fn yaml_components(
+        &self,
+        package: &Package,
+        location: Option<&Location>,
+    ) -> Result<Option<Components>, Diagnostic> {
+        let Some(Location::Source(manifest)) = location else { return Ok(None) };
+        if Project::from_manifest(manifest, codes::PLUGIN_START_FAILED)?.runtime.name != "yaml" {
+            return Ok(None);
+        }
+        let environment = self.site().environment.in_folder(&self.site().folder);
+        Components::load(manifest, package.name(), &environment).await.map(Some)
+    }
+
+    async fn ask_for_schema(
+        &self,
+        package: &Package,
+        location: Option<Location>,
+        parameters: &[String],
+        events: &Events,
+    ) -> Result<String, Diagnostic> {
         let given = (!parameters.is_empty())
             .then(|| Parameters::Args(pb::ParameterArgs { args: parameters.to_vec() }));
         let (parameters, server) =
             (given.or_else(|| stored_parameters(package)), Server::for_events(events)?);
-        let started = self.start_provider(package, parameters, server, None, events).await?;
+        let started = self.start_provider(package, location, parameters, server, None, events).await?;
         let schema = started.connection.schema(started.schema_request).await;
         started.connection.close().await;
         schema.map_err(|error| error.diagnostic)
@@ -101,14 +158,15 @@ impl Host {
     async fn start_provider(
         &self,
         package: &Package,
+        location: Option<Location>,
         parameters: Option<Parameters>,
         server: Server,
         info: Option<&RunInfo>,
         events: &Events,
     ) -> Result<Started, Diagnostic> {
         let label = format!("the provider plugin `{}`", package.plugin);
-        let (connection, location) = match self.debug_port(&package.plugin) {
-            Some(port) => (Connection::new(wire::channel(&format!("127.0.0.1:{port}"))?, None, server), None),
+        let connection = match self.debug_port(&package.plugin) {
+            Some(port) => Connection::new(wire::channel(&format!("127.0.0.1:{port}"))?, None, server),
             None => {
                 let (engine, folder) = (server.address.as_str(), self.site().folder.as_path());
                 let launch = PluginLaunch {
@@ -120,8 +178,8 @@ impl Host {
                     config: info.map(|info| own_config(package, info)).unwrap_or_default(),
                     events,
                 };
-                let (child, location) = self.start_process(package, launch).await?;
-                (Connection::new(child.channel.clone(), Some(child), server), location)
+                let child = self.start_process(package, location.as_ref(), launch).await?;
+                Connection::new(child.channel.clone(), Some(child), server)
             }
         };
         let greet = async {
@@ -146,21 +204,20 @@ impl Host {
     async fn start_process(
         &self,
         package: &Package,
+        location: Option<&Location>,
         launch: PluginLaunch<'_>,
-    ) -> Result<(Child, Option<Location>), Diagnostic> {
-        if let Some(runtime) = dynamic_runtime(&package.plugin) {
-            let launch = PluginLaunch { role: Role::DynamicProvider, ..launch };
-            return Ok((self.language_named(runtime).start_plugin(launch).await?, None));
-        }
-        let location = self.site().locate(PluginKind::Resource, package, launch.events).await?;
-        let child = match &location {
-            Location::Executable(file) => self.start_executable(file, launch).await?,
-            Location::Source(manifest) => {
+    ) -> Result<Child, Diagnostic> {
+        match location {
+            Some(Location::Executable(file)) => self.start_executable(file, launch).await,
+            Some(Location::Source(manifest)) => {
                 let project = Project::from_manifest(manifest, codes::PLUGIN_START_FAILED)?;
-                Site::of_plugin(&project, &self.site().environment).language().start_plugin(launch).await?
+                Site::of_plugin(&project, &self.site().environment).language().start_plugin(launch).await
             }
-        };
-        Ok((child, Some(location)))
+            None => {
+                let language = self.language_named(dynamic_runtime(&package.plugin).unwrap_or_default());
+                language.start_plugin(PluginLaunch { role: Role::DynamicProvider, ..launch }).await
+            }
+        }
     }
 
     async fn start_executable(&self, file: &Path, launch: PluginLaunch<'_>) -> Result<Child, Diagnostic> {

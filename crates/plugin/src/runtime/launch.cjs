@@ -52,6 +52,27 @@ function hearUnknowns(monitor) {
   if (hears) monitor.supportsFeature(new (sdk("proto/resource_pb").SupportsFeatureRequest)().setId(UNKNOWN), () => {});
 }
 
+// In a preview of many stacks, one output of a reference may be unknown. The SDK would make all its outputs unknown,
+// and give `undefined` to code that awaits any of them.
+function narrowStackReferences() {
+  const { output, isUnknown } = sdk("output");
+  const reference = sdk("stackReference").StackReference.prototype;
+  const only = (key) => (all) => (isUnknown(all) ? all : Object.fromEntries(Object.entries(all).filter(([own]) => own === key)));
+  const narrowed = (self, name) => output(name).apply((key) => self.outputs.apply(only(key), true));
+  for (const method of ["getOutput", "requireOutput"]) {
+    wrap(reference, method, [], (get, self, [name]) => get.call(Object.create(self, { outputs: { value: narrowed(self, name) } }), name));
+  }
+  for (const method of ["getOutputDetails", "getOutputValue", "requireOutputValue"]) {
+    wrap(reference, method, [], async (get, self, [name]) => {
+      if ((await narrowed(self, name).isKnown) || !(await self.secretOutputNames.isKnown)) return get.call(self, name);
+      // It is logged too, since the program may catch it. Plumb knows these words.
+      const message = `the output \`${name}\` is not known until its stack is deployed`;
+      await sdk("log").error(message);
+      throw new Error(message);
+    });
+  }
+}
+
 function callers(below) {
   const { prepareStackTrace, stackTraceLimit } = Error;
   const trace = {};
@@ -168,4 +189,5 @@ if (brief.patches && brief.entry === "run") {
   const monitor = sdk("runtime/settings").getMonitor();
   hearUnknowns(monitor);
   refuseEarlyEnd(monitor);
+  if (process.env.PLUMB_PLANNED_OUTPUTS) narrowStackReferences();
 }

@@ -13,6 +13,7 @@ if sys.path[0] == "":
     del sys.path[0]
 
 import asyncio
+import copy
 import functools
 import gc
 import importlib.util
@@ -124,7 +125,9 @@ def fits(module: object, name: str, parameters: str, uses: str) -> bool:
 def save_time(debug: bool) -> None:
     if fits(pulumi.runtime.resource, "_get_stack_trace", "", "extract_stack StackTrace"):
         vars(pulumi.runtime.resource)["_get_stack_trace"] = frames_from_the_caller
-    if fits(pulumi.runtime.stack, "wait_for_rpcs", "await_all_outstanding_tasks", "outputs wait FIRST_COMPLETED"):
+    if fits(
+        pulumi.runtime.stack, "wait_for_rpcs", "await_all_outstanding_tasks", "outputs wait FIRST_COMPLETED"
+    ):
         vars(pulumi.runtime.stack)["asyncio"] = AsyncioThatWaitsInBulk()
     # The SDK sends four debug messages for each resource, and waits for the answer to each.
     if not debug:
@@ -138,7 +141,9 @@ def hear_unknowns(monitor: Any) -> None:
         return
     original = rpc.resolve_outputs
 
-    def resolve_outputs(res: Any, sent: Any, outputs: Any, deps: Any, resolvers: Any, *rest: Any, **named: Any) -> None:
+    def resolve_outputs(
+        res: Any, sent: Any, outputs: Any, deps: Any, resolvers: Any, *rest: Any, **named: Any
+    ) -> None:
         if UNKNOWN not in outputs:
             return original(res, sent, outputs, deps, resolvers, *rest, **named)  # type: ignore[no-any-return]
         for resolve in resolvers.values():
@@ -146,6 +151,40 @@ def hear_unknowns(monitor: Any) -> None:
 
     vars(rpc)["resolve_outputs"] = resolve_outputs
     monitor.SupportsFeature(pulumi.runtime.proto.SupportsFeatureRequest(id=UNKNOWN))
+
+
+def narrow_stack_references() -> None:
+    """In a preview of many stacks, one output of a reference may be unknown.
+
+    The SDK would make all its outputs unknown, and give nothing to code that awaits any of them.
+    """
+
+    def narrowed(reference: Any, name: Any) -> Any:
+        def only(key: str) -> Any:
+            def pick(every: Any) -> Any:
+                return {own: every[own] for own in every if own == key} if isinstance(every, dict) else every
+
+            return reference.outputs.apply(pick, True)
+
+        view = copy.copy(reference)
+        view.outputs = pulumi.Output.from_input(name).apply(only)
+        return view
+
+    def of_one(get: Any) -> Any:
+        return lambda reference, name: get(narrowed(reference, name), name)
+
+    async def details(reference: Any, name: str) -> Any:
+        view = narrowed(reference, name)
+        if await view.outputs.is_known() or not await view.secret_output_names.is_known():
+            return await awaited(view, name)
+        # It is logged too, since the program may catch it. Plumb knows these words.
+        message = f"the output `{name}` is not known until its stack is deployed"
+        pulumi.log.error(message)
+        raise pulumi.RunError(message)
+
+    kind: Any = pulumi.StackReference
+    awaited, kind.get_output_details = kind.get_output_details, details
+    kind.get_output, kind.require_output = of_one(kind.get_output), of_one(kind.require_output)
 
 
 def fail(message: str) -> NoReturn:
@@ -205,7 +244,9 @@ class OwnTasks:
     def check(self) -> None:
         for task, name in self.started:
             if not task.done():
-                fail(f"the program ended before its task {name} did: await it, or pass it to Output.from_input")
+                fail(
+                    f"the program ended before its task {name} did: await it, or pass it to Output.from_input"
+                )
             # asyncio clears this flag when somebody takes the exception.
             if getattr(task, "_log_traceback", False) and (error := task.exception()):
                 fail(describe(error))
@@ -224,13 +265,18 @@ class OwnTasks:
 
 def configure(brief: dict[str, Any]) -> None:
     runtime = pulumi.runtime
-    config = brief["config"] or {"values": runtime.get_config_env(), "secretKeys": runtime.get_config_secret_keys_env()}
+    config = brief["config"] or {
+        "values": runtime.get_config_env(),
+        "secretKeys": runtime.get_config_secret_keys_env(),
+    }
     # What is set one by one, before the rest, is seen by other threads too.
     for key, text in config["values"].items():
         runtime.set_config(key, text)
     runtime.set_all_config(config["values"], config["secretKeys"])
     understood = inspect.signature(runtime.Settings).parameters
-    runtime.configure(runtime.Settings(**{name: value for name, value in brief["run"].items() if name in understood}))
+    runtime.configure(
+        runtime.Settings(**{name: value for name, value in brief["run"].items() if name in understood})
+    )
 
 
 def main() -> int:
@@ -250,6 +296,8 @@ def main() -> int:
         hear_unknowns(monitor)
         loop.set_task_factory(tasks.start)
         tasks.check_before_deletes(monitor)
+        if os.environ.get("PLUMB_PLANNED_OUTPUTS"):
+            narrow_stack_references()
 
     def program() -> None:
         runpy.run_path(brief["entry"], run_name="__main__")

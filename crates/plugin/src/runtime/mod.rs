@@ -25,6 +25,7 @@ pub use self::inline::{Closure, Inline};
 pub use self::program::HostedProgram;
 use self::program::{Launch, Run, Start};
 pub use self::site::{Location, PLUGIN_MANIFEST, Site};
+pub use self::tool::capture;
 use crate::child::Child;
 
 /// The code in one folder, and the tools of its language.

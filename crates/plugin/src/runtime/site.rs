@@ -14,6 +14,7 @@ use super::compiled::{Cargo, Compiled, Dotnet, Go, Java};
 use super::language_plugin::LanguagePlugin;
 use super::node::Node;
 use super::python::Python;
+use crate::folder::Repository;
 use crate::{LocalPlugin, PluginFolder, PluginKind, Project, Runtime, codes};
 
 /// Marks a folder as the source of a plugin.
@@ -106,6 +107,11 @@ impl Site {
         }
     }
 
+    /// Runs the package manager. YAML has none, and Plumb needs no plugin for it.
+    pub async fn install(self, events: &Events) -> Result<(), Diagnostic> {
+        if self.runtime.name == "yaml" { Ok(()) } else { self.language().install(events).await }
+    }
+
     /// The nearest folder, from the code's upwards, that holds `file`.
     pub fn folder_with(&self, file: &str) -> Option<&Path> {
         self.folder.ancestors().find(|folder| folder.join(file).exists())
@@ -159,7 +165,8 @@ impl Site {
             None if self.environment.is_on(NO_DOWNLOADS) => return Err(not_installed(kind, package)),
             None => folder.install(kind, package, events).await?,
         };
-        in_folder(&installed.path, format!("{} --reinstall", install_command(kind, package)))
+        let inside = Repository::of(package)?.map(|repository| repository.folder).unwrap_or_default();
+        in_folder(&installed.path.join(inside), format!("{} --reinstall", install_command(kind, package)))
     }
 }
 

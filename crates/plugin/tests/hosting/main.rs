@@ -4,6 +4,7 @@
 
 mod assets;
 mod compiled;
+mod components;
 mod downloads;
 mod endings;
 mod harness;

@@ -150,7 +150,7 @@ async fn schemas_are_asked_for_once_per_binary() {
     assert_eq!([starts_after_a_run().await, starts_after_a_run().await], [1, 1]);
     install("# another version");
     assert_eq!(starts_after_a_run().await, 2);
-    for index in folder.path().join("plumb/terraform/schemas").read_dir().unwrap() {
+    for index in folder.path().join(".home/plumb/terraform/schemas").read_dir().unwrap() {
         std::fs::write(index.unwrap().path(), "damaged").unwrap();
     }
     assert_eq!(starts_after_a_run().await, 3);

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use plumb_core::schema::{Fields, Schema, Shape};
-use plumb_core::{Properties, Value};
+use plumb_core::Value;
+use plumb_core::schema::Shape;
 use plumb_engine::monitor::ConfigValue;
 
 use super::functions;
@@ -37,32 +37,13 @@ impl Quoted {
         Self(texts.filter_map(readings).filter(|(_, other): &(_, Value)| !other.is_null()).collect())
     }
 
-    /// Gives each of them the reading that its place in `shapes` wants.
-    pub(super) fn fit(&self, fields: &mut Properties, shapes: &Fields, types: Option<&dyn Schema>) {
-        for (key, field) in fields.iter_mut().filter(|_| !self.0.is_empty()) {
-            shapes.get(key).inspect(|shape| self.fit_value(field, shape, types));
-        }
-    }
-
-    fn fit_value(&self, value: &mut Value, shape: &Shape, types: Option<&dyn Schema>) {
-        match (shape, value.unwrapped_mut()) {
-            (Shape::Text, value) => self.to_text(value),
-            (Shape::Leaf, value) => {
+    /// If `value` is one of them, gives it the reading that its place wants.
+    pub(super) fn fit(&self, value: &mut Value, shape: &Shape) {
+        match shape {
+            Shape::Text => self.to_text(value),
+            Shape::Leaf => {
                 let reading = self.0.iter().find(|(text, _)| text == value);
                 reading.inspect(|(_, other)| value.clone_from(other));
-            }
-            (Shape::List(shape), Value::Array(items)) => {
-                items.iter_mut().for_each(|item| self.fit_value(item, shape, types));
-            }
-            (Shape::Map(shape), Value::Object(entries)) => {
-                entries.values_mut().for_each(|entry| self.fit_value(entry, shape, types));
-            }
-            (Shape::Object(shapes), Value::Object(fields)) => self.fit(fields, shapes, types),
-            (Shape::Named(token), value) => {
-                let named = types.and_then(|types| types.named(token));
-                named
-                    .filter(|shape| !matches!(**shape, Shape::Named(_)))
-                    .inspect(|shape| self.fit_value(value, shape, types));
             }
             _ => {}
         }
@@ -88,7 +69,7 @@ pub(super) fn typed(config: &ConfigValue, ty: &ConfigType) -> Option<Value> {
     Some(marked(config, convert(config.text.as_str().into(), ty)?))
 }
 
-pub(super) fn marked(config: &ConfigValue, value: Value) -> Value {
+fn marked(config: &ConfigValue, value: Value) -> Value {
     if config.secret { Value::secret(value) } else { value }
 }
 
@@ -142,7 +123,7 @@ impl ConfigType {
         }
     }
 
-    pub(super) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         match self {
             Self::String => "string".into(),
             Self::Number => "number".into(),

@@ -211,7 +211,7 @@ impl<'r, 'a> Scope<'r, 'a> {
         while let (Value::Reference(reference), [Step::Key(key), rest @ ..]) = (value, steps) {
             let Reference { urn, id, .. } = (**reference).clone();
             // A component may hand out its child, and another stack a resource that is not in this state.
-            if (urn.stack(), urn.project()) == (self.run.stack.stack(), self.run.stack.project()) {
+            if (urn.stack(), urn.project()) == (self.run.root.stack(), self.run.root.project()) {
                 marks.dependencies.push(urn.clone());
             }
             let own = match (key.as_str(), id) {

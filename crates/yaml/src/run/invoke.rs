@@ -9,7 +9,7 @@ use super::evaluate::Scope;
 use super::located;
 use super::marks::{Marks, noun};
 use super::options::Given;
-use super::resource::drop_nulls;
+use super::shapes::drop_nulls;
 use crate::syntax::expr::{Expr, Invoke};
 
 impl<'a> Scope<'_, 'a> {
@@ -59,10 +59,10 @@ impl<'a> Scope<'_, 'a> {
         if let Some(given) = self.given("provider", invoke.provider.as_ref()).await? {
             return Ok(Some(given.provider()?));
         }
-        let inherited = match self.given("parent", invoke.parent.as_ref()).await? {
-            Some(parent) => self.providers_of(&parent.resource()?.urn).remove(invoke.token.package()),
-            None => None,
-        };
+        let given = self.given("parent", invoke.parent.as_ref()).await?;
+        let parent =
+            given.as_ref().map(Given::resource).transpose()?.map_or(&self.run.root, |parent| &parent.urn);
+        let inherited = self.providers_of(parent).remove(invoke.token.package());
         Ok(self.default_provider(&invoke.token).or(inherited))
     }
 }

@@ -9,6 +9,7 @@ mod invoke;
 mod marks;
 mod options;
 mod resource;
+mod shapes;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
@@ -22,13 +23,14 @@ use plumb_core::package::check_pulumi_version;
 use plumb_core::urn::STACK_TYPE;
 use plumb_core::{Diagnostic, Properties, Urn, Value, props};
 use plumb_engine::Monitor;
-use plumb_engine::monitor::{Failure, Kind, Registration};
+use plumb_engine::monitor::{Failure, Kind, PluginChoice, Registration, ResourceOptions};
+use plumb_engine::provider::{ConstructRequest, Constructed, Traced};
 
 use self::catalog::Catalog;
 use self::config::Quoted;
 use self::evaluate::Scope;
 use self::graph::{Graph, Schedule};
-use self::marks::Marks;
+use self::marks::{Marks, distinct};
 use self::resource::Outputs;
 use crate::codes;
 use crate::fault::{MAX_ERRORS, Position, name_file};
@@ -45,7 +47,10 @@ struct Run<'a> {
     graph: Graph<'a>,
     catalog: Catalog<'a>,
     quoted: Quoted,
-    stack: Urn,
+    /// The stack, or the component that is being built.
+    root: Urn,
+    /// What a component was given.
+    inputs: Option<Properties>,
     /// `${pulumi}`.
     about: Value,
     /// By declaration. That of a resource is a reference to it.
@@ -57,7 +62,62 @@ struct Run<'a> {
     spent: AtomicUsize,
 }
 
+/// As in Pulumi, a secret or an unknown anywhere in a stack's output makes all of it one.
 pub(crate) async fn run(source: &Source, loaded: &Loaded, monitor: &dyn Monitor) -> Result<(), Failure> {
+    let name = format!("{}-{}", monitor.info().project, monitor.info().stack);
+    let stack = Registration::new(Kind::Component, STACK_TYPE, name);
+    let (urn, mut outputs) = evaluate(source, loaded, monitor, stack, None).await?;
+    for output in outputs.values_mut() {
+        let mut marks = Marks::default();
+        let value = marks.take(std::mem::take(output));
+        *output = Marks { dependencies: Vec::new(), ..marks }.put(value);
+    }
+    shapes::drop_nulls(&mut outputs);
+    monitor.register_outputs(urn, outputs).await
+}
+
+/// Builds a component. Each failure has been reported.
+pub(crate) async fn construct(
+    source: &Source,
+    loaded: &Loaded,
+    monitor: &dyn Monitor,
+    request: ConstructRequest,
+) -> Result<Constructed, Failure> {
+    let ConstructRequest { type_token, name, parent, inputs, input_dependencies, options } = request;
+    let traced = inputs.iter().map(|(key, input)| {
+        let dependencies = input_dependencies.get(key).cloned().unwrap_or_default();
+        (key.clone(), Marks { dependencies, ..Marks::default() }.put(input.clone()))
+    });
+    let traced = Some(traced.collect());
+    let component = Registration {
+        parent,
+        inputs,
+        property_dependencies: input_dependencies,
+        options: ResourceOptions { provider: None, plugin: PluginChoice::default(), ..options },
+        ..Registration::new(Kind::Component, type_token, name)
+    };
+    let build = async {
+        let (urn, values) = evaluate(source, loaded, monitor, component, traced).await?;
+        let mut outputs = Traced { values, ..Traced::default() };
+        for (key, value) in &mut outputs.values {
+            let mut dependencies = Vec::new();
+            value.lower_outputs(&mut dependencies);
+            outputs.dependencies.insert(key.clone(), distinct(dependencies));
+        }
+        monitor.register_outputs(urn.clone(), outputs.values.clone()).await?;
+        Ok(Constructed { urn, outputs })
+    };
+    build.await.map_err(|failure| report(monitor, loaded, [failure]))
+}
+
+/// Registers `root` and all that the template declares under it. Gives its URN, and its outputs with their marks.
+async fn evaluate(
+    source: &Source,
+    loaded: &Loaded,
+    monitor: &dyn Monitor,
+    root: Registration,
+    inputs: Option<Properties>,
+) -> Result<(Urn, Properties), Failure> {
     let (info, declarations) = (monitor.info(), &loaded.template.declarations);
     let fail = |errors: Vec<Diagnostic>| report(monitor, loaded, errors.into_iter().map(Failure::New));
     fail(loaded.findings.clone());
@@ -71,7 +131,8 @@ pub(crate) async fn run(source: &Source, loaded: &Loaded, monitor: &dyn Monitor)
         errors if errors.is_empty() => {}
         errors => return Err(fail(errors)),
     }
-    let stack = Registration::new(Kind::Component, STACK_TYPE, format!("{}-{}", info.project, info.stack));
+    let own = Arc::new(Outputs::of_root(root.options.providers.clone()));
+    let root = monitor.register(root).await?.urn;
     let run = Run {
         monitor,
         source,
@@ -79,7 +140,8 @@ pub(crate) async fn run(source: &Source, loaded: &Loaded, monitor: &dyn Monitor)
         graph,
         catalog,
         quoted: Quoted::of(&info.config),
-        stack: monitor.register(stack).await?.urn,
+        root: root.clone(),
+        inputs,
         about: Value::Object(props! {
             "cwd": source.environment.folder().to_string_lossy(),
             "rootDirectory": source.project_folder.to_string_lossy(),
@@ -88,12 +150,19 @@ pub(crate) async fn run(source: &Source, loaded: &Loaded, monitor: &dyn Monitor)
             "stack": info.stack,
         }),
         values: declarations.iter().map(|_| OnceLock::new()).collect(),
-        outputs: Mutex::default(),
+        outputs: Mutex::new([(root.clone(), own)].into()),
         stack_references: tokio::sync::Mutex::default(),
         spent: AtomicUsize::new(0),
     };
     run.evaluate_all().await?;
-    monitor.register_outputs(run.stack.clone(), run.into_stack_outputs()).await
+    let outputs =
+        declarations.iter().zip(run.values).filter(|(declared, _)| matches!(declared.body, Body::Output(_)));
+    Ok((
+        root,
+        outputs
+            .filter_map(|(declared, value)| Some((declared.name.to_string(), value.into_inner()?)))
+            .collect(),
+    ))
 }
 
 /// Tells the user of each failure that is new.
@@ -155,7 +224,7 @@ impl<'a> Run<'a> {
         match body {
             Body::Config(config) => self.configure(&scope, name, *at, config).await,
             // As in Pulumi, a stack's config overrides a variable of the same name.
-            Body::Variable(expr) => match configured(name) {
+            Body::Variable(expr) => match configured(name).filter(|_| self.inputs.is_none()) {
                 Some(value) => Ok(config::guess(value)),
                 None => scope.value(expr).await,
             },
@@ -179,6 +248,10 @@ impl<'a> Run<'a> {
         at: Position,
         config: &'a Config,
     ) -> Result<Value, Failure> {
+        let mark = |value| Marks { secret: config.secret, ..Marks::default() }.put(value);
+        if let Some(given) = self.inputs.as_ref().and_then(|inputs| inputs.get(name)) {
+            return Ok(mark(given.clone()));
+        }
         let name = config.key.as_deref().unwrap_or(name);
         let fault = |fault: String| {
             let flag = if config.secret { " --secret" } else { "" };
@@ -189,6 +262,11 @@ impl<'a> Run<'a> {
         let ty = config.ty.clone().or_else(|| ConfigType::of(&default));
         let value = match (self.monitor.info().config.get(&self.graph.config_key(name)), ty) {
             (None, _) if config.default.is_some() => default,
+            (None, _) if self.inputs.is_some() => {
+                let message =
+                    format!("the component `{}` was not given its input `{name}`", self.root.name());
+                return Err(at.bad_value(message, "give it, or declare a default").into());
+            }
             (None, _) => return Err(fault("has no value".into()).into()),
             (Some(given), Some(ty)) => match config::typed(given, &ty) {
                 Some(value) => value,
@@ -197,21 +275,6 @@ impl<'a> Run<'a> {
             },
             (Some(given), None) => config::guess(given),
         };
-        Ok(Marks { secret: config.secret, ..Marks::default() }.put(value))
-    }
-
-    /// As in Pulumi, a secret or an unknown anywhere in an output makes all of it one.
-    fn into_stack_outputs(self) -> Properties {
-        let declared = self.loaded.template.declarations.iter().zip(self.values);
-        let output = |(declaration, value): (&Declaration, OnceLock<Value>)| {
-            let mut marks = Marks::default();
-            let value =
-                marks.take(value.into_inner().filter(|_| matches!(declaration.body, Body::Output(_)))?);
-            marks.dependencies.clear();
-            Some((declaration.name.to_string(), marks.put(value)))
-        };
-        let mut outputs = declared.filter_map(output).collect();
-        resource::drop_nulls(&mut outputs);
-        outputs
+        Ok(mark(value))
     }
 }

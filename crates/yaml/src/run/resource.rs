@@ -7,22 +7,23 @@ use plumb_core::schema::ResourceSchema;
 use plumb_core::value::{Reference, ReferenceId};
 use plumb_core::{Properties, ProviderRef, Urn, Value, props};
 use plumb_engine::monitor::{
-    Alias, AliasSpec, Failure, Invocation, Kind, Lookup, Registered, Registration, Verdict,
+    Alias, AliasParent, AliasSpec, Failure, Invocation, Kind, Lookup, Registered, Registration, Verdict,
 };
 use plumb_engine::provider::Traced;
 
 use super::evaluate::Scope;
-use super::located;
 use super::marks::{Marks, distinct, noun};
 use super::options::{Given, provider_ref};
+use super::{located, shapes};
 use crate::fault::Position;
 use crate::syntax::expr::Token;
-use crate::syntax::template::Resource;
+use crate::syntax::template::{Body, Resource};
 
 const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 const GET_RESOURCE: &str = "pulumi:pulumi:getResource";
 
 /// What is known of a resource once the engine has answered.
+#[derive(Default)]
 pub(super) struct Outputs {
     values: Properties,
     /// Otherwise, an output that is left out is unknown.
@@ -32,6 +33,11 @@ pub(super) struct Outputs {
 }
 
 impl Outputs {
+    /// Those of the stack or the component that is being run.
+    pub(super) fn of_root(providers: BTreeMap<String, ProviderRef>) -> Self {
+        Self { providers, ..Self::default() }
+    }
+
     pub(super) fn get(&self, name: &str) -> &Value {
         self.values.get(name).unwrap_or(if self.is_complete { &Value::Null } else { &Value::Unknown })
     }
@@ -58,12 +64,21 @@ impl<'a> Scope<'_, 'a> {
                 "write them as `name: value` lines",
             )
         })?;
-        self.run.quoted.fit(&mut registration.inputs, &resolved.schema.inputs, resolved.types.as_deref());
+        shapes::walk(
+            &mut registration.inputs,
+            &resolved.schema.inputs,
+            resolved.types.as_deref(),
+            &|value, shape| {
+                self.run.quoted.fit(value, shape);
+                shapes::drop_typed_nulls(value, shape);
+            },
+        );
         for (name, expr) in &resource.options {
             let value = if *name == "import" { self.text_value(expr).await } else { self.value(expr).await };
             Given::new(name, expr.at, value?).apply(&mut registration)?;
         }
         apply_schema(&mut registration, &resolved.schema);
+        self.name_as_child(&mut registration);
         let id = match &resource.get_id {
             Some(id) => Some(self.text_value(id).await?),
             None if resolved.token == STACK_REFERENCE => {
@@ -72,6 +87,23 @@ impl<'a> Scope<'_, 'a> {
             None => None,
         };
         self.submit(registration, id, at).await
+    }
+
+    /// A component's resource has the component's name before its own. Pulumi once left that out.
+    fn name_as_child(&self, registration: &mut Registration) {
+        if self.run.inputs.is_none() {
+            return;
+        }
+        let prefixed = |name: &str| format!("{}-{name}", self.run.root.name());
+        let own = std::mem::take(&mut registration.name);
+        let is_taken = self.run.loaded.template.declarations.iter().any(|sibling| match &sibling.body {
+            Body::Resource(resource) => prefixed(resource.name.as_deref().unwrap_or(&sibling.name)) == own,
+            _ => false,
+        });
+        registration.name = prefixed(&own);
+        let parent = AliasParent::Urn(self.run.root.clone());
+        let former = Alias::Spec(AliasSpec { name: Some(own), parent, ..AliasSpec::default() });
+        registration.options.aliases.extend((!is_taken).then_some(former));
     }
 
     /// The resource behind `fn::stackReference`, which is read once for each stack.
@@ -88,7 +120,7 @@ impl<'a> Scope<'_, 'a> {
 
     fn registration(&self, kind: Kind, token: &str, name: &str, at: Position) -> Registration {
         Registration {
-            parent: Some(self.run.stack.clone()),
+            parent: Some(self.run.root.clone()),
             source: Some(at.in_file(&self.run.loaded.file)),
             ..Registration::new(kind, token, name)
         }
@@ -215,19 +247,7 @@ fn trace_dependencies(registration: &mut Registration) {
         }
     }
     options.depends_on = distinct(std::mem::take(&mut options.depends_on));
-    drop_nulls(inputs);
-}
-
-/// Pulumi's runtime sends no field that is null, at any depth.
-pub(super) fn drop_nulls(fields: &mut Properties) {
-    fields.retain(|_, field| !field.is_null());
-    for field in fields.values_mut() {
-        field.rewrite(&mut |value| {
-            if let Value::Object(fields) = value {
-                fields.retain(|_, field| !field.is_null());
-            }
-        });
-    }
+    inputs.retain(|_, input| !input.is_null());
 }
 
 fn lookup(registration: Registration, mut id: Value, at: Position) -> Result<Lookup, Failure> {

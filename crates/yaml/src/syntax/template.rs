@@ -8,7 +8,6 @@ use plumb_core::{Diagnostic, Package};
 use super::expr::{Expr, Token, Use};
 use super::record::{Record, entries_of};
 use super::tree::{Entry, Node};
-use crate::codes;
 use crate::fault::{MAX_ERRORS, Position};
 
 #[derive(Default)]
@@ -88,7 +87,9 @@ const OPTIONS: [&str; 20] = [
 
 type ReadBody = fn(&Entry, &mut Vec<Diagnostic>) -> Result<Body, Diagnostic>;
 
-const SECTIONS: [(&str, ReadBody); 5] = [
+/// A program has all but the first, and a component all but the next two.
+const SECTIONS: [(&str, ReadBody); 6] = [
+    ("inputs", config),
     ("configuration", config),
     ("config", config),
     ("variables", |entry, warnings| Expr::read(&entry.value, warnings).map(Body::Variable)),
@@ -99,22 +100,45 @@ const SECTIONS: [(&str, ReadBody); 5] = [
 impl Template {
     /// Adds every error and warning to `findings`, and leaves out the declarations that have an error.
     pub(crate) fn read(tree: &Node, findings: &mut Vec<Diagnostic>) -> Self {
+        let open = |_: &mut _| {
+            // The file may be the project's too. A misspelt `resources` must not pass: it would delete them all.
+            let top = Record::open(tree, "a program")?;
+            top.refuse_misspellings(&SECTIONS.map(|(name, _)| name)[1..])?;
+            top.get("components").map_or(Ok(top), |components| {
+                let remedy =
+                    "move them to the PulumiPlugin.yaml of a folder, and name that under `packages:`";
+                Err(components.at.malformed("components belong to a plugin, and not to a program", remedy))
+            })
+        };
+        Self::of_sections(open, &SECTIONS[1..], findings)
+    }
+
+    /// [`Self::read`] for an entry of a plugin's `components`.
+    pub(crate) fn read_component(node: &Node, findings: &mut Vec<Diagnostic>) -> Self {
+        const KEYS: [&str; 7] =
+            ["name", "description", "pulumi", "inputs", "variables", "resources", "outputs"];
+        let open = |findings: &mut _| Record::with_keys(node, "a component", &KEYS, findings);
+        Self::of_sections(open, &[&SECTIONS[..1], &SECTIONS[3..]].concat(), findings)
+    }
+
+    fn of_sections<'a>(
+        open: impl FnOnce(&mut Vec<Diagnostic>) -> Result<Record<'a>, Diagnostic>,
+        sections: &[(&str, ReadBody)],
+        findings: &mut Vec<Diagnostic>,
+    ) -> Self {
         let mut template = Self::default();
-        if let Err(error) = template.read_sections(tree, findings) {
+        if let Err(error) = open(findings).and_then(|top| template.read_sections(&top, sections, findings)) {
             findings.push(error);
         }
         template
     }
 
-    fn read_sections(&mut self, tree: &Node, findings: &mut Vec<Diagnostic>) -> Result<(), Diagnostic> {
-        // The file may be the project's too. A misspelt `resources` must not pass: it would delete them all.
-        let top = Record::open(tree, "a program")?;
-        top.refuse_misspellings(&SECTIONS.map(|(name, _)| name))?;
-        if let Some(components) = top.get("components") {
-            let message = "Plumb does not run components that are written in YAML";
-            let remedy = "declare the resources in the program, or write the component in another language";
-            return Err(components.at.error(codes::UNSUPPORTED_YAML, message, remedy));
-        }
+    fn read_sections(
+        &mut self,
+        top: &Record,
+        sections: &[(&str, ReadBody)],
+        findings: &mut Vec<Diagnostic>,
+    ) -> Result<(), Diagnostic> {
         if let Some(settings) = top.get("pulumi") {
             let settings = Record::with_keys(settings, "`pulumi`", &["requiredVersion"], findings)?;
             if let Some(node) = settings.get("requiredVersion") {
@@ -123,7 +147,7 @@ impl Template {
             }
         }
         let mut errors = 0;
-        for (section, read) in SECTIONS {
+        for (section, read) in sections {
             let Some(node) = top.get(section) else { continue };
             for entry in entries_of(node, &format!("`{section}`"))? {
                 match read(entry, findings) {

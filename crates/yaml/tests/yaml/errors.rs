@@ -61,7 +61,7 @@ async fn other_mistakes_name_their_cause() {
         ("config: {size: {type: integer}}", "`size` has no value; run `plumb config set size <value>`"),
         ("resources: {a: {type: t:A, options: {dependsOn: [b]}}}", "`dependsOn` takes a resource, not text"),
         ("resources: {a: {type: t:A, options: {import: {fn::secret: x}}}}", "cannot take a secret"),
-        ("components: {A: {}}", "does not run components that are written in YAML"),
+        ("components: {A: {}}", "components belong to a plugin"),
     ];
     for (program, expected) in cases {
         let error = error(program).await;

@@ -122,7 +122,7 @@ variables:
 resources:
   it:
     type: t:Typed
-    properties: {names: ['${v}', '${passed}'], sizes: {a: '${half}', b: '${count}'}, free: ['${count}', '3']}
+    properties: {names: ['${v}', '${passed}'], sizes: {a: '${half}', b: '${count}', c: null}, free: ['${count}', '3', {a: null}]}
 outputs:
   all: ['${v}', '${v}!', {fn::join: ['', ['${v}']]}, {fn::fromBase64: {fn::toBase64: '${v}'}}]
 ";
@@ -130,7 +130,8 @@ outputs:
         let config = vec![("app:v", text), ("app:half", "0.50"), ("app:count", "3")];
         let record = Setup { config, ..Setup::default() }.run(program).await;
         assert_eq!(record.outputs, props! { "all": [text, format!("{text}!"), text, text] });
-        let inputs = props! { "names": [text, text], "sizes": { "a": 0.5, "b": 3 }, "free": [3, "3"] };
+        let inputs =
+            props! { "names": [text, text], "sizes": { "a": 0.5, "b": 3 }, "free": [3, "3", { "a": null }] };
         assert_eq!(record.resource("it").inputs, inputs);
     }
 }
