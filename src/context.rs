@@ -52,6 +52,11 @@ impl Context {
         Self::new(self.globals.clone(), self.environment().in_folder(folder))
     }
 
+    /// The same command, with the project read anew.
+    pub fn reopened(&self) -> Self {
+        Self { globals: self.globals.clone(), interactive: self.interactive, workspace: self.workspace.reopened() }
+    }
+
     /// Whether the terminal can show a view that moves.
     pub fn is_live(&self) -> bool {
         self.interactive && self.environment().get("TERM").is_some() && self.globals.verbose == 0

@@ -1,6 +1,7 @@
 //! The command line's root. Each command's own arguments are in its file.
 
 mod pulumi;
+pub mod table;
 mod variables;
 
 use std::ffi::OsString;
@@ -16,7 +17,7 @@ use plumb_core::Diagnostic;
 use plumb_display::print_diagnostic;
 use plumb_project::files;
 
-pub use self::pulumi::Ignored;
+use self::table::Findings;
 use crate::commands::Command;
 use crate::context::Context;
 use crate::exit::{self, Exit};
@@ -32,8 +33,8 @@ pub struct Arguments {
     command: Command,
     #[command(flatten)]
     globals: Globals,
-    #[command(flatten)]
-    _ignored: pulumi::IgnoredEverywhere,
+    #[arg(skip)]
+    warnings: Vec<Diagnostic>,
 }
 
 #[derive(Args, Clone)]
@@ -86,6 +87,8 @@ pub struct Consent {
 }
 
 impl Consent {
+    pub const GIVEN: Self = Self { yes: true };
+
     pub fn is_given(self, context: &Context) -> bool {
         self.yes || context.environment().is_on(env::SKIP_CONFIRMATIONS)
     }
@@ -126,13 +129,35 @@ fn parse_duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "write it like 90s, 10m or 1h".to_owned())
 }
 
-fn parse(given: impl Iterator<Item = OsString>, environment: &Environment) -> Result<Arguments, clap::Error> {
-    let tree = pulumi::with_lenient_booleans(Arguments::command());
-    let pulumi::Words { mut words, turned_off } = pulumi::normalize(&tree, given);
+/// Why a command line is not run.
+enum Unparsed {
+    /// Help and `--version` come this way too.
+    Usage(clap::Error),
+    Unsupported(Diagnostic),
+}
+
+fn parse(given: impl Iterator<Item = OsString>, environment: &Environment) -> Result<Arguments, Unparsed> {
+    let given: Vec<_> = given.collect();
+    let tree = table::complete(Arguments::command(), &|name| given.iter().any(|word| word == name));
+    let tree = pulumi::with_lenient_booleans(tree);
+    let pulumi::Words { mut words, turned_off } = pulumi::normalize(&tree, given.into_iter());
     let added = variables::flags(&tree, &words, &turned_off, environment);
     let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
     words.splice(end..end, added);
-    let mut arguments = Arguments::from_arg_matches(&tree.try_get_matches_from(words)?)?;
+
+    let strict = tree.clone().try_get_matches_from(&words);
+    // What only Pulumi has may be why the rest does not fit.
+    let lenient = strict.is_err().then(|| tree.clone().ignore_errors(true).try_get_matches_from(&words).ok()).flatten();
+    let findings = strict.as_ref().ok().or(lenient.as_ref()).map(|matches| Findings::of(&tree, matches, environment));
+    let findings = findings.transpose().map_err(Unparsed::Unsupported)?.unwrap_or_default();
+    let matches = if findings.wants_json {
+        words.insert(end, "--json".into());
+        tree.try_get_matches_from(words)
+    } else {
+        strict
+    };
+    let mut arguments = matches.and_then(|matches| Arguments::from_arg_matches(&matches)).map_err(Unparsed::Usage)?;
+    arguments.warnings = findings.warnings;
     let stack = &mut arguments.globals.stack;
     *stack = stack.take().or(environment.get(env::STACK).map(str::to_owned));
     Ok(arguments)
@@ -144,9 +169,10 @@ pub async fn run() -> ExitCode {
         Ok(environment) => environment,
         Err(error) => return fail(&files::failure("enter", Path::new("."), &error)),
     };
-    let Arguments { command, globals, .. } = match parse(std::env::args_os(), &environment) {
+    let Arguments { command, globals, warnings } = match parse(std::env::args_os(), &environment) {
         Ok(arguments) => arguments,
-        Err(error) => return refuse(&error),
+        Err(Unparsed::Usage(error)) => return refuse(&error),
+        Err(Unparsed::Unsupported(error)) => return fail(&error),
     };
     // To `whoami` the flag means something else.
     logging::start(if matches!(command, Command::Whoami(_)) { 0 } else { globals.verbose });
@@ -155,6 +181,7 @@ pub async fn run() -> ExitCode {
         Color::Always => ColorChoice::Always.write_global(),
         Color::Never => ColorChoice::Never.write_global(),
     }
+    warnings.iter().for_each(|warning| print_diagnostic(warning, None));
     let context = match enter(environment, globals.cwd.as_deref())
         .and_then(|environment| Context::new(globals, environment))
     {
@@ -186,11 +213,7 @@ fn enter(environment: Environment, folder: Option<&Path>) -> Result<Environment,
     Ok(environment.in_folder(entered.map_err(|error| files::failure("enter", folder, &error))?))
 }
 
-/// Help and `--version` come this way too.
 fn refuse(error: &clap::Error) -> ExitCode {
-    if let Some(error) = pulumi::known_to_pulumi(error) {
-        return fail(&error);
-    }
     let _ = error.print();
     if error.use_stderr() { exit::bad_usage().into() } else { ExitCode::SUCCESS }
 }
@@ -220,6 +243,37 @@ mod tests {
     fn every_command_has_examples_that_parse() {
         Arguments::command().debug_assert();
         check_examples(&Arguments::command());
+    }
+
+    fn outcome(line: &str, variable: Option<&str>) -> String {
+        let environment = Environment::empty("/").with_all(variable.map(|name| (name, "true")));
+        match parse(shlex::split(line).unwrap().into_iter().map(OsString::from), &environment) {
+            Ok(arguments) => format!("runs with {} warnings", arguments.warnings.len()),
+            Err(Unparsed::Usage(error)) => format!("{:?}", error.kind()),
+            Err(Unparsed::Unsupported(error)) => error.message.replace("Plumb does not support ", ""),
+        }
+    }
+
+    #[test]
+    fn what_pulumi_takes_is_run_or_met_by_name() {
+        for (line, variable, wanted) in [
+            ("plumb stack delete dev --yes -e --logtostderr -v 3", None, "runs with 1 warnings"),
+            ("plumb --tracing x state mv --dest other a --memprofilerate=1", None, "runs with 2 warnings"),
+            ("plumb stack ls --output json --json", None, "runs with 0 warnings"),
+            ("plumb stack ls --output csv", None, "InvalidValue"),
+            ("plumb up --attach-debugger --suppress-permalink", None, "`--attach-debugger`"),
+            ("plumb destroy --remote https://git.test/a --remote-git-branch main", None, "`--remote`"),
+            ("plumb up --strict=false https://git.test/a", None, "`<template>`"),
+            ("plumb stack webhook new --url x -s dev", None, "`stack webhook`"),
+            ("plumb logs -f --since 1h", None, "`logs`"),
+            ("plumb up --colour", None, "UnknownArgument"),
+            ("plumb up", Some("PULUMI_OPTION_STRICT"), "`--strict`"),
+            ("plumb up", Some("PULUMI_ENABLE_LEGACY_DIFF"), "`PULUMI_ENABLE_LEGACY_DIFF`"),
+            ("plumb up", Some("PULUMI_DEBUG_GRPC"), "runs with 1 warnings"),
+            ("plumb stack ls", Some("PULUMI_ENABLE_LEGACY_DIFF"), "runs with 0 warnings"),
+        ] {
+            assert_eq!(outcome(line, variable), wanted, "{line}");
+        }
     }
 
     #[test]

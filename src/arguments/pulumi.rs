@@ -3,59 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 
-use clap::error::{ContextKind, ContextValue};
-use clap::{Arg, ArgAction, Args, Command};
-use plumb_core::Diagnostic;
-
-use crate::exit;
-
-/// Flags of every command that only change how Pulumi looks, logs or traces. They are accepted, and do nothing.
-#[derive(Args)]
-pub struct IgnoredEverywhere {
-    #[arg(long, hide = true, global = true, aliases = ["logtostderr", "logflow"])]
-    emoji: bool,
-    #[arg(short, hide = true)]
-    e: bool,
-    #[arg(long, hide = true, global = true, aliases = ["tracing-header", "otel-traces", "profiling"])]
-    tracing: Option<String>,
-}
-
-/// The same for the commands that deploy.
-#[derive(Args, Default)]
-pub struct Ignored {
-    #[arg(short = 'e', long, hide = true, aliases = ["neo", "copilot", "skip-plugin-pre-install"])]
-    #[arg(aliases = ["show-reads", "show-replacement-steps", "show-full-output"])]
-    #[arg(aliases = ["show-policy-remediations", "suppress-progress", "skip-pending-creates"])]
-    show_config: bool,
-    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
-    suppress_permalink: Option<String>,
-}
-
-/// What Pulumi has and Plumb has not, with what to do instead.
-const PULUMI_ONLY: &[(&[&str], &str)] = &[
-    (
-        &["env", "console", "deployment", "policy", "ai", "neo", "template"],
-        "it belongs to Pulumi Cloud or Pulumi's registry: run Pulumi for this",
-    ),
-    (&["--remote", "--teams", "--remote-config"], "it belongs to Pulumi Cloud"),
-    (&["watch"], "run `plumb up --yes` from a file watcher"),
-    (&["logs", "convert", "schema", "upgrade", "run", "--from"], "run Pulumi for this: it shares the state"),
-    (&["edit"], "use `plumb state`'s other commands, or `plumb stack export` and `plumb stack import`"),
-    (&["--attach-debugger"], "start the debugger from the program, or through the runtime's options"),
-    (&["--disable-integrity-checking"], "mend the state with `plumb state repair`"),
-    (&["--ignore-protect"], "run `plumb state unprotect` on the resources that may go"),
-    (&["--import-pending-creates", "--clear-pending-creates"], "settle each with `plumb recover`"),
-    (&["--use-language-version-tools"], "put the version that you want first on the PATH"),
-    (&["--import-file"], "write the file by hand: `plumb import --help` shows its form"),
-];
-
-/// The refusal of a command or flag that was not understood because only Pulumi has it.
-pub fn known_to_pulumi(error: &clap::Error) -> Option<Diagnostic> {
-    let context = error.get(ContextKind::InvalidSubcommand).or(error.get(ContextKind::InvalidArg));
-    let Some(ContextValue::String(word)) = context else { return None };
-    let (_, remedy) = PULUMI_ONLY.iter().find(|(words, _)| words.contains(&word.as_str()))?;
-    Some(exit::unsupported(&format!("`{word}`"), *remedy))
-}
+use clap::{Arg, ArgAction, Command};
 
 /// A command line in Go's manner, put into clap's.
 #[derive(Default)]

@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 use std::process::Stdio;
 
-use clap::Args;
+use clap::{Args, Subcommand};
 use plumb_core::Diagnostic;
 use plumb_plugin::PluginFolder;
 use serde::Serialize;
 
+use crate::arguments::table;
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::terminal;
@@ -27,6 +28,24 @@ pub struct About {
     /// Print JSON
     #[arg(short, long)]
     json: bool,
+    #[command(subcommand)]
+    topic: Option<Topic>,
+}
+
+#[derive(Subcommand)]
+enum Topic {
+    /// List Pulumi's variables, and what Plumb does with each
+    #[command(after_help = "Example:\n  plumb about env")]
+    Env,
+}
+
+/// No value is shown, since some are secrets.
+fn list_variables(context: &Context) -> Result<(), Diagnostic> {
+    let row = |(name, support): (String, table::Support)| {
+        let set = if context.environment().get(&name).is_some() { "yes" } else { "" };
+        [name, set.to_owned(), support.to_string()]
+    };
+    terminal::print_table(["VARIABLE", "SET", "WHAT HAPPENS"], table::variables().map(row))
 }
 
 #[derive(Default, Serialize)]
@@ -47,6 +66,9 @@ struct Findings {
 
 impl About {
     pub async fn run(self, context: &Context) -> Outcome {
+        if let Some(Topic::Env) = self.topic {
+ return Ok(list_variables(context)?);
+}
         let mut found = Findings {
             version: env!("CARGO_PKG_VERSION"),
             pulumi_version: plumb_plugin::PULUMI_VERSION,

@@ -28,7 +28,7 @@ pub struct Explain {
     code: Option<String>,
 }
 
-fn all_codes() -> Vec<Code> {
+pub fn all_codes() -> Vec<Code> {
     let mut codes = CODES.concat();
     codes.sort_by_key(|code| code.name);
     codes
@@ -48,10 +48,12 @@ impl Explain {
             };
             exit::usage(format!("no diagnostic has the code `{wanted}`"), remedy)
         })?;
-        let lines: Vec<_> =
-            code.explanation.lines().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect();
-        Ok(terminal::print(&format!("{}\n\n{}", code.name, lines.join("\n")))?)
+        Ok(terminal::print(&format!("{}\n\n{}", code.name, explanation(code)))?)
     }
+}
+
+pub fn explanation(code: &Code) -> String {
+    code.explanation.lines().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]

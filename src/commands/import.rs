@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args};
 use plumb_codegen::import::Language;
-use plumb_core::{Diagnostic, Snapshot};
+use plumb_core::Diagnostic;
 use plumb_engine::Operation;
 use plumb_project::files::{self, Readers};
-use plumb_workspace::{ImportRequest, Imported};
+use plumb_workspace::ImportRequest;
 
 use crate::arguments::Consent;
 use crate::context::Context;
@@ -84,30 +84,30 @@ impl Import {
                 self.properties,
             ),
         };
-        let is_json = self.flags.output.json;
+        let is_json = self.flags.output.json || self.flags.output.is_summary();
         let stages = Stages::of(self.preview_only, self.skip_preview, self.consent);
         let mut job = Job::new(Operation::Update, stages, self.flags, context);
         let imported = stack.prepare_import(request, self.protect, &mut job.options).await?;
         let snapshot = job.run(context, &stack).await?;
         if self.generate_code && (self.out.is_some() || !is_json) {
             let runtime = project.runtime.as_ref().map_or("yaml", |runtime| &runtime.name);
-            deliver_code(&imported, &snapshot, runtime, self.out)?;
+            let folder = project.root().join(project.main.as_deref().unwrap_or_default());
+let is_javascript = folder.join("index.js").exists() && !folder.join("index.ts").exists();
+let language = match Language::of_runtime(runtime) {
+    Some(Language::TypeScript) if is_javascript => Language::JavaScript,
+    Some(language) => language,
+    None => {
+        terminal::tell(&format!("Plumb writes no code for the runtime `{runtime}`, so this is YAML."));
+        Language::Yaml
+    }
+};
+deliver_code(&imported.code(&snapshot, language), self.out)?;
         }
         Ok(())
     }
 }
 
-fn deliver_code(
-    imported: &Imported,
-    snapshot: &Snapshot,
-    runtime: &str,
-    out: Option<PathBuf>,
-) -> Result<(), Diagnostic> {
-    let language = Language::of_runtime(runtime).unwrap_or_else(|| {
-        terminal::tell(&format!("Plumb writes no code for the runtime `{runtime}`, so this is YAML."));
-        Language::Yaml
-    });
-    let code = imported.code(snapshot, language);
+fn deliver_code(code: &str, out: Option<PathBuf>) -> Result<(), Diagnostic> {
     match out {
         Some(path) => {
             files::write(&path, code.as_bytes(), Readers::Anyone)?;

@@ -1,4 +1,7 @@
 use clap::Args;
+use plumb_core::{Diagnostic, Package};
+use plumb_engine::Events;
+use plumb_project::Project;
 use plumb_display::{Display, Settings};
 use plumb_plugin::PluginKind;
 use plumb_workspace::Hosts;
@@ -29,16 +32,11 @@ impl Install {
         let hosts = Hosts::new(context, Some(project));
         let display = progress(context);
         let events = display.events();
-        let has_sdk = project.runtime.as_ref().is_some_and(|runtime| runtime.name != "yaml");
-        if has_sdk && !self.no_dependencies {
+        if has_sdk(project) && !self.no_dependencies {
             package::regenerate_sdks(context, project, &events).await?;
             hosts.plugins.install_dependencies(&events).await?;
         }
-        let packages = match (self.no_plugins, has_sdk) {
-            (true, _) => Vec::new(),
-            (false, true) => hosts.plugins.required_packages(&events).await?,
-            (false, false) => hosts.declared_packages(project).await?.into_values().collect(),
-        };
+        let packages = if self.no_plugins { Vec::new() } else { needed_packages(&hosts, project, &events).await? };
         let is_local = |name: &str| {
             project.local_plugins.iter().any(|(_, plugin)| plugin.name == name)
                 || project.packages.get(name).is_some_and(|spec| spec.is_plugin_path())
@@ -54,6 +52,17 @@ impl Install {
         }
         drop(display);
         Ok(terminal::print("Everything is installed.")?)
+    }
+}
+
+fn has_sdk(project: &Project) -> bool {
+    project.runtime.as_ref().is_some_and(|runtime| runtime.name != "yaml")
+}
+
+pub async fn needed_packages(hosts: &Hosts, project: &Project, events: &Events) -> Result<Vec<Package>, Diagnostic> {
+    match has_sdk(project) {
+        true => hosts.plugins.required_packages(events).await,
+        false => Ok(hosts.declared_packages(project).await?.into_values().collect()),
     }
 }
 

@@ -11,6 +11,8 @@ mod login;
 mod new;
 mod package;
 mod plugin;
+mod policy;
+mod project;
 mod recover;
 pub mod stack;
 mod state;
@@ -18,6 +20,9 @@ mod version;
 
 use clap::Subcommand;
 
+#[cfg(test)]
+pub use self::explain::{all_codes, explanation};
+pub use self::recover::settle;
 use crate::context::Context;
 use crate::deploy;
 use crate::exit::Outcome;
@@ -31,6 +36,7 @@ pub enum Command {
     Refresh(deploy::Refresh),
     #[command(aliases = ["down", "dn"])]
     Destroy(deploy::Destroy),
+    Watch(deploy::Watch),
     Import(import::Import),
     Recover(recover::Recover),
     Cancel(cancel::Cancel),
@@ -38,6 +44,8 @@ pub enum Command {
     Config(config::ConfigCommand),
     State(state::StateCommand),
     New(new::New),
+    Project(project::ProjectCommand),
+    Policy(policy::PolicyCommand),
     Package(package::PackageCommand),
     Install(install::Install),
     Plugin(plugin::PluginCommand),
@@ -57,7 +65,7 @@ impl Command {
         match self {
             Self::Config(command) => command.may_make_file(),
             Self::Stack(command) => command.may_make_stack(),
-            command => matches!(command, Self::New(_)),
+            command => matches!(command, Self::New(_) | Self::Project(_)),
         }
     }
 
@@ -67,6 +75,9 @@ impl Command {
             Self::Preview(command) => command.run(context).await,
             Self::Refresh(command) => command.run(context).await,
             Self::Destroy(command) => command.run(context).await,
+            Self::Watch(command) => command.run(context).await,
+            Self::Project(command) => command.run(context).await,
+            Self::Policy(command) => command.run(context).await,
             Self::Import(command) => command.run(context).await,
             Self::Recover(command) => command.run(context).await,
             Self::Cancel(command) => command.run(context).await,

@@ -3,7 +3,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use plumb_codegen::{ProjectLanguage, Starter, Template};
 use plumb_core::{Diagnostic, Severity};
-use plumb_project::Project;
+use plumb_project::{Project, config};
+use plumb_workspace::{Stack, Template as OwnTemplate, TemplateSettings, TemplateValues, set_runtime_options};
+use serde_json::Value as Json;
 
 use super::install::Install;
 use super::package::source::{Source, likely_name};
@@ -26,7 +28,8 @@ const CHOICES: &str = "typescript, python, go, yaml or rust";
 #[command(after_help = "Examples:\n  plumb new rust --yes\n  plumb new kubernetes-typescript --dir web\n  \
     plumb new python --provider terraform-provider hashicorp/tls")]
 pub struct New {
-    /// typescript, python, go, yaml or rust, perhaps after a provider: kubernetes-rust, random-python
+    /// typescript, python, go, yaml or rust, perhaps after a provider: kubernetes-rust, random-python.
+    /// Or the folder or git URL of a template
     #[arg(conflicts_with = "language")]
     template: Option<String>,
     #[arg(long, hide = true)]
@@ -54,31 +57,125 @@ pub struct New {
     /// Ask nothing, and take the defaults
     #[arg(short, long)]
     yes: bool,
-    /// The templates are built in.
-    #[arg(short, long, hide = true)]
+    /// Fetch no template
+    #[arg(short, long)]
     offline: bool,
+    /// Set a config value of the new stack
+    #[arg(short, long, value_name = "KEY=VALUE", conflicts_with = "generate_only")]
+    config: Vec<String>,
+    /// Read the keys of --config as paths
+    #[arg(long, hide_short_help = true)]
+    config_path: bool,
+    /// List the templates that are built in
+    #[arg(short, long)]
+    list_templates: bool,
+    #[command(flatten)]
+    runtime: RuntimeOptions,
+}
+
+#[derive(Args)]
+pub struct RuntimeOptions {
+    /// Set options of the runtime
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = parse_option)]
+    runtime_options: Vec<(String, Json)>,
+}
+
+fn parse_option(text: &str) -> Result<(String, Json), &'static str> {
+    let (key, value) = text.trim().split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.to_owned(), value.parse::<bool>().map_or(value.into(), Json::from)))
+}
+
+impl RuntimeOptions {
+    pub fn save(&self, manifest: &Path) -> Result<(), Diagnostic> {
+        if self.runtime_options.is_empty() { Ok(()) } else { set_runtime_options(manifest, &self.runtime_options) }
+    }
+}
+
+/// The folder's own name, as far as a project may bear it.
+pub fn usual_name(folder: &Path) -> String {
+    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+    folder.file_name().map_or("project".into(), |name| name.to_string_lossy().replace(|letter| !is_allowed(letter), "-"))
 }
 
 impl New {
     pub async fn run(self, context: &Context) -> Outcome {
-        let folder = context.folder().join(self.dir.as_deref().unwrap_or(Path::new("")));
-        let template = self.template(context, &folder).await?;
-        let files = template.files();
-        // What would make the project unreadable, such as a bad name, is refused before anything is written.
-        for (path, text) in files.iter().filter(|(path, _)| *path == "Pulumi.yaml") {
-            Project::parse(&folder.join(path), text).map_err(|error| error.at_source(None))?;
+        if self.list_templates {
+            return Ok(terminal::print(&LANGUAGES.map(|(name, _)| format!("{name}\nkubernetes-{name}")).join("\n"))?);
         }
-        if self.force { files.overwrite(&folder) } else { files.create(&folder) }?;
-        terminal::print(&format!("Created the project '{}' in {}", template.name, folder.display()))?;
+        let (environment, manifest) = (context.environment(), OwnTemplate::PROJECT);
+        let folder = context.folder().join(self.dir.as_deref().unwrap_or(Path::new("")));
+        let (name, settings) = match self.template.as_deref().filter(|name| OwnTemplate::is_named_by(name, manifest, environment)) {
+            Some(source) => self.copy(context, source, &folder).await?,
+            None => (self.generate(context, &folder).await?, TemplateSettings::default()),
+        };
+        self.runtime.save(&folder.join(manifest))?;
+        terminal::print(&format!("Created the project '{name}' in {}", folder.display()))?;
 
         let next = if self.generate_only {
             "run `plumb install`, `plumb stack init dev` and `plumb up`"
         } else {
             let context = context.in_folder(&folder)?;
-            self.make_stack(&context).await?;
+            let stack = self.make_stack(&context).await?;
+self.configure(&context, &stack, &settings).await?;
             if install(&context).await { "run `plumb up`" } else { "run `plumb install`, then `plumb up`" }
         };
+        settings.quickstart.iter().try_for_each(|text| terminal::print(text))?;
         Ok(terminal::print(&format!("Next, {next}{}.", if self.dir.is_some() { " there" } else { "" }))?)
+    }
+
+    /// Writes a project of those that are built in, and gives its name.
+    async fn generate(&self, context: &Context, folder: &Path) -> Result<String, Diagnostic> {
+        let template = self.template(context, folder).await?;
+        let files = template.files();
+        // What would make the project unreadable, such as a bad name, is refused before anything is written.
+        for (path, text) in files.iter().filter(|(path, _)| *path == OwnTemplate::PROJECT) {
+            Project::parse(&folder.join(path), text).map_err(|error| error.at_source(None))?;
+        }
+        if self.force { files.overwrite(folder) } else { files.create(folder) }.map(|()| template.name)
+    }
+
+    async fn copy(&self, context: &Context, source: &str, folder: &Path) -> Result<(String, TemplateSettings), Diagnostic> {
+        if !self.provider.is_empty() {
+            return Err(exit::usage("a template brings its own providers", "run `plumb package add` afterwards"));
+        }
+        let template = OwnTemplate::read(source, OwnTemplate::PROJECT, self.offline, context.environment()).await?;
+        let name = self.name(context, folder).await?;
+        let settings = template.settings(&name)?;
+        let description = self.description.as_deref().or(settings.description.as_deref());
+        template.write(folder, TemplateValues { name: &name, description, overwrites: self.force })?;
+        Ok((name, settings))
+    }
+
+    async fn name(&self, context: &Context, folder: &Path) -> Result<String, Diagnostic> {
+        let usual = usual_name(folder);
+        let name = match &self.name {
+            Some(name) => name.clone(),
+            None if context.interactive && !self.yes => terminal::ask(&format!("The project's name [{usual}]:")).await?,
+            None => String::new(),
+        };
+        Ok(if name.is_empty() { usual } else { name })
+    }
+
+    /// A value that the template calls secret is encrypted, even if a flag gives it.
+    async fn configure(&self, context: &Context, stack: &Stack, settings: &TemplateSettings) -> Result<(), Diagnostic> {
+        let (mut pairs, namespace) = (self.config.clone(), format!("{}:", stack.project_name()?));
+        let short = |key: &str| key.strip_prefix(&namespace).unwrap_or(key).to_owned();
+        for (key, wanted) in &settings.config {
+            let start = format!("{}=", short(key));
+            let given = pairs.extract_if(.., |pair| short(pair).starts_with(&start)).last();
+            let (usual, question) = (config::to_text(&wanted.default), wanted.description.as_deref().unwrap_or(key));
+            let usual = if wanted.default.is_null() { String::new() } else { usual };
+            let answer = match given {
+                Some(pair) => short(&pair)[start.len()..].to_owned(),
+                None if !context.interactive || self.yes => String::new(),
+                None if wanted.secret => terminal::ask_hidden(&format!("{}:", plumb_display::printable(question)))?,
+                None => terminal::ask(&format!("{question} [{usual}]:")).await?,
+            };
+            if let Some(value) = [answer, usual].into_iter().find(|value| !value.is_empty()) {
+                stack.set_config(key, value, wanted.secret).await?;
+            }
+        }
+        super::config::save_assignments(stack, &pairs, self.config_path).await
     }
 
     async fn template(&self, context: &Context, folder: &Path) -> Result<Template, Diagnostic> {
@@ -92,22 +189,12 @@ impl New {
             .rsplit_once('-')
             .map_or((None, &*chosen), |(provider, language)| (Some(provider), language));
         let Some((_, language)) = LANGUAGES.into_iter().find(|(name, _)| *name == language) else {
-            let remedy = format!("write {CHOICES}, perhaps after a provider and a hyphen");
+            let remedy = format!("write {CHOICES}, perhaps after a provider and a hyphen; or a folder or a git URL");
             return Err(exit::usage(format!("there is no template `{chosen}`"), remedy));
         };
         let starter = self.starter(provider, language, context)?;
-
-        let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
-        let usual = folder.file_name().map_or("project".into(), |name| {
-            name.to_string_lossy().replace(|letter| !is_allowed(letter), "-")
-        });
-        let name = match &self.name {
-            Some(name) => name.clone(),
-            None if may_ask => terminal::ask(&format!("The project's name [{usual}]:")).await?,
-            None => String::new(),
-        };
         Ok(Template {
-            name: if name.is_empty() { usual } else { name },
+ name: self.name(context, folder).await?,
             description: self.description.clone(),
             language,
             starter,
@@ -125,9 +212,9 @@ impl New {
             (Some(_), Some(_)) => {
                 return Err(exit::usage("the provider is named twice", "leave out `--provider`"));
             }
-            (Some(name), None) => Source { source: name.to_owned(), parameters: Vec::new() },
+            (Some(name), None) => Source { source: name.to_owned(), parameters: Vec::new(), server: None },
             (None, Some((source, parameters))) => {
-                Source { source: source.clone(), parameters: parameters.to_vec() }
+                Source { source: source.clone(), parameters: parameters.to_vec(), server: None }
             }
         };
         if source.source == "kubernetes" {
@@ -156,7 +243,7 @@ impl New {
         })
     }
 
-    async fn make_stack(&self, context: &Context) -> Result<(), Diagnostic> {
+    async fn make_stack(&self, context: &Context) -> Result<Stack, Diagnostic> {
         let stack = context.stack_or(Some(context.globals.stack.as_deref().unwrap_or("dev"))).await?;
         // A stack of this name may hold another project's resources, which the new program would delete.
         stack.create(self.secrets_provider.as_deref()).await.map_err(|error| {
@@ -165,7 +252,8 @@ impl New {
             )
         })?;
         context.select_stack(Some(stack.name()))?;
-        terminal::print(&format!("Created stack '{}' in {}", stack.label(), stack.stored.backend().url()))
+        terminal::print(&format!("Created stack '{}' in {}", stack.label(), stack.stored.backend().url()))?;
+Ok(stack)
     }
 }
 

@@ -6,6 +6,7 @@ use clap::{Args, Subcommand};
 use plumb_core::package::parse_version;
 use plumb_core::{Diagnostic, Package};
 use plumb_plugin::{InstalledPlugin, PluginFolder, PluginKind};
+use plumb_workspace::Hosts;
 use semver::Version;
 use serde_json::json;
 
@@ -36,7 +37,7 @@ impl PluginCommand {
     pub async fn run(self, context: &Context) -> Outcome {
         let folder = PluginFolder::new(context.environment());
         match self.action {
-            Action::Ls(command) => command.run(&folder),
+            Action::Ls(command) => command.run(context, &folder).await,
             Action::Install(command) => command.run(context, &folder).await,
             Action::Rm(command) => command.run(context, &folder).await,
         }
@@ -50,11 +51,21 @@ struct List {
     /// Print JSON
     #[arg(short, long)]
     json: bool,
+    /// Only those that the project uses
+    #[arg(short, long)]
+    project: bool,
 }
 
 impl List {
-    fn run(self, folder: &PluginFolder) -> Outcome {
-        let plugins = folder.list()?;
+    async fn run(self, context: &Context, folder: &PluginFolder) -> Outcome {
+        let mut plugins = folder.list()?;
+        if self.project {
+            let (project, display) = (context.project()?, install::progress(context));
+            let packages = install::needed_packages(&Hosts::new(context, Some(project)), project, &display.events()).await?;
+            let used = packages.iter().filter_map(|package| folder.find(PluginKind::Resource, package).transpose());
+            let used: Vec<_> = used.collect::<Result<_, _>>()?;
+            plugins.retain(|plugin| used.iter().any(|own| own.path == plugin.path));
+        }
         if self.json {
             return Ok(terminal::print_json(&plugins.iter().map(to_json).collect::<Vec<_>>())?);
         }

@@ -1,9 +1,10 @@
 use clap::Args;
 use plumb_core::diagnostic::shell_word;
 use plumb_core::snapshot::{OperationKind, PendingOperation};
-use plumb_core::{Diagnostic, Value};
+use plumb_core::{Diagnostic, Urn, Value};
 use plumb_engine::Operation;
 use plumb_engine::deployment::Settlement;
+use plumb_workspace::Stack;
 use serde_json::json;
 
 use crate::arguments::Consent;
@@ -37,27 +38,29 @@ pub struct Recover {
 impl Recover {
     pub async fn run(self, context: &Context) -> Outcome {
         let stack = context.stack().await?;
-        let pending = stack.stored.read().await?.snapshot(None).await?.pending;
-        let Some(name) = self.name else { return Ok(list(&pending, self.json)?) };
-
-        let creates = pending.iter().filter(|operation| operation.kind == OperationKind::Creating);
-        let urn = plumb_edit::resolve(creates.map(|operation| &operation.resource.urn), &name).map_err(
-            |error| {
-                error
-                    .note("only resources whose create is pending count")
-                    .remedy("run `plumb recover` to list their URNs")
-            },
-        )?;
-        let verdict =
-            self.id.as_ref().map_or("was not created".to_owned(), |id| format!("was created as {id}"));
-        self.consent.obtain(context, &format!("Record that {urn} {verdict}?")).await?;
-
-        let mut flags = RunFlags::default();
-        (flags.message, flags.output.json) = (Some(format!("recover: {} {verdict}", urn.name())), self.json);
-        let mut job = Job::new(Operation::Refresh, Stages::Apply(self.consent), flags, context);
-        job.options.engine.settlements = vec![Settlement { urn, id: self.id }];
-        job.run(context, &stack).await.map(drop)
+        let Some(name) = self.name else {
+            return Ok(list(&stack.stored.read().await?.snapshot(None).await?.pending, self.json)?);
+        };
+        settle(context, &stack, stack.settlements(vec![(name, self.id)], false).await?, self.consent, self.json).await
     }
+}
+
+/// Records the user's word on pending creates, once they have seen it.
+pub async fn settle(context: &Context, stack: &Stack, settlements: Vec<Settlement>, consent: Consent, as_json: bool) -> Outcome {
+    if settlements.is_empty() {
+        return Ok(());
+    }
+    let said = |name: fn(&Urn) -> &str| {
+        let verdict = |id: &Option<String>| id.as_ref().map_or("was not created".into(), |id| format!("was created as {id}"));
+        let each = settlements.iter().map(|Settlement { urn, id }| format!("{} {}", name(urn), verdict(id)));
+        each.collect::<Vec<_>>().join(", and ")
+    };
+    consent.obtain(context, &format!("Record that {}?", said(Urn::as_str))).await?;
+    let mut flags = RunFlags::default();
+    (flags.message, flags.output.json) = (Some(format!("recover: {}", said(Urn::name))), as_json);
+    let mut job = Job::new(Operation::Refresh, Stages::Apply(consent), flags, context);
+    job.options.engine.settlements = settlements;
+    job.run(context, stack).await.map(drop)
 }
 
 fn list(pending: &[PendingOperation], as_json: bool) -> Result<(), Diagnostic> {

@@ -30,6 +30,9 @@ pub struct Destroy {
     /// Leave protected resources, and what they need
     #[arg(long)]
     exclude_protected: bool,
+    /// Delete protected resources too
+    #[arg(long, conflicts_with = "exclude_protected")]
+    ignore_protect: bool,
     /// After a failure, go on with all that the failed resource does not need
     #[arg(long)]
     continue_on_error: bool,
@@ -53,6 +56,7 @@ impl Destroy {
         let mut job = Job::new(Operation::Destroy, stages, self.flags, context);
         job.options.engine = Options {
             exclude_protected: self.exclude_protected,
+            ignore_protect: self.ignore_protect,
             continue_on_error: self.continue_on_error || context.environment().is_on(env::CONTINUE_ON_ERROR),
             ..self.targets.into_options()
         };

@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use plumb_core::Diagnostic;
 use plumb_engine::Operation;
 use plumb_engine::deployment::Options;
-use plumb_workspace::{PolicyPack, ProgramSource, RunOptions};
+use plumb_workspace::{PolicyPack, ProgramSource, RunOptions, Stack};
 
 use super::automation::AutomationFlags;
-use crate::arguments::Ignored;
 use crate::context::Context;
 use crate::{env, exit};
 
@@ -37,8 +36,6 @@ pub struct RunFlags {
     pub run_program: bool,
     #[command(flatten)]
     pub automation: AutomationFlags,
-    #[command(flatten)]
-    _ignored: Ignored,
     #[command(flatten)]
     pub output: OutputFlags,
 }
@@ -78,6 +75,9 @@ pub struct OutputFlags {
     /// Print JSON, in Pulumi's shapes
     #[arg(short, long)]
     pub json: bool,
+    /// With `json`, print one line that sums up the run
+    #[arg(long, value_name = "FORMAT", conflicts_with = "json")]
+    pub output: Option<OutputFormat>,
     /// Show secret values
     #[arg(long)]
     pub show_secrets: bool,
@@ -93,6 +93,34 @@ pub struct OutputFlags {
     /// Show debug messages too
     #[arg(short, long)]
     pub debug: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum OutputFormat {
+    Default,
+    Json,
+}
+
+impl OutputFlags {
+    pub fn is_summary(&self) -> bool {
+        self.output == Some(OutputFormat::Json)
+    }
+}
+
+#[derive(Args)]
+pub struct KeyFlag {
+    /// The stack's secrets provider. A stack with no resources is given it, and any other must have it
+    #[arg(long, value_name = "PROVIDER", hide_short_help = true)]
+    secrets_provider: Option<String>,
+}
+
+impl KeyFlag {
+    pub async fn apply_to(&self, stack: &Stack) -> Result<(), Diagnostic> {
+        match self.secrets_provider.as_deref() {
+            None | Some("" | "default") => Ok(()),
+            Some(provider) => stack.require_secrets_provider(provider).await,
+        }
+    }
 }
 
 /// Which resources a run may touch.
@@ -147,6 +175,12 @@ pub struct UpdateFlags {
     /// Replace this resource even if nothing calls for it
     #[arg(long, value_name = "URN")]
     replace: Vec<String>,
+    /// Take over the object that has this resource's name, if there is one, in place of creating it
+    #[arg(long, value_name = "URN")]
+    adopt: Vec<String>,
+    /// Delete and replace protected resources too
+    #[arg(long)]
+    ignore_protect: bool,
     /// As --target and --replace together
     #[arg(long, value_name = "URN", hide_short_help = true, conflicts_with = "exclude")]
     target_replace: Vec<String>,
@@ -168,6 +202,7 @@ impl UpdateFlags {
             .collect();
         (options.refresh, options.expect_no_changes) = (self.refresh.refresh, self.expect_no_changes);
         options.engine = self.targets.into_options();
+        (options.engine.adopt, options.engine.ignore_protect) = (self.adopt, self.ignore_protect);
         options.engine.targets.extend(self.target_replace.clone());
         options.engine.replace = [self.replace, self.target_replace].concat();
         Ok(())

@@ -8,7 +8,7 @@ use plumb_engine::deployment::Verdict;
 use plumb_workspace::{RunOptions, Stack, errors};
 
 use super::flags::RunFlags;
-use super::review::Review;
+use super::review::{self, Review};
 use super::screen::Screen;
 use crate::arguments::Consent;
 use crate::commands;
@@ -48,7 +48,7 @@ impl Job {
     }
 
     /// Whether the user is to be asked after the preview. Fails if they must be, and cannot.
-    fn asks(&self, context: &Context) -> Result<bool, Exit> {
+    pub fn asks(&self, context: &Context) -> Result<bool, Exit> {
         let (Stages::PreviewThenApply(consent) | Stages::Apply(consent)) = self.stages else {
             return Ok(false);
         };
@@ -57,7 +57,7 @@ impl Job {
     }
 
     /// Gives the state as the job left it, or as it would leave it.
-    pub async fn run(self, context: &Context, stack: &Stack) -> Result<Snapshot, Exit> {
+    pub async fn run(&self, context: &Context, stack: &Stack) -> Result<Snapshot, Exit> {
         let asks = self.asks(context)?;
         commands::config::save_assignments(stack, &self.flags.config, self.flags.config_path).await?;
         let (event_log, relay) = self.flags.automation.open_event_log().await?;
@@ -76,6 +76,9 @@ impl Job {
             _ => (stack.apply(options, reviewer).await?, None),
         };
         let verdict = self.judge(outcome.summary.verdict, outcome.summary.has_changes());
+        if let (Some(path), Ok(())) = (&self.review.import_file, &verdict) {
+            review::write_json(path, &stack.import_request_for(&outcome).await?)?;
+        }
         match screen.display(stack.name()).filter(|_| matches!(self.stages, Stages::Preview)) {
             Some(display) => self.review.conclude(&display.report(), verdict, plan)?,
             None => verdict?,

@@ -9,6 +9,7 @@ mod refresh;
 mod review;
 mod screen;
 mod up;
+mod watch;
 
 pub use destroy::Destroy;
 pub use flags::RunFlags;
@@ -16,3 +17,4 @@ pub use job::{Job, Stages};
 pub use preview::Preview;
 pub use refresh::Refresh;
 pub use up::Up;
+pub use watch::Watch;

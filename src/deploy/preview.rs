@@ -24,13 +24,16 @@ pub struct Preview {
     /// Write a plan, to which `up --plan` holds the update
     #[arg(long, value_name = "FILE", help_heading = "Review")]
     save_plan: Option<PathBuf>,
+    /// Write a file for `plumb import --file`, with all that would be created
+    #[arg(long, value_name = "FILE", help_heading = "Review")]
+    import_file: Option<PathBuf>,
 }
 
 impl Preview {
     pub async fn run(self, context: &Context) -> Outcome {
         let mut job = Job::new(Operation::Update, Stages::Preview, self.flags, context);
         self.update.apply_to(&mut job.options)?;
-        job.review = Review { reports: self.reports, save_plan: self.save_plan };
+        job.review = Review { reports: self.reports, save_plan: self.save_plan, import_file: self.import_file };
         job.run(context, &context.stack().await?).await.map(drop)
     }
 }

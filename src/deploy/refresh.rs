@@ -6,7 +6,8 @@ use super::review::ReportFlags;
 use super::{Job, Stages};
 use crate::arguments::Consent;
 use crate::context::Context;
-use crate::exit::Outcome;
+use crate::commands;
+use crate::exit::{self, Outcome};
 
 /// Read every object, and record in the state what has drifted
 #[derive(Args)]
@@ -27,6 +28,12 @@ pub struct Refresh {
     /// Run the program too, for its providers' settings
     #[arg(long)]
     run_program: bool,
+    /// First record that no pending create made an object. One that did is then lost from sight
+    #[arg(long, conflicts_with_all = ["preview_only", "expect_no_changes"])]
+    clear_pending_creates: bool,
+    /// First record the object that a pending create made. Give it twice: with the URN, and with the id
+    #[arg(long, value_name = "URN|ID", conflicts_with_all = ["preview_only", "expect_no_changes"])]
+    import_pending_creates: Vec<String>,
     #[command(flatten)]
     flags: RunFlags,
     #[command(flatten)]
@@ -43,6 +50,15 @@ impl Refresh {
         (job.options.engine, job.options.expect_no_changes) =
             (self.targets.into_options(), self.expect_no_changes);
         job.review.reports = self.reports;
-        job.run(context, &context.stack().await?).await.map(drop)
+        let stack = context.stack().await?;
+        if self.clear_pending_creates || !self.import_pending_creates.is_empty() {
+            let (pairs, []) = self.import_pending_creates.as_chunks() else {
+                return Err(exit::usage("a pending create has no id", "follow each URN with --import-pending-creates ID").into());
+            };
+            let told = pairs.iter().map(|[urn, id]| (urn.clone(), Some(id.clone()))).collect();
+let settlements = stack.settlements(told, self.clear_pending_creates).await?;
+            commands::settle(context, &stack, settlements, self.consent, job.flags.output.json || job.flags.output.is_summary()).await?;
+        }
+        job.run(context, &stack).await.map(drop)
     }
 }

@@ -32,6 +32,7 @@ pub struct ReportFlags {
 pub struct Review {
     pub reports: ReportFlags,
     pub save_plan: Option<PathBuf>,
+    pub import_file: Option<PathBuf>,
 }
 
 pub fn read_plan(path: &Path) -> Result<Plan, Diagnostic> {
@@ -42,6 +43,11 @@ pub fn read_plan(path: &Path) -> Result<Plan, Diagnostic> {
 /// Writes in place, since the file may be a pipe, or a CI system's own.
 fn write(path: &Path, contents: String) -> Result<(), Diagnostic> {
     std::fs::write(path, contents).map_err(|error| files::failure("write", path, &error))
+}
+
+pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<(), Diagnostic> {
+    let text = serde_json::to_string_pretty(value).map_err(|error| files::failure("write", path, &error.into()))?;
+    write(path, text + "\n")
 }
 
 impl Review {

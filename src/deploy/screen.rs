@@ -37,6 +37,7 @@ impl Screen {
             format: match flags.output.json {
                 true if context.environment().is_on(env::STREAMING_JSON_PREVIEW) => Format::JsonEvents,
                 true => Format::Json,
+                false if flags.output.is_summary() => Format::Summary,
                 false => Format::Text,
             },
             event_log: Mutex::new(event_log),

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 use plumb_engine::Operation;
 
-use super::flags::{RunFlags, UpdateFlags};
+use super::flags::{KeyFlag, RunFlags, UpdateFlags};
 use super::{Job, Stages, review};
 use crate::arguments::Consent;
 use crate::context::Context;
@@ -28,6 +28,8 @@ pub struct Up {
     #[arg(long)]
     continue_on_error: bool,
     #[command(flatten)]
+    key: KeyFlag,
+    #[command(flatten)]
     update: UpdateFlags,
     #[command(flatten)]
     flags: RunFlags,
@@ -45,6 +47,9 @@ impl Up {
         job.options.engine.continue_on_error =
             self.continue_on_error || context.environment().is_on(env::CONTINUE_ON_ERROR);
         job.options.plan = self.plan.as_deref().map(review::read_plan).transpose()?;
-        job.run(context, &context.stack().await?).await.map(drop)
+        let stack = context.stack().await?;
+ job.asks(context)?;
+ self.key.apply_to(&stack).await?;
+ job.run(context, &stack).await.map(drop)
     }
 }

@@ -74,6 +74,12 @@ impl Backend {
         self.0.list(project).await
     }
 
+    /// Moves stacks from the legacy layout into folders of their projects, and gives their new names. `project` is that of
+    /// those which have no resources. The backend must be opened anew afterwards.
+    pub async fn upgrade(&self, project: Option<&str>) -> Result<Vec<StackName>> {
+        self.0.upgrade(project).await
+    }
+
     /// [`Self::list`] with details, if the backend has them without reading each state.
     pub async fn summaries(&self, project: Option<&str>) -> Result<Option<Vec<StackSummary>>> {
         self.0.summaries(project).await

@@ -12,7 +12,7 @@
 
 mod backend;
 mod checkpoint;
-mod cloud;
+mod location;
 pub mod codes;
 mod holder;
 mod name;
@@ -31,7 +31,7 @@ mod update;
 
 pub use backend::{Backend, FORMER_ORGANIZATIONS, StackSummary};
 pub use checkpoint::resource_to_json;
-pub use cloud::redact_url;
+pub use location::redact_url;
 pub use name::StackName;
 pub use secrets::{Key, Keyring, LocalKey, PassphraseRequest, SecretsProvider};
 pub use service::{Logins, PULUMI_CLOUD, Proof, Reporter, RequiredPolicy, Service, User, service_url};

@@ -39,6 +39,10 @@ pub(crate) trait Backend: Send + Sync {
 
     async fn stamps(&self, organization: &str) -> Result<Vec<(StackName, Option<String>)>>;
 
+    async fn upgrade(&self, _project: Option<&str>) -> Result<Vec<StackName>> {
+        Ok(Vec::new())
+    }
+
     async fn exists(&self, name: &StackName) -> Result<bool>;
 
     async fn create(&self, name: &StackName, secrets: Option<&SecretsProvider>) -> Result<()>;

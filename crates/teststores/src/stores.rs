@@ -152,7 +152,7 @@ pub fn azure_sas() -> String {
     url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()
 }
 
-/// It also speaks TLS, with a certificate for `localhost` that [`psql`] finds by `SHOW ssl_ca_file`.
+/// It also listens on a socket in its own folder, and speaks TLS, with a certificate for `localhost` that [`psql`] finds by `SHOW ssl_ca_file`.
 static POSTGRES: LazyLock<Server> = LazyLock::new(|| {
     let server = Server::new();
     let is_root = fs::metadata(&server.folder).unwrap().uid() == 0;
@@ -188,7 +188,7 @@ static POSTGRES: LazyLock<Server> = LazyLock::new(|| {
         "-p",
         &server.port.to_string(),
         "-k",
-        "",
+        server.folder.to_str().unwrap(),
         "-N",
         "300",
     ]);

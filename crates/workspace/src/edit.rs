@@ -1,12 +1,14 @@
 //! Edits of what a stack remembers. Each is checked, confirmed and kept in the history, and none touches an object.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use plumb_core::{Diagnostic, Severity, Snapshot, Urn};
 use plumb_edit::Transfer;
 use plumb_project::files;
 use plumb_state::codes::CORRUPT_STATE;
-use plumb_state::{Key, StackName, State, Update};
+use plumb_state::{Key, SecretsProvider, StackName, State, Update};
+use serde_json::value::RawValue;
 
 use crate::{Proposal, Question, Result, Reviewer, Revision, Stack, codes, errors, keys};
 
@@ -28,7 +30,7 @@ pub struct Move<'a> {
     pub resources: &'a [String],
     /// The stack that is to have them.
     pub destination: &'a Stack,
-    /// Move their parents too, with all their children.
+    /// Move their parents too, without their other children.
     pub include_parents: bool,
 }
 
@@ -36,6 +38,14 @@ pub struct Move<'a> {
 pub fn resolve_all(snapshot: &Snapshot, names: &[String]) -> Result<Vec<Urn>> {
     let urns = || snapshot.resources.iter().map(|resource| &resource.urn);
     names.iter().map(|name| plumb_edit::resolve(urns(), name)).collect()
+}
+
+/// The start of an export, on one line, and its `deployment`, which is all that Pulumi gives to an editor.
+fn split_export(export: &[u8]) -> (String, String) {
+    let mut fields: BTreeMap<String, &RawValue> = serde_json::from_slice(export).unwrap_or_default();
+    let deployment = fields.remove("deployment").map_or("{}", RawValue::get).replace("\n    ", "\n");
+    let head: String = fields.iter().map(|(name, value)| format!("{name:?}:{},", value.get().replace('\n', ""))).collect();
+    (format!("{{{head}"), deployment + "\n")
 }
 
 impl Stack {
@@ -57,6 +67,40 @@ impl Stack {
                 (Ok(()), _) => {}
             }
             self.propose(&old, new, self.history_entry("edit", message)?, reviewer).await
+        };
+        let result = work.await;
+        self.conclude(session, result).await
+    }
+
+    /// Lets `edit` change the state's JSON, in which secrets stay encrypted. It is called again, with the fault, for as long
+    /// as the text is not a sound state of this stack. Gives whether that made a difference.
+    pub async fn edit_as_text(
+        &self,
+        mut edit: impl AsyncFnMut(String, Option<Diagnostic>) -> Result<String>,
+        reviewer: &dyn Reviewer,
+    ) -> Result<bool> {
+        const ORIGIN: &str = "the edited state";
+        let (keyring, key) = (self.workspace.keyring(), self.key().await?);
+        let mut session = self.lock().await?;
+        let work = async {
+            let old = session.load(keyring).await?;
+            let export = self.stored.read().await?.export(None).await?;
+            let (head, mut text) = split_export(&export);
+            let mut fault = None;
+            let new = loop {
+                text = edit(text, fault).await?;
+                let read = async {
+                    let state = State::parse(format!("{head}\"deployment\":{text}}}").into(), ORIGIN)?;
+                    let new = session.import(&state, keyring).await?;
+                    self.check_own(&new).map(|()| new)
+                };
+                match read.await {
+                    Ok(new) => break new,
+                    Err(error) => fault = Some(error.remedy("correct the text")),
+                }
+            };
+            session.set_key(key);
+            self.propose(&old, new, self.history_entry("edit", "state edit")?, reviewer).await
         };
         let result = work.await;
         self.conclude(session, result).await
@@ -185,6 +229,11 @@ impl Stack {
                 &Diagnostic::warning(codes::SEVERED_DEPENDENCY, message).on(dependent).remedy(remedy),
             );
         }
+        for (child, parent) in &moved.reparented {
+            let message = format!("it stays while its parent leaves, so its parent is now {parent}");
+            let remedy = "give it that parent in the program, or the next update replaces it";
+            self.workspace.notice(&Diagnostic::warning(codes::SEVERED_DEPENDENCY, message).on(child).remedy(remedy));
+        }
         let source = Proposal { stack: self, old: old[0], new: &moved.source };
         let destination = Proposal { stack: request.destination, old: old[1], new: &moved.destination };
         reviewer.confirm(Question::Move([source, destination])).await?;
@@ -209,6 +258,23 @@ impl Stack {
             std::fs::rename(&from, to).map_err(|error| files::failure("rename", &from, &error))?;
         }
         if was_selected { self.workspace.select_stack(Some(new)) } else { Ok(()) }
+    }
+
+    /// Fails unless the stack has this secrets provider. One that has no resources yet is given it.
+    pub async fn require_secrets_provider(&self, provider: &str) -> Result<()> {
+        let (state, named) = (self.stored.read().await?, keys::named_by(&self.file()?.encryption));
+        let is_wanted = |own: &SecretsProvider| match own {
+            SecretsProvider::Passphrase { .. } => provider == "passphrase",
+            own => keys::describe(own).provider.as_deref() == Some(provider),
+        };
+        if named.as_ref().or(state.secrets_provider()).is_some_and(is_wanted) {
+            return Ok(());
+        }
+        if state.resource_count()? > 0 {
+            let remedy = "leave out --secrets-provider, or run `plumb stack change-secrets-provider` first";
+            return Err(errors::usage("the stack has another secrets provider", remedy));
+        }
+        self.change_key(self.new_key(Some(provider)).await?).await
     }
 
     /// Encrypts the state and the config with `new`. Each names its own key, so both stay readable whenever this stops.

@@ -39,7 +39,7 @@ struct Shared {
     environment: Environment,
     settings: Settings,
     home: Home,
-    keyring: Keyring,
+    keyring: Arc<Keyring>,
     project: OnceLock<Result<Option<Project>>>,
     backend: OnceCell<Backend>,
 }
@@ -55,7 +55,7 @@ impl Workspace {
             None => environment,
         };
         let home = Home::new(home);
-        let keyring = keys::keyring(environment.clone(), home.clone(), settings.frontend.clone());
+        let keyring = keys::keyring(environment.clone(), home.clone(), settings.frontend.clone()).into();
         let (project, backend) = Default::default();
         Ok(Self(Arc::new(Shared { environment, settings, home, keyring, project, backend })))
     }
@@ -67,6 +67,14 @@ impl Workspace {
         let workspace = Self::open(environment, settings)?;
         workspace.0.project.get_or_init(|| Ok(Some(project)));
         Ok(workspace)
+    }
+
+    /// The same with the project still to be read. The backend and the unlocked keys stay.
+    pub fn reopened(&self) -> Self {
+        let Shared { environment, settings, home, keyring, backend, .. } = &*self.0;
+        let (environment, settings, home) = (environment.clone(), settings.clone(), home.clone());
+        let (keyring, backend) = (keyring.clone(), backend.clone());
+        Self(Arc::new(Shared { environment, settings, home, keyring, project: OnceLock::new(), backend }))
     }
 
     /// The variables and the folder that programs, providers and backends get.

@@ -1,5 +1,6 @@
 //! Schemas, and the SDKs that are generated from them.
 
+mod info;
 mod manifest;
 pub mod source;
 
@@ -50,6 +51,7 @@ enum Command {
         #[arg(long, hide = true)]
         local: bool,
     },
+    Info(info::Info),
     /// Print a package's schema, in Pulumi's JSON format
     #[command(after_help = "Example:\n  plumb package get-schema kubernetes > schema.json")]
     GetSchema {
@@ -79,6 +81,7 @@ impl PackageCommand {
         match self.command {
             Command::Add { source, no_install } => add(context, &source, !no_install).await,
             Command::GenSdk { source, language, out, .. } => gen_sdk(context, &source, &language, &out).await,
+            Command::Info(command) => command.run(context).await,
             Command::GetSchema { source } => {
                 let schema = source.schema(context).await?;
                 plumb_codegen::identify(&schema)?;

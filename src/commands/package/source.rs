@@ -26,6 +26,9 @@ pub struct Source {
     pub source: String,
     /// For the provider, such as a Terraform provider's address and version. Put `--` before those with dashes
     pub parameters: Vec<String>,
+    /// Download the plugin from this server
+    #[arg(long, value_name = "URL")]
+    pub server: Option<String>,
 }
 
 impl Source {
@@ -49,6 +52,7 @@ impl Source {
         let mut spec = PackageSpec {
             source: self.source.clone(),
             parameters: self.parameters.clone(),
+            download_url: self.server.clone(),
             ..PackageSpec::default()
         };
         let is_path = spec.is_local()
@@ -105,14 +109,14 @@ pub fn entry(mut spec: PackageSpec, identity: &Identity) -> Json {
     if !spec.is_local() && spec.parameters.is_empty() && !is_built_in(&spec) {
         spec.version = spec.version.or(identity.version.as_ref().map(ToString::to_string));
     }
-    match (spec.version, spec.parameters.is_empty()) {
-        (None, true) => json!(spec.source),
-        (Some(version), true) => json!(format!("{}@{version}", spec.source)),
-        (None, false) => json!({ "source": spec.source, "parameters": spec.parameters }),
-        (Some(version), false) => {
-            json!({ "source": spec.source, "version": version, "parameters": spec.parameters })
-        }
+    if spec.parameters.is_empty() && spec.download_url.is_none() {
+        return json!(spec.source + &spec.version.map(|version| format!("@{version}")).unwrap_or_default());
     }
+    let mut entry = json!({ "source": spec.source });
+    let parameters = (!spec.parameters.is_empty()).then(|| json!(spec.parameters));
+    let fields = [("version", spec.version.map(Json::from)), ("parameters", parameters), ("pluginDownloadURL", spec.download_url.map(Json::from))];
+    fields.into_iter().for_each(|(key, value)| value.into_iter().for_each(|value| entry[key] = value));
+    entry
 }
 
 /// The schema of the entry `name` of `packages:`.

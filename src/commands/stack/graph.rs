@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 use plumb_display::graph;
@@ -19,6 +20,12 @@ pub struct Graph {
     /// Without this, Mermaid for a file that ends in .mmd or .mermaid, and DOT otherwise
     #[arg(long)]
     format: Option<Format>,
+    /// Draw no edge from a parent to its child
+    #[arg(long)]
+    ignore_parent_edges: bool,
+    /// Draw no other edges than those
+    #[arg(long)]
+    ignore_dependency_edges: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -29,7 +36,15 @@ enum Format {
 
 impl Graph {
     pub async fn run(self, context: &Context) -> Outcome {
-        let snapshot = context.stack().await?.stored.read().await?.snapshot(None).await?;
+        let mut snapshot = context.stack().await?.stored.read().await?.snapshot(None).await?;
+        for resource in snapshot.resources.iter_mut().map(Arc::make_mut) {
+            let parent = resource.parent.take().filter(|_| !self.ignore_parent_edges);
+            if self.ignore_dependency_edges {
+                resource.retarget(|_| None);
+                resource.provider = None;
+            }
+            resource.parent = parent;
+        }
         let extension = self.file.as_ref().and_then(|path| path.extension()?.to_str());
         let text = match (self.format, extension) {
             (Some(Format::Mermaid), _) | (None, Some("mmd" | "mermaid")) => graph::mermaid(&snapshot),

@@ -27,8 +27,6 @@ pub struct History {
     page_size: usize,
     #[arg(long, value_name = "N", default_value = "1")]
     page: NonZeroUsize,
-    #[arg(long, hide = true)]
-    full_dates: bool,
 }
 
 impl History {

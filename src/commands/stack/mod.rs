@@ -39,6 +39,9 @@ enum Action {
     #[command(alias = "list")]
     Ls(list::List),
     Select(select::Select),
+    /// Show the stack's resources and outputs
+    #[command(after_help = "Example:\n  plumb stack get --json")]
+    Get(show::Show),
     Unselect(select::Unselect),
     Output(output::Output),
     #[command(alias = "hist")]
@@ -67,6 +70,7 @@ impl StackCommand {
             Action::Init(command) => command.run(context).await,
             Action::Ls(command) => command.run(context).await,
             Action::Select(command) => command.run(context).await,
+            Action::Get(command) => command.run(context).await,
             Action::Unselect(command) => command.run(context),
             Action::Output(command) => command.run(context).await,
             Action::History(command) => command.run(context).await,

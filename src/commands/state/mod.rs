@@ -1,10 +1,13 @@
 //! `state`: edits that change what the stack remembers, and never an object.
 
 mod delete;
+mod edit;
+mod get;
 mod mark;
 mod rename;
 mod repair;
 mod transfer;
+mod upgrade;
 
 use clap::{Args, Subcommand};
 
@@ -21,6 +24,7 @@ pub struct StateCommand {
 
 #[derive(Subcommand)]
 enum Action {
+    Get(get::Get),
     #[command(aliases = ["rm", "remove"])]
     Delete(delete::Delete),
     Rename(rename::Rename),
@@ -38,11 +42,16 @@ enum Action {
     #[command(after_help = "Example:\n  plumb state untaint worker")]
     Untaint(mark::Mark),
     Repair(repair::Repair),
+    Edit(edit::Edit),
+    Upgrade(upgrade::Upgrade),
 }
 
 impl StateCommand {
     pub async fn run(self, context: &Context) -> Outcome {
         match self.action {
+            Action::Get(command) => command.run(context).await,
+            Action::Edit(command) => command.run(context).await,
+            Action::Upgrade(command) => command.run(context).await,
             Action::Delete(command) => command.run(context).await,
             Action::Rename(command) => command.run(context).await,
             Action::Move(command) => command.run(context).await,

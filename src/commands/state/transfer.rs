@@ -19,7 +19,7 @@ pub struct Move {
     /// The stack that is to have them, in place of the selected one
     #[arg(long, value_name = "NAME", required_unless_present = "source")]
     dest: Option<String>,
-    /// Move their parents too, with all their children
+    /// Move their parents too, without their other children
     #[arg(long)]
     include_parents: bool,
     #[command(flatten)]

@@ -7,6 +7,7 @@ mod lock;
 mod recovery;
 mod session;
 mod stack;
+mod upgrade;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -117,7 +118,7 @@ impl traits::Backend for SelfManaged {
         let mut versions = BTreeMap::<_, BTreeSet<_>>::new();
         for file in self.store.list(STACKS).await? {
             if let Some(name) = self.name_of(&file.name) {
-                versions.entry(name).or_default().insert(file.modified.to_string());
+                versions.entry(name).or_default().insert(format!("{} {}", file.modified, file.version.0));
             }
         }
         let stamp = |(name, versions): (StackName, _)| {
@@ -125,6 +126,10 @@ impl traits::Backend for SelfManaged {
             (name, stamp)
         };
         Ok(versions.into_iter().map(stamp).collect())
+    }
+
+    async fn upgrade(&self, project: Option<&str>) -> Result<Vec<StackName>> {
+        self.move_into_projects(project).await
     }
 
     async fn exists(&self, name: &StackName) -> Result<bool> {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,9 +10,11 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 use plumb_base::Environment;
+use plumb_cloud::Attempt;
 use tempfile::NamedTempFile;
 
-use super::{Condition, Listed, Object, Store, Version, failure, invalid_url};
+use super::{Condition, Listed, Object, Store, Version, failure};
+use crate::location::Location;
 use crate::{Result, blocking};
 
 /// Holds files until they are whole. Pulumi would take a half-written one in its lock folder for a lock.
@@ -30,27 +32,37 @@ const UNSHARED_FILE_SYSTEMS: [u32; 7] =
 
 pub(crate) struct Folder {
     root: PathBuf,
+    prefix: String,
+    /// The permissions of the folders that are made.
+    mode: u32,
 }
 
 impl Folder {
-    /// `path` is what follows `file://`. As in Pulumi, it may be relative or start with `~`.
-    pub(super) fn open(path: &str, variables: &Environment) -> Result<Self> {
-        let invalid = |reason: String| invalid_url(&format!("file://{path}"), reason);
-        let path = path.split('?').next().unwrap_or_default();
-        let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
-        let root = match path.strip_prefix('~') {
-            Some(rest) => {
-                let home = variables.get("HOME").ok_or_else(|| invalid("HOME is not set".into()))?;
-                Path::new(home).join(rest.trim_start_matches('/'))
-            }
-            None => variables.absolute(&*path),
+    /// As in Pulumi, the path may be relative or start with `~`.
+    pub(super) fn open(mut location: Location, environment: &Environment) -> Attempt<Self> {
+        // Files are always staged on the store's own disk, and a backend neither reads attributes nor signs URLs.
+        location.ignore(&["no_tmp_dir", "metadata", "base_url", "secret_key_path"]);
+        let (prefix, creates) = (location.prefix()?, location.take("create_dir").is_some());
+        let mode = location.take("dir_file_mode").map_or(Ok(0o777), |text| match text.strip_prefix('0') {
+            Some(octal) => u32::from_str_radix(octal.trim_start_matches('o'), 8),
+            None => text.parse(),
+        });
+        let mode = mode.map_err(|_| "`dir_file_mode` is not a mode such as 0700")?;
+        let root = match location.path.strip_prefix('~') {
+            Some(rest) => environment.home().ok_or("HOME is not set")?.join(rest.trim_start_matches('/')),
+            None => environment.absolute(&location.path),
         };
-        match fs::canonicalize(&root) {
-            Ok(root) if root.is_dir() => Ok(Self { root }),
-            Ok(_) => Err(invalid("it is not a folder".into())),
-            Err(cause) => Err(invalid(cause.to_string())
-                .remedy(format!("correct the URL, or make the folder {}", root.display()))),
+        location.finish()?;
+        let made = if creates { make_folder(&root, mode) } else { Ok(()) };
+        match made.and_then(|()| fs::canonicalize(&root)) {
+            Ok(root) if root.is_dir() => Ok(Self { root, prefix, mode }),
+            Ok(_) => Err("it is not a folder".into()),
+            Err(cause) => Err(format!("{cause}; the folder {} must exist", root.display())),
         }
+    }
+
+    fn path(&self, key: &str) -> PathBuf {
+        self.root.join(format!("{}{key}", self.prefix))
     }
 
     /// Whether the file system is of a kind that one machine mounts at a time.
@@ -61,7 +73,7 @@ impl Folder {
     /// Writes at `offset` of an existing object, unless the key `fence` exists before or after the write.
     /// Whoever creates `fence` and then reads therefore sees every write for which this gave `true`.
     pub async fn append(&self, key: &str, offset: u64, bytes: Bytes, fence: &str) -> Result<bool> {
-        let fence = self.root.join(fence);
+        let fence = self.path(fence);
         self.run("write", key, move |path| {
             let Some(file) = if_found(File::options().write(true).open(path))? else { return Ok(false) };
             if fence.try_exists()? {
@@ -80,7 +92,7 @@ impl Folder {
         key: &str,
         work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let path = self.root.join(key);
+        let path = self.path(key);
         blocking(move || work(&path)).await.map_err(|cause| {
             let remedy = match cause.kind() {
                 ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
@@ -96,7 +108,7 @@ impl Folder {
 #[async_trait]
 impl Store for Folder {
     fn locate(&self, key: &str) -> String {
-        self.root.join(key).display().to_string()
+        self.path(key).display().to_string()
     }
 
     async fn get(&self, key: &str) -> Result<Option<Object>> {
@@ -114,15 +126,16 @@ impl Store for Folder {
     }
 
     async fn put(&self, key: &str, bytes: Bytes, condition: Condition<'_>) -> Result<Option<Version>> {
-        let staging = self.root.join(STAGING);
+        let (staging, mode) = (self.path(STAGING), self.mode);
         let expected = match condition {
             Condition::Always => None,
             Condition::Absent => Some(None),
             Condition::Unchanged(version) => Some(Some(version.clone())),
         };
         self.run("write", key, move |path| {
+            make_folder(&staging, mode)?;
             let staged = stage(&staging, &mut &*bytes, 0o666)?;
-            make_folder(parent(path))?;
+            make_folder(parent(path), mode)?;
             let guard = expected.is_some().then(|| guard(&staging)).transpose()?;
             let current = if_found(fs::metadata(path))?;
             if expected.is_some_and(|expected| expected != current.as_ref().map(version)) {
@@ -163,12 +176,12 @@ impl Store for Folder {
 
 /// Replaces `path`, which is outside any store, with a file that only its owner can read.
 pub(crate) fn write_durably(path: &Path, content: &mut impl Read) -> io::Result<File> {
+    make_folder(parent(path), 0o777)?;
     let file = stage(parent(path), content, 0o600)?.persist(path)?;
     sync_folder(parent(path)).map(|()| file)
 }
 
 fn stage(folder: &Path, content: &mut impl Read, mode: u32) -> io::Result<NamedTempFile> {
-    make_folder(folder)?;
     let mut staged =
         tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
     io::copy(content, staged.as_file_mut())?;
@@ -206,12 +219,12 @@ fn sweep(staging: &Path) {
     }
 }
 
-fn make_folder(folder: &Path) -> io::Result<()> {
+fn make_folder(folder: &Path, mode: u32) -> io::Result<()> {
     if folder.is_dir() {
         return Ok(());
     }
-    folder.parent().map_or(Ok(()), make_folder)?;
-    fs::create_dir_all(folder)?;
+    folder.parent().map_or(Ok(()), |parent| make_folder(parent, mode))?;
+    fs::DirBuilder::new().recursive(true).mode(mode).create(folder)?;
     sync_folder(parent(folder))
 }
 
@@ -226,7 +239,8 @@ fn walk(folder: &Path, prefix: &str, listed: &mut Vec<Listed>) -> io::Result<()>
         match if_found(fs::metadata(entry.path()))? {
             Some(metadata) if metadata.is_dir() => walk(&entry.path(), &format!("{name}/"), listed)?,
             Some(metadata) if !name.ends_with(SIDECAR) => {
-                listed.push(Listed { name, is_empty: metadata.len() == 0, modified: modified(&metadata) });
+                let (version, modified) = (version(&metadata), modified(&metadata));
+listed.push(Listed { name, is_empty: metadata.len() == 0, version, modified });
             }
             _ => {}
         }

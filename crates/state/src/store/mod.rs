@@ -2,7 +2,6 @@
 
 mod bucket;
 mod file;
-mod gcs;
 mod postgres;
 mod remote;
 
@@ -17,7 +16,7 @@ use jiff::Timestamp;
 use plumb_core::Diagnostic;
 
 pub(crate) use self::file::write_durably;
-use crate::cloud::Location;
+use crate::location::Location;
 use crate::{Result, Settings, codes, redact_url};
 
 /// How many requests one operation has in flight.
@@ -32,7 +31,7 @@ pub(crate) struct Version(pub String);
 
 impl Version {
     /// A version of the same form that no write has had.
-    pub fn another(&self) -> Self {
+    fn another(&self) -> Self {
         let last_digit = self.0.rfind(|c: char| c.is_ascii_digit()).unwrap_or_default();
         let (head, tail) = self.0.split_at(last_digit);
         let digit = if tail.starts_with('1') { '2' } else { '1' };
@@ -53,6 +52,7 @@ pub(crate) struct Listed {
     /// The rest of the key, after the folder that was listed.
     pub name: String,
     pub is_empty: bool,
+    pub version: Version,
     pub modified: Timestamp,
 }
 
@@ -85,6 +85,11 @@ pub(crate) trait Store: Send + Sync {
     /// Everything under `folder`, at any depth and in any order.
     async fn list(&self, folder: &str) -> Result<Vec<Listed>>;
 
+    /// Checks that the store's conditions keep two writers apart, on an object that has just been given `bytes`.
+    async fn prove_fencing(&self, _key: &str, _bytes: Bytes, _version: &Version) -> Result<()> {
+        Ok(())
+    }
+
     /// The store as a folder of this machine, if it is one.
     fn as_folder(&self) -> Option<&file::Folder> {
         None
@@ -95,11 +100,11 @@ pub(crate) async fn open(url: &str, settings: &Settings) -> Result<Arc<dyn Store
     let invalid = |reason: String| invalid_url(url, reason);
     let location = || Location::parse(url).map_err(invalid);
     Ok(match url.split_once("://").unwrap_or_default() {
-        ("file", path) => Arc::new(file::Folder::open(path, &settings.variables)?),
+        ("file", _) => Arc::new(file::Folder::open(location()?, &settings.environment).map_err(invalid)?),
         ("s3", _) => Arc::new(bucket::s3::open(location()?, settings).await.map_err(invalid)?),
         ("azblob", _) => Arc::new(bucket::azure::open(location()?, settings).map_err(invalid)?),
-        ("gs", _) => Arc::new(gcs::Gcs::open(location()?, settings).map_err(invalid)?),
-        ("postgres", _) => {
+        ("gs", _) => Arc::new(bucket::google::open(location()?, settings).map_err(invalid)?),
+        ("postgres" | "postgresql", _) => {
             Arc::new(postgres::Postgres::new(location()?, settings).map_err(invalid)?.prepare().await?)
         }
         _ => {
@@ -183,7 +188,7 @@ fn failure(verb: &str, place: &str, cause: impl std::fmt::Display) -> Diagnostic
     Diagnostic::error(codes::STORE_FAILED, format!("cannot {verb} {place}: {cause}"))
 }
 
-pub(crate) fn cannot_fence(place: &str) -> Diagnostic {
+fn cannot_fence(place: &str) -> Diagnostic {
     let message = format!("{place} does not honour conditional writes, so it cannot keep two updates apart");
     Diagnostic::error(codes::STORE_CANNOT_FENCE, message).remedy(
         "upgrade the storage server, or move the stack with `plumb stack export` and `plumb stack import`",

@@ -1,34 +1,33 @@
-//! What the stores across a network share: a prefix, time limits, and their errors.
+//! What the stores across a network share: a prefix, a time limit, and their errors.
 
 use std::fmt::Display;
 use std::time::Duration;
 
+use plumb_cloud::Attempt;
 use plumb_core::Diagnostic;
 
 use super::failure;
-use crate::cloud::Location;
-use crate::{Result, Settings, codes};
-
-/// The slowest transfer that is waited for.
-const BYTES_PER_SECOND: u64 = 50_000;
+use crate::location::Location;
+use crate::{Settings, codes};
 
 pub(super) struct Remote {
     /// The URL without its login and options.
     place: String,
-    /// The URL's path. Pulumi puts it before every key, even where it is the name of a database.
+    /// The option `prefix`, and then the URL's path. Pulumi puts that before every key, even where it is the name
+    /// of a database.
     prefix: String,
-    patience: Duration,
+    /// How long a server may stay silent.
+    pub patience: Duration,
 }
 
 impl Remote {
-    pub fn new(location: &Location, settings: &Settings) -> Self {
-        let path = location.path.trim_matches('/');
-        let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
-        Self {
+    pub fn new(location: &mut Location, settings: &Settings) -> Attempt<Self> {
+        let (prefix, path) = (location.prefix()?, location.path.trim_matches('/'));
+        Ok(Self {
             place: format!("{}://{}", location.scheme, location.host),
-            prefix,
+            prefix: if path.is_empty() { prefix } else { format!("{prefix}{path}/") },
             patience: settings.patience,
-        }
+        })
     }
 
     pub fn key(&self, key: &str) -> String {
@@ -37,19 +36,6 @@ impl Remote {
 
     pub fn locate(&self, key: &str) -> String {
         format!("{}/{}", self.place, self.key(key))
-    }
-
-    /// Gives up on a request of `size` bytes that the server neither answers nor refuses.
-    pub async fn in_time<T>(
-        &self,
-        verb: &str,
-        key: &str,
-        size: u64,
-        request: impl Future<Output = T>,
-    ) -> Result<T> {
-        let limit = self.patience + Duration::from_secs(size / BYTES_PER_SECOND);
-        let silence = |_| self.failed(verb, key, format!("no answer came within {} s", limit.as_secs()));
-        tokio::time::timeout(limit, request).await.map_err(silence)
     }
 
     /// A fault that may pass.

@@ -3,10 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use plumb_core::value::json::Cipher;
 use plumb_state::{SecretsProvider, codes};
-use plumb_teststores::{VAULT_TOKEN, vault};
+use plumb_teststores::{Request, VAULT_TOKEN, serve, vault};
 use serde_json::{Value as Json, json};
 
-use crate::stand_in::{Request, serve};
 use crate::support::*;
 
 const GOOGLE_KEY: &str = "projects/p/locations/global/keyRings/r/cryptoKeys/k";
@@ -102,7 +101,7 @@ fn google(request: &Request) -> Option<Json> {
         "/computeMetadata/v1/instance/service-accounts/default/token" => {
             token(request.header("metadata-flavor") == "Google", "good")
         }
-        "/token" => token(body["refresh_token"] == "refresh" && body["client_secret"] == "s", "good"),
+        "/token" => token(request.has("refresh_token", "refresh") && request.has("client_secret", "s"), "good"),
         "/identity" => (bearer == "Bearer runner").then(|| json!({ "value": "oidc" })),
         "/sts" => token(request.has("subject_token", "oidc") && request.has("audience", "pool"), "federated"),
         "/impersonate" => (bearer == "Bearer federated")

@@ -13,5 +13,6 @@ mod pulumi;
 mod remote;
 mod secrets;
 mod service;
-mod stand_in;
+mod buckets;
+mod postgres;
 mod support;

@@ -1,5 +1,6 @@
 //! Takes objects that exist into the state.
 
+mod file;
 mod program;
 mod request;
 
@@ -35,7 +36,7 @@ impl Stack {
         let project = self.project()?;
         let state = self.stored.read().await?.snapshot(None).await?;
         let own = Hosts::new(&self.workspace, Some(project)).program(project).await.ok();
-        let items = request.resolve(&state, self.name().stack(), self.project_name()?)?;
+        let items = request.resolve(&state, self.name().stack(), self.project_name()?, &*self.key().await?)?;
         let program = Arc::new(ImportProgram::new(items, protect, own));
         (options.program, options.engine.keep_unregistered) = (ProgramSource::Given(program.clone()), true);
         Ok(Imported(program))

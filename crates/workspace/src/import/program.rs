@@ -1,18 +1,19 @@
 //! The program that the engine runs for an import: it registers the objects, and nothing else.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use futures::future::{join_all, try_join_all};
 use plumb_codegen::import::Schemas;
 use plumb_core::urn::{STACK_TYPE, package_of};
-use plumb_core::{Package, Resource, Snapshot, Status, Urn};
-use plumb_engine::monitor::{Failure, Kind, Registration};
+use plumb_core::value::UNKNOWN_STRING;
+use plumb_core::{Package, ProviderRef, Resource, Snapshot, Status, Urn};
+use plumb_engine::monitor::{Failure, Kind, Registered, Registration};
 use plumb_engine::{Monitor, Program};
 use tokio_util::sync::CancellationToken;
 
-use super::request::Item;
+use super::request::{Item, invalid};
 
 pub(crate) struct ImportProgram {
     /// Parents first.
@@ -39,7 +40,7 @@ impl ImportProgram {
             }
             Some(resource)
         };
-        self.items.iter().filter_map(entry).collect()
+        self.items.iter().filter(|item| !item.urn.is_provider()).filter_map(entry).collect()
     }
 
     pub fn schemas(&self) -> Schemas {
@@ -50,10 +51,20 @@ impl ImportProgram {
         let info = monitor.info();
         let root = Registration::new(Kind::Component, STACK_TYPE, format!("{}-{}", info.project, info.stack));
         let root = monitor.register(root).await?.urn;
-        // A child's URN is one type longer than its parent's, so those of one length can be read side by side.
-        let generation = |item: &Item| item.urn.qualified_type().matches('$').count();
-        for items in self.items.chunk_by(|left, right| generation(left) == generation(right)) {
-            try_join_all(items.iter().map(|item| monitor.register(self.registration(item, &root)))).await?;
+        let (mut waiting, mut providers) = (Vec::from_iter(&self.items), HashMap::new());
+        while !waiting.is_empty() {
+            let unmade: HashSet<_> = waiting.iter().map(|item| &item.urn).collect();
+            let is_ready = |item: &&Item| !item.parent.iter().chain(&item.new_provider).any(|urn| unmade.contains(urn));
+            let (ready, rest): (Vec<_>, _) = waiting.iter().copied().partition(is_ready);
+            if ready.is_empty() {
+                return Err(invalid("a provider to import is below a resource that it provides").into());
+            }
+            let made = ready.iter().map(|item| monitor.register(self.registration(item, &root, &providers)));
+            for Registered { urn, id, .. } in try_join_all(made).await? {
+                let id = id.as_deref().unwrap_or(UNKNOWN_STRING).into();
+                providers.extend(urn.is_provider().then(|| (urn.clone(), ProviderRef { urn, id })));
+            }
+            waiting = rest;
         }
         if self.schemas.get().is_none() {
             let _ = self.schemas.set(self.find_schemas(monitor).await);
@@ -61,13 +72,15 @@ impl ImportProgram {
         Ok(())
     }
 
-    fn registration(&self, item: &Item, root: &Urn) -> Registration {
-        let kind = if item.id.is_some() { Kind::Custom } else { Kind::Component };
+    fn registration(&self, item: &Item, root: &Urn, providers: &HashMap<Urn, ProviderRef>) -> Registration {
+        let kind = if item.id.is_some() || item.urn.is_provider() { Kind::Custom } else { Kind::Component };
         let mut registration = Registration::new(kind, item.urn.type_token(), item.urn.name());
         registration.parent = Some(item.parent.as_ref().unwrap_or(root).clone());
+        registration.inputs.clone_from(&item.inputs);
+        let provider = item.new_provider.as_ref().map_or(item.provider.as_ref(), |urn| providers.get(urn));
         let options = &mut registration.options;
         (options.import_id, options.protect) = (item.id.clone(), Some(self.protect));
-        (options.provider, options.plugin) = (item.provider.clone(), item.plugin.clone());
+        (options.provider, options.plugin) = (provider.cloned(), item.plugin.clone());
         registration
     }
 

@@ -2,11 +2,12 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use plumb_base::Environment;
+use plumb_cloud::azure::Entra;
+use plumb_cloud::{Attempt, call, field};
 use serde_json::json;
 
 use super::Direction;
-use crate::cloud::azure::Entra;
-use crate::cloud::{Attempt, Location, call, field};
+use crate::location::Location;
 
 /// A token goes only to the vaults of Azure's own clouds, whatever a state file says.
 const DOMAINS: [&str; 3] = ["vault.azure.net", "vault.azure.cn", "vault.usgovcloudapi.net"];
@@ -15,7 +16,7 @@ pub(super) async fn transform(
     mut location: Location,
     direction: Direction,
     input: &[u8],
-    variables: &Environment,
+    environment: &Environment,
 ) -> Attempt<Vec<u8>> {
     let name = location.plain_name()?;
     let parts = name.split_once("/keys/").and_then(|(host, key)| Some((host, host.split_once('.')?.1, key)));
@@ -31,9 +32,9 @@ pub(super) async fn transform(
         BASE64_URL_SAFE_NO_PAD.encode(input)
     };
 
-    let client = plumb_base::http::client(variables)?;
-    let token = Entra::new(variables, &format!("https://{domain}")).token().await?;
-    let service = variables
+    let client = plumb_base::http::client(environment)?;
+    let token = Entra::new(environment, &format!("https://{domain}")).token().await?;
+    let service = environment
         .get("PLUMB_AZURE_KEY_VAULT_ENDPOINT")
         .map_or_else(|| format!("https://{host}"), str::to_owned);
     let url = format!("{service}/keys/{key}/{}?api-version=7.4", direction.verb());

@@ -7,11 +7,12 @@ mod vault;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use plumb_base::Environment;
+use plumb_cloud::Attempt;
 use plumb_core::Diagnostic;
 use zeroize::Zeroizing;
 
 use super::key::KeyBytes;
-use crate::cloud::{Attempt, Location};
+use crate::location::Location;
 use crate::{Result, codes, redact_url};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,17 +32,19 @@ impl Direction {
 }
 
 /// Gives `encryptedkey`.
-pub(super) async fn wrap(url: &str, key: &KeyBytes, variables: &Environment) -> Result<String> {
-    let wrapped = transform(url, Direction::Encrypt, &**key, variables).await;
+pub(super) async fn wrap(url: &str, key: &KeyBytes, environment: &Environment) -> Result<String> {
+    let wrapped = transform(url, Direction::Encrypt, &**key, environment).await;
     wrapped
         .map(|bytes| BASE64_STANDARD.encode(bytes))
         .map_err(|cause| failed(url, Direction::Encrypt, &cause))
 }
 
-pub(super) async fn unwrap(url: &str, encrypted_key: &str, variables: &Environment) -> Result<KeyBytes> {
+pub(super) async fn unwrap(url: &str, encrypted_key: &str, environment: &Environment) -> Result<KeyBytes> {
+    // It reaches the same key in another way, such as without the profile that the URL names.
+    let url = environment.get("PULUMI_CLOUD_SECRET_OVERRIDE").unwrap_or(url);
     let key = async {
         let wrapped = BASE64_STANDARD.decode(encrypted_key).map_err(|_| "`encryptedkey` is not base64")?;
-        let key = Zeroizing::new(transform(url, Direction::Decrypt, &wrapped, variables).await?);
+        let key = Zeroizing::new(transform(url, Direction::Decrypt, &wrapped, environment).await?);
         key.as_slice().try_into().map(Zeroizing::new).map_err(|_| "the key is not 32 bytes long".to_owned())
     };
     key.await.map_err(|cause| failed(url, Direction::Decrypt, &cause))
@@ -51,15 +54,15 @@ async fn transform(
     url: &str,
     direction: Direction,
     input: &[u8],
-    variables: &Environment,
+    environment: &Environment,
 ) -> Attempt<Vec<u8>> {
     let unknown = "Plumb knows `passphrase`, awskms://, azurekeyvault://, gcpkms:// and hashivault://";
     let location = Location::parse(url).map_err(|cause| format!("{cause}; {unknown}"))?;
     match location.scheme.as_str() {
-        "awskms" => aws::transform(location, direction, input, variables).await,
-        "azurekeyvault" => azure::transform(location, direction, input, variables).await,
-        "gcpkms" => google::transform(location, direction, input, variables).await,
-        "hashivault" => vault::transform(location, direction, input, variables).await,
+        "awskms" => aws::transform(location, direction, input, environment).await,
+        "azurekeyvault" => azure::transform(location, direction, input, environment).await,
+        "gcpkms" => google::transform(location, direction, input, environment).await,
+        "hashivault" => vault::transform(location, direction, input, environment).await,
         _ => Err(unknown.into()),
     }
 }

@@ -9,7 +9,7 @@ use super::{Claim, HeldLock, Lock, Predecessor};
 use crate::holder::{Holder, Liveness};
 use crate::self_managed::StoredStack;
 use crate::stack::WAIT_OR_CANCEL;
-use crate::store::{Condition, Object, Version};
+use crate::store::{Condition, Object};
 use crate::{Result, codes};
 
 /// How the name of each of Plumb's lock files ends.
@@ -98,7 +98,7 @@ impl Contender<'_> {
         let written =
             store.put_surely(&self.key, self.holder.to_bytes(), Condition::Absent, patience).await?;
         let Some(version) = written else { return Ok(false) };
-        let (others, ()) = futures::try_join!(self.other_locks(), self.prove_fencing(&version))?;
+        let (others, ()) = futures::try_join!(self.other_locks(), store.prove_fencing(&self.key, self.holder.to_bytes(), &version))?;
         let was_judged = |(key, lock): (&String, &Object)| {
             judged.get(key).is_some_and(|judged| self.force || judged.version == lock.version)
         };
@@ -140,20 +140,6 @@ impl Contender<'_> {
         let now = store.get(&key).await?.map_or(lock.modified, |probe| probe.modified);
         store.delete(&key).await?;
         Ok(now.duration_since(lock.modified).try_into().unwrap_or_default())
-    }
-
-    /// Makes two writes that the store must refuse. Some S3 look-alikes ignore conditions without a word.
-    async fn prove_fencing(&self, version: &Version) -> Result<()> {
-        let store = self.stack.store();
-        if store.as_folder().is_some() {
-            return Ok(());
-        }
-        let other = version.another();
-        let put = |condition| store.put(&self.key, self.holder.to_bytes(), condition);
-        match futures::try_join!(put(Condition::Absent), put(Condition::Unchanged(&other)))? {
-            (None, None) => Ok(()),
-            _ => Err(crate::store::cannot_fence(&self.stack.backend().url)),
-        }
     }
 
     fn describe(&self, key: &str, lock: &Object) -> String {

@@ -1,81 +1,149 @@
-//! S3 and Azure Blob Storage, through `object_store`.
+//! S3, Google Cloud Storage and Azure Blob Storage. Each is four requests, which a [`Protocol`] words.
 
 pub(super) mod azure;
+pub(super) mod google;
 pub(super) mod s3;
 
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::{FutureExt, TryStreamExt};
 use jiff::Timestamp;
-use object_store::path::Path;
-use object_store::{
-    ClientOptions, Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion,
-};
+use plumb_cloud::{Answer, Attempt, escape, exchange};
 use plumb_core::Diagnostic;
+use reqwest::RequestBuilder;
 
 use super::remote::Remote;
-use super::{Condition, Listed, Object, Store, Version};
+use super::{Condition, Listed, Object, Store, Version, cannot_fence};
 use crate::Result;
-use crate::cloud::{CONNECT_TIMEOUT, causes};
 
-pub(super) struct Bucket {
-    client: Box<dyn ObjectStore>,
-    /// Stands in for the client's own delete.
-    deleter: Option<azure::Deleter>,
-    server: String,
-    remote: Remote,
-}
+/// A name is a key with its prefix.
+#[async_trait]
+pub(super) trait Protocol: Send + Sync {
+    fn get(&self, name: &str) -> RequestBuilder;
 
-/// The time limits are [`Remote`]'s, which grow with the size of an object.
-fn client_options(endpoint: &str) -> ClientOptions {
-    let options = ClientOptions::new().with_timeout_disabled().with_connect_timeout(CONNECT_TIMEOUT);
-    options.with_allow_http(endpoint.starts_with("http://"))
-}
+    /// The version in `condition` is quoted as the header is to have it.
+    fn put(&self, name: &str, bytes: Bytes, condition: Condition<'_>) -> RequestBuilder;
 
-/// Enough for a hiccup. The writes that must outlast an outage have their own patience.
-fn quick_retries() -> RetryConfig {
-    RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(5), ..RetryConfig::default() }
-}
+    fn delete(&self, name: &str) -> RequestBuilder;
 
-fn no_credentials(cause: String) -> Error {
-    Error::Unauthenticated { path: String::new(), source: cause.into() }
-}
+    fn list(&self, prefix: &str, after: Option<&str>) -> RequestBuilder;
 
-impl Bucket {
-    fn path(&self, key: &str) -> Result<Path> {
-        Path::parse(self.remote.key(key)).map_err(|cause| self.remote.refused("use", key, cause))
+    async fn authorize(&self, request: RequestBuilder) -> Attempt<RequestBuilder>;
+
+    /// Reads the answer to [`Self::list`].
+    fn page(&self, answer: &Answer) -> Attempt<Page>;
+
+    /// That of the object which was read or written.
+    fn version(&self, answer: &Answer) -> Option<Version> {
+        answer.header("etag").map(unquoted)
     }
 
-    fn fault(&self, verb: &str, key: &str, error: Error) -> Diagnostic {
-        match error {
-            Error::Unauthenticated { source, .. }
-            | Error::PermissionDenied { source, .. }
-            | Error::NotFound { source, .. } => self.remote.refused(verb, key, causes(&*source)),
-            other if ["401", "403", "404"].iter().any(|status| has_status(&other, status)) => {
-                self.remote.refused(verb, key, causes(&other))
-            }
-            other => self.remote.failed(verb, key, causes(&other)),
+    /// Whether versions are entity tags, which HTTP puts in quotes.
+    fn quotes_versions(&self) -> bool {
+        true
+    }
+
+    fn complaint(&self, answer: &Answer) -> String {
+        answer.complaint()
+    }
+}
+
+/// The entries have their whole names.
+pub(super) struct Page {
+    entries: Vec<Listed>,
+    next: Option<String>,
+}
+
+pub(super) struct Bucket<P> {
+    protocol: P,
+    remote: Remote,
+    /// Empty where the bucket's name is enough to tell it from all others.
+    server: String,
+    /// Whether the server is not the cloud's own, and so may follow the protocol only in part.
+    is_imitation: bool,
+    /// Ceph, and so Spaces, compare `If-Match` with the bare tag.
+    wants_bare_tags: AtomicBool,
+}
+
+fn unquoted(tag: &str) -> Version {
+    Version(tag.trim_start_matches("W/").trim_matches('"').to_owned())
+}
+
+fn escape_path(name: &str) -> String {
+    name.split('/').map(escape).collect::<Vec<_>>().join("/")
+}
+
+fn http_time(text: &str) -> Option<Timestamp> {
+    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()
+}
+
+/// A missing bucket is a 404 too, and must not be taken for an empty one.
+fn is_missing(answer: &Answer) -> bool {
+    answer.status == 404 && !answer.mentions(&["NoSuchBucket", "ContainerNotFound", "bucket does not exist"])
+}
+
+impl<P: Protocol> Bucket<P> {
+    fn new(protocol: P, remote: Remote, server: String, is_imitation: bool) -> Self {
+        Self { protocol, remote, server, is_imitation, wants_bare_tags: false.into() }
+    }
+
+    async fn send(&self, verb: &str, key: &str, request: RequestBuilder) -> Result<Answer> {
+        let request = self.protocol.authorize(request).await.map_err(|cause| self.remote.refused(verb, key, cause))?;
+        exchange(request, self.remote.patience).await.map_err(|cause| self.remote.failed(verb, key, cause))
+    }
+
+    fn success(&self, verb: &str, key: &str, answer: Answer) -> Result<Answer> {
+        match answer {
+            _ if answer.status.is_success() => Ok(answer),
+            _ if answer.may_pass() => Err(self.remote.failed(verb, key, self.protocol.complaint(&answer))),
+            _ => Err(self.remote.refused(verb, key, self.protocol.complaint(&answer))),
         }
     }
 
-    fn version(&self, tag: Option<String>) -> Result<Version> {
-        tag.map(Version).ok_or_else(|| super::cannot_fence(&self.locate("")))
+    async fn write(&self, key: &str, bytes: &Bytes, condition: Condition<'_>) -> Result<Option<Version>> {
+        let request = self.protocol.put(&self.remote.key(key), bytes.clone(), condition);
+        let answer = self.send("write", key, request).await?;
+        match (condition, answer.status.as_u16()) {
+            (Condition::Always, _) => {}
+            (_, 412) => return Ok(None),
+            (_, 501) => return Err(self.cannot_fence()),
+            (Condition::Absent, 409) if answer.mentions(&["BlobAlreadyExists"]) => return Ok(None),
+            (Condition::Unchanged(_), _) if is_missing(&answer) => return Ok(None),
+            _ => {}
+        }
+        let answer = self.success("write", key, answer)?;
+        self.protocol.version(&answer).map(Some).ok_or_else(|| self.cannot_fence())
+    }
+
+    /// A store that refuses a condition which holds is asked again with a bare tag. It must then refuse a wrong one
+    /// first: a store that cannot read a tag might ignore it.
+    async fn replace(&self, key: &str, bytes: &Bytes, version: &Version) -> Result<Option<Version>> {
+        if !self.protocol.quotes_versions() || self.wants_bare_tags.load(Ordering::Relaxed) {
+            return self.write(key, bytes, Condition::Unchanged(version)).await;
+        }
+        let written = self.write(key, bytes, Condition::Unchanged(&Version(format!("\"{}\"", version.0)))).await?;
+        if written.is_some() || !self.is_imitation {
+            return Ok(written);
+        }
+        let Some(current) = self.get(key).await?.filter(|current| current.version == *version) else {
+            return Ok(None);
+        };
+        if self.write(key, &current.bytes, Condition::Unchanged(&version.another())).await?.is_some() {
+            return Err(self.cannot_fence());
+        }
+        let written = self.write(key, bytes, Condition::Unchanged(version)).await?;
+        self.wants_bare_tags.fetch_or(written.is_some(), Ordering::Relaxed);
+        Ok(written)
+    }
+
+    fn cannot_fence(&self) -> Diagnostic {
+        cannot_fence(&self.remote.locate(""))
     }
 }
 
-/// For most failures, the client gives the server's status only as text.
-fn has_status(error: &Error, status: &str) -> bool {
-    causes(error).contains(&format!("status code: {status} "))
-}
-
-fn modified(meta: &ObjectMeta) -> Timestamp {
-    Timestamp::from_millisecond(meta.last_modified.timestamp_millis()).unwrap_or_default()
-}
-
 #[async_trait]
-impl Store for Bucket {
+impl<P: Protocol> Store for Bucket<P> {
     fn locate(&self, key: &str) -> String {
         self.remote.locate(key)
     }
@@ -85,72 +153,58 @@ impl Store for Bucket {
     }
 
     async fn get(&self, key: &str) -> Result<Option<Object>> {
-        let found = match self.remote.in_time("read", key, 0, self.client.get(&self.path(key)?)).await? {
-            Err(Error::NotFound { .. }) => return Ok(None),
-            other => other.map_err(|error| self.fault("read", key, error))?,
-        };
-        let meta = found.meta.clone();
-        let bytes = self.remote.in_time("read", key, meta.size, found.bytes()).await?;
-        let bytes = bytes.map_err(|error| self.fault("read", key, error))?;
+        let answer = self.send("read", key, self.protocol.get(&self.remote.key(key))).await?;
+        if is_missing(&answer) {
+            return Ok(None);
+        }
+        let answer = self.success("read", key, answer)?;
+        let modified = answer.header("last-modified").and_then(http_time);
+        let modified = modified.ok_or_else(|| self.remote.refused("read", key, "the answer has no time"))?;
         // A store without versions can still be read. A condition on the empty version never holds.
-        Ok(Some(Object {
-            bytes,
-            modified: modified(&meta),
-            version: Version(meta.e_tag.unwrap_or_default()),
-        }))
+        let version = self.protocol.version(&answer).unwrap_or(Version(String::new()));
+        Ok(Some(Object { bytes: answer.body, version, modified }))
     }
 
     async fn put(&self, key: &str, bytes: Bytes, condition: Condition<'_>) -> Result<Option<Version>> {
-        let mode = match condition {
-            Condition::Always => PutMode::Overwrite,
-            Condition::Absent => PutMode::Create,
-            Condition::Unchanged(Version(tag)) => {
-                PutMode::Update(UpdateVersion { e_tag: Some(tag.clone()), version: None })
-            }
-        };
-        let (path, size, is_conditional) = (self.path(key)?, bytes.len() as u64, mode != PutMode::Overwrite);
-        match self
-            .remote
-            .in_time("write", key, size, self.client.put_opts(&path, bytes.into(), mode.into()))
-            .await?
-        {
-            Ok(written) => self.version(written.e_tag).map(Some),
-            Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) if is_conditional => Ok(None),
-            Err(error) if is_conditional && has_status(&error, "501") => {
-                Err(super::cannot_fence(&self.locate("")))
-            }
-            Err(error) => Err(self.fault("write", key, error)),
+        match condition {
+            Condition::Unchanged(Version(tag)) if tag.is_empty() => Err(self.cannot_fence()),
+            Condition::Unchanged(version) => self.replace(key, &bytes, version).await,
+            _ => self.write(key, &bytes, condition).await,
         }
     }
 
     async fn delete(&self, key: &str) -> Result<()> {
-        let path = self.path(key)?;
-        let request = match &self.deleter {
-            Some(deleter) => deleter.delete(&path).boxed(),
-            None => self.client.delete(&path).boxed(),
-        };
-        match self.remote.in_time("delete", key, 0, request).await? {
-            Ok(()) | Err(Error::NotFound { .. }) => Ok(()),
-            Err(error) => Err(self.fault("delete", key, error)),
-        }
+        let answer = self.send("delete", key, self.protocol.delete(&self.remote.key(key))).await?;
+        if is_missing(&answer) { Ok(()) } else { self.success("delete", key, answer).map(drop) }
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<Listed>> {
-        let path = self.path(folder)?;
-        let (prefix, mut objects, mut listed) =
-            (format!("{path}/"), self.client.list(Some(&path)), Vec::new());
-        let fault = |error| self.fault("list", folder, error);
-        while let Some(meta) =
-            self.remote.in_time("list", folder, 0, objects.try_next()).await?.map_err(fault)?
-        {
-            if let Some(name) = meta.location.as_ref().strip_prefix(&prefix) {
-                listed.push(Listed {
-                    name: name.to_owned(),
-                    is_empty: meta.size == 0,
-                    modified: modified(&meta),
-                });
+        let (prefix, mut listed, mut after) = (self.remote.key(folder) + "/", Vec::new(), None);
+        loop {
+            let answer = self.send("list", folder, self.protocol.list(&prefix, after.as_deref())).await?;
+            let page = self.protocol.page(&self.success("list", folder, answer)?);
+            let Page { entries, next } = page.map_err(|cause| self.remote.refused("list", folder, cause))?;
+            // A console marks a folder with an empty object whose name ends in a slash.
+            let files = entries.into_iter().filter(|entry| !entry.name.ends_with('/'));
+            listed.extend(files.filter_map(|entry| Some(Listed { name: entry.name.strip_prefix(&prefix)?.into(), ..entry })));
+            match next.filter(|token| !token.is_empty()) {
+                None => return Ok(listed),
+                next if next == after => return Err(self.remote.refused("list", folder, "the server repeats a page")),
+                next => after = next,
             }
         }
-        Ok(listed)
+    }
+
+    async fn prove_fencing(&self, key: &str, bytes: Bytes, version: &Version) -> Result<()> {
+        let (other, put) = (version.another(), |condition| self.put(key, bytes.clone(), condition));
+        if futures::try_join!(put(Condition::Absent), put(Condition::Unchanged(&other)))? != (None, None) {
+            return Err(self.cannot_fence());
+        }
+        if !self.is_imitation || put(Condition::Unchanged(version)).await?.is_some() {
+            return Ok(());
+        }
+        // A new version shows that the write went through, and only its reply was lost.
+        let has_changed = self.get(key).await?.is_none_or(|found| found.version != *version);
+        if has_changed { Ok(()) } else { Err(self.cannot_fence()) }
     }
 }

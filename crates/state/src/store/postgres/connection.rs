@@ -1,161 +1,161 @@
-//! Connection settings, with the defaults and `PG*` variables of the driver that Pulumi uses.
+//! Connecting as the driver that Pulumi uses does.
 
-use std::sync::Arc;
+use std::error::Error;
 
 use plumb_base::Environment;
-use rustls::client::WebPkiServerVerifier;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{
-    CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
-};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use plumb_cloud::Attempt;
+use rand::seq::SliceRandom;
+use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::cloud::{Attempt, Location, causes};
+use super::{parameters, tls};
+use crate::location::Location;
 
-/// The options that a variable stands in for.
-const VARIABLES: [(&str, &str); 12] = [
-    ("host", "PGHOST"),
-    ("port", "PGPORT"),
-    ("user", "PGUSER"),
-    ("password", "PGPASSWORD"),
-    ("dbname", "PGDATABASE"),
-    ("options", "PGOPTIONS"),
-    ("application_name", "PGAPPNAME"),
-    ("connect_timeout", "PGCONNECT_TIMEOUT"),
-    ("sslmode", "PGSSLMODE"),
-    ("sslrootcert", "PGSSLROOTCERT"),
-    ("sslcert", "PGSSLCERT"),
-    ("sslkey", "PGSSLKEY"),
+/// The client reads these as libpq does. Any other parameter that is left is a setting of the server's.
+const PASSED_ON: [&str; 12] = [
+    "user",
+    "password",
+    "dbname",
+    "application_name",
+    "sslnegotiation",
+    "connect_timeout",
+    "tcp_user_timeout",
+    "keepalives",
+    "keepalives_idle",
+    "keepalives_interval",
+    "target_session_attrs",
+    "channel_binding",
+];
+/// These tune a driver, and change neither what is stored nor how it is protected.
+const WITHOUT_EFFECT: [&str; 10] = [
+    "binary_parameters",
+    "disable_prepared_binary_result",
+    "client_encoding",
+    "sslcompression",
+    "min_protocol_version",
+    "max_protocol_version",
+    "krbsrvname",
+    "krbspn",
+    "gsslib",
+    "gssdelegation",
+];
+/// These ask for a protection that the client lacks, with the values that ask for none.
+const REFUSED: [(&str, &[&str]); 6] = [
+    ("gssencmode", &["disable", "prefer"]),
+    ("sslcertmode", &["allow"]),
+    ("require_auth", &[]),
+    ("requirepeer", &[]),
+    ("sslpassword", &[]),
+    ("sslcrldir", &[]),
 ];
 
 pub(super) struct Connector {
-    config: Config,
+    /// One for each server, in the order in which they are tried.
+    configs: Vec<Config>,
     tls: MakeRustlsConnect,
 }
 
 impl Connector {
-    pub fn new(mut location: Location, variables: &Environment) -> Attempt<Self> {
-        for (option, value) in location.login_options() {
-            location.set_default(option, &value);
+    pub fn new(mut location: Location, environment: &Environment) -> Attempt<Self> {
+        parameters::complete(&mut location, environment)?;
+        location.ignore(&WITHOUT_EFFECT);
+        for (name, harmless) in REFUSED {
+            if location.take(name).is_some_and(|value| !harmless.contains(&value.as_str())) {
+                return Err(format!("the parameter `{name}` is not supported"));
+            }
         }
-        for (option, variable) in VARIABLES {
-            location.set_default(option, variables.get(variable).unwrap_or_default());
+        let (mode, tls) = tls::configure(&mut location, environment)?;
+        let [hosts, addresses, ports] = ["host", "hostaddr", "port"]
+            .map(|name| location.take(name).unwrap_or_default().split(',').map(str::to_owned).collect::<Vec<_>>());
+        let is_shuffled = location.take("load_balance_hosts").is_some_and(|order| order == "random");
+        let passwords = password_file(&mut location, environment)?;
+        let shared = shared_config(location)?;
+
+        let mut configs = Vec::new();
+        for index in 0..hosts.len().max(addresses.len()) {
+            let nth = |list: &[String]| list.get(index).filter(|item| !item.is_empty()).cloned();
+            let (host, port) = (nth(&hosts).or(nth(&addresses)), if ports.len() == 1 { ports.first().cloned() } else { nth(&ports) });
+            let (host, port) = (host.unwrap_or("localhost".into()), port.filter(|port| !port.is_empty()).unwrap_or("5432".into()));
+            let (mut config, is_socket) = (shared.clone(), host.starts_with('/'));
+            config.host(&host).port(port.parse().map_err(|_| "a port is not a number")?);
+            config.ssl_mode(if is_socket { SslMode::Disable } else { mode });
+            if let Some(address) = nth(&addresses) {
+                config.hostaddr(address.parse().map_err(|_| "`hostaddr` is not an IP address")?);
+            }
+            let user = shared.get_user().map_or_else(|| whoami::username().unwrap_or_default(), str::to_owned);
+            let stored = |host| parameters::stored_password(&passwords, [host, &port, shared.get_dbname().unwrap_or(&user), &user]);
+            let stored = stored(&host).or_else(|| stored("localhost").filter(|_| is_socket));
+            if let (None, Some(password)) = (shared.get_password(), stored) {
+                config.password(password);
+            }
+            configs.push(config);
         }
-        for (option, value) in
-            [("host", "localhost"), ("application_name", "plumb"), ("connect_timeout", "10")]
-        {
-            location.set_default(option, value);
+        if is_shuffled {
+            configs.shuffle(&mut rand::rng());
         }
-        let mode = location.take("sslmode").unwrap_or_else(|| "require".into());
-        let tls = MakeRustlsConnect::new(tls_config(&mut location, &mode)?);
-        location.set_default("sslmode", if mode.starts_with("verify-") { "require" } else { &mode });
-        if let Some(schemas) = location.take("search_path") {
-            let options = location.take("options").unwrap_or_default();
-            location
-                .set_default("options", &format!("{options} -c search_path={}", schemas.replace(' ', "\\ ")));
-        }
-        let quoted = |value: String| value.replace('\\', "\\\\").replace('\'', "\\'");
-        let pairs: Vec<_> =
-            location.into_options().map(|(name, value)| format!("{name}='{}'", quoted(value))).collect();
-        Ok(Self { config: pairs.join(" ").parse().map_err(|error| causes(&error))?, tls })
+        Ok(Self { configs, tls: MakeRustlsConnect::new(tls) })
     }
 
     pub async fn connect(&self) -> Result<Client, tokio_postgres::Error> {
-        let (client, connection) = self.config.connect(self.tls.clone()).await?;
+        let mut outcome = self.configs[0].connect(self.tls.clone()).await;
+        for config in &self.configs[1..] {
+            if outcome.is_err() {
+                outcome = config.connect(self.tls.clone()).await;
+            }
+        }
+        let (client, connection) = outcome?;
         // It ends with the client, whose requests report its failures.
         tokio::spawn(connection);
         Ok(client)
     }
 }
 
-fn tls_config(location: &mut Location, mode: &str) -> Attempt<ClientConfig> {
-    let provider = CryptoProvider::get_default().ok_or("no TLS provider is installed")?.clone();
-    let root_file = location.take("sslrootcert");
-    // As in libpq, `require` checks the certificate only if it is given an authority to check it with.
-    let authority = if mode.starts_with("verify-") || mode == "require" && root_file.is_some() {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match root_file.as_deref() {
-            None | Some("system") => rustls_native_certs::load_native_certs().certs,
-            Some(path) => certificates(path)?,
-        });
-        let builder = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone());
-        Some(builder.build().map_err(|error| causes(&error))?)
-    } else {
-        None
+/// Its text. As in libpq, a file that others can read is passed over.
+fn password_file(location: &mut Location, environment: &Environment) -> Attempt<String> {
+    let given = location.take("passfile").map(|path| environment.absolute(path));
+    let path = given.or(parameters::in_home(environment, ".pgpass"));
+    let Some((metadata, path)) = path.and_then(|path| Some((path.metadata().ok()?, path))) else {
+        return Ok(String::new());
     };
-    let algorithms = provider.signature_verification_algorithms;
-    let verifier =
-        Arc::new(Verifier { authority, checks_name: mode != "verify-ca" && mode != "require", algorithms });
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let builder =
-        builder.map_err(|error| causes(&error))?.dangerous().with_custom_certificate_verifier(verifier);
-    match (location.take("sslcert"), location.take("sslkey")) {
-        (None, None) => Ok(builder.with_no_client_auth()),
-        (Some(chain), Some(key)) => {
-            let key =
-                PrivateKeyDer::from_pem_file(&key).map_err(|cause| format!("cannot read {key}: {cause}"))?;
-            builder.with_client_auth_cert(certificates(&chain)?, key).map_err(|error| causes(&error))
-        }
-        _ => Err("`sslcert` and `sslkey` go together".into()),
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::mode(&metadata) & 0o077 != 0 {
+        tracing::warn!("{} is not used, since others than its owner can read it", path.display());
+        return Ok(String::new());
     }
+    plumb_base::text::read(&path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))
 }
 
-fn certificates(path: &str) -> Attempt<Vec<CertificateDer<'static>>> {
-    CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect)
-        .map_err(|cause| format!("cannot read {path}: {cause}"))
-}
-
-/// Checks as much of the server's certificate as `sslmode` asks for.
-#[derive(Debug)]
-struct Verifier {
-    authority: Option<Arc<WebPkiServerVerifier>>,
-    checks_name: bool,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let Some(authority) = &self.authority else { return Ok(ServerCertVerified::assertion()) };
-        match authority.verify_server_cert(certificate, chain, name, ocsp, now) {
-            // The name is checked last, so the chain is good.
-            Err(rustls::Error::InvalidCertificate(
-                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
-            )) if !self.checks_name => Ok(ServerCertVerified::assertion()),
-            verdict => verdict,
+/// All that does not depend on the server.
+fn shared_config(mut location: Location) -> Attempt<Config> {
+    let mut options = location.take("options").unwrap_or_default();
+    let mut pairs = Vec::new();
+    for (name, value) in location.into_options() {
+        match (name.as_str(), value.as_str()) {
+            ("keepalives_count", _) => pairs.push(("keepalives_retries".into(), value)),
+            ("target_session_attrs", "primary") => pairs.push((name, "read-write".into())),
+            ("target_session_attrs", "standby") => pairs.push((name, "read-only".into())),
+            ("target_session_attrs", "prefer-standby") => pairs.push((name, "any".into())),
+            // libpq counts it in milliseconds, and the client in seconds.
+            ("tcp_user_timeout", time) => {
+                let time: u64 = time.parse().map_err(|_| "`tcp_user_timeout` is not a number")?;
+                pairs.push((name, time.div_ceil(1000).to_string()));
+            }
+            _ if PASSED_ON.contains(&name.as_str()) => pairs.push((name, value)),
+            // The server refuses a setting that it does not know, by name.
+            _ => options += &format!(" -c {}", format!("{name}={value}").replace('\\', "\\\\").replace(' ', "\\ ")),
         }
     }
+    pairs.extend((!options.is_empty()).then(|| ("options".into(), options)));
+    let quoted = |value: &str| value.replace('\\', "\\\\").replace('\'', "\\'");
+    let pairs: Vec<_> = pairs.iter().map(|(name, value)| format!("{name}='{}'", quoted(value))).collect();
+    pairs.join(" ").parse().map_err(|error| causes(&error))
+}
 
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
+/// An error with all that lies beneath it, each said once.
+pub(super) fn causes(error: &(dyn Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string);
+    chain
+        .reduce(|said, next| if said.contains(&next) { said } else { format!("{said}: {next}") })
+        .unwrap_or_default()
 }

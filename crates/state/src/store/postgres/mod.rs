@@ -1,26 +1,31 @@
 //! `postgres://user:password@host/database?table=name`: Pulumi's one table of keys and base64 files.
 
 mod connection;
+mod parameters;
+mod tls;
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use jiff::Timestamp;
+use plumb_cloud::Attempt;
 use tokio::sync::Mutex;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
 
-use self::connection::Connector;
+use self::connection::{Connector, causes};
 use super::remote::Remote;
 use super::{Condition, HICCUP, Listed, Object, Store, Version};
-use crate::cloud::{Attempt, Location, causes};
+use crate::location::Location;
 use crate::{Result, Settings};
 
 /// How large an answer may be, for the time that it is waited for.
 const LARGEST_READ: u64 = 10_000_000;
+/// The slowest transfer that is waited for.
+const BYTES_PER_SECOND: u64 = 50_000;
 
 pub(super) struct Postgres {
     connector: Connector,
@@ -41,7 +46,7 @@ impl Postgres {
                 "a table's name has only letters, digits and underscores, and starts with no digit".into()
             );
         }
-        let remote = Remote::new(&location, settings);
+        let remote = Remote::new(&mut location, settings)?;
         Ok(Self {
             connector: Connector::new(location, &settings.variables)?,
             client: Mutex::default(),
@@ -84,7 +89,9 @@ impl Postgres {
             drop(shared);
             client.query_typed(statement, &values).await
         };
-        let answer = self.remote.in_time(verb, key, size, run).await.and_then(|answer| {
+        let limit = self.remote.patience + Duration::from_secs(size / BYTES_PER_SECOND);
+        let silence = |_| self.remote.failed(verb, key, format!("no answer came within {} s", limit.as_secs()));
+        let answer = tokio::time::timeout(limit, run).await.map_err(silence).and_then(|answer| {
             answer.map_err(|error| match error.code().map(|state| &state.code()[..2]) {
                 // The classes of a failed login, a missing database or schema, and a lack of rights.
                 Some("28" | "3D" | "3F" | "42") => self.remote.refused(verb, key, causes(&error)),
@@ -172,14 +179,15 @@ impl Store for Postgres {
         // The size is asked first so that no large file is unpacked only to learn that it is not empty.
         let statement = format!(
             "SELECT substr(key, length($1) + 2),
-                    CASE WHEN pg_column_size(data) < 64 THEN data->>'data' = '' ELSE false END, updated_at
+                    CASE WHEN pg_column_size(data) < 64 THEN data->>'data' = '' ELSE false END,
+                    updated_at, xmin::text
              FROM {} WHERE key ~>=~ ($1 || '/') AND key ~<~ ($1 || '0')",
             self.table
         );
         let rows = self.select("list", folder, 0, &statement).await?;
         let entry = |row| {
             let (name, is_empty) = (self.column(folder, row, 0)?, self.column(folder, row, 1)?);
-            Ok(Listed { name, is_empty, modified: self.modified(folder, row, 2)? })
+            Ok(Listed { name, is_empty, version: Version(self.column(folder, row, 3)?), modified: self.modified(folder, row, 2)? })
         };
         rows.iter().map(entry).collect()
     }

@@ -1,0 +1,92 @@
+//! libpq's connection parameters: from the URL, then a service file, then the `PG*` variables.
+
+use std::path::PathBuf;
+
+use plumb_base::{Environment, text};
+use plumb_cloud::Attempt;
+
+use crate::location::Location;
+
+/// The parameters that a variable stands in for. Its name is `PG` and theirs, with no underscore.
+const REGULAR: [&str; 24] = [
+    "host",
+    "hostaddr",
+    "port",
+    "user",
+    "password",
+    "passfile",
+    "options",
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "sslcrl",
+    "sslcrldir",
+    "sslsni",
+    "sslcertmode",
+    "sslnegotiation",
+    "ssl_min_protocol_version",
+    "ssl_max_protocol_version",
+    "channel_binding",
+    "target_session_attrs",
+    "load_balance_hosts",
+    "gssencmode",
+    "require_auth",
+    "requirepeer",
+];
+const IRREGULAR: [(&str, &str); 3] =
+    [("dbname", "PGDATABASE"), ("application_name", "PGAPPNAME"), ("connect_timeout", "PGCONNECT_TIMEOUT")];
+
+/// Gives `location` an option for each parameter that is set anywhere.
+pub(super) fn complete(location: &mut Location, environment: &Environment) -> Attempt<()> {
+    for (name, value) in location.login_options() {
+        location.set_default(name, &value);
+    }
+    if let Some(service) = location.take("service").or(environment.get("PGSERVICE").map(str::to_owned)) {
+        for (name, value) in service_parameters(&service, environment)? {
+            location.set_default(&name, &value);
+        }
+    }
+    let regular = REGULAR.map(|name| (name, format!("PG{}", name.replace('_', "").to_uppercase())));
+    for (name, variable) in regular.into_iter().chain(IRREGULAR.map(|(name, variable)| (name, variable.into()))) {
+        location.set_default(name, environment.get(&variable).unwrap_or_default());
+    }
+    let fallback = location.take("fallback_application_name").unwrap_or_else(|| "plumb".into());
+    location.set_default("application_name", &fallback);
+    location.set_default("connect_timeout", "10");
+    Ok(())
+}
+
+pub(super) fn in_home(environment: &Environment, path: &str) -> Option<PathBuf> {
+    environment.home().map(|home| home.join(path)).filter(|path| path.exists())
+}
+
+fn service_parameters(service: &str, environment: &Environment) -> Attempt<Vec<(String, String)>> {
+    let own = environment.path("PGSERVICEFILE").or(in_home(environment, ".pg_service.conf"));
+    let shared = environment.path("PGSYSCONFDIR").map(|folder| folder.join("pg_service.conf"));
+    for path in own.into_iter().chain(shared) {
+        let text = text::read(&path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+        let mut lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
+        if lines.any(|line| line == format!("[{service}]")) {
+            let pairs = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
+            return Ok(pairs.map(|(name, value)| (name.trim().into(), value.trim().into())).collect());
+        }
+    }
+    Err(format!("no service file defines the service `{service}`"))
+}
+
+/// The password on the first line of a password file that matches the host, port, database and user.
+pub(super) fn stored_password(file: &str, login: [&str; 4]) -> Option<String> {
+    file.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
+        let (mut fields, mut characters) = (vec![String::new()], line.chars());
+        while let Some(character) = characters.next() {
+            match character {
+                ':' => fields.push(String::new()),
+                '\\' => fields.last_mut()?.extend(characters.next()),
+                _ => fields.last_mut()?.push(character),
+            }
+        }
+        let matches = fields.iter().zip(login).all(|(field, wanted)| field == "*" || field == wanted);
+        fields.into_iter().nth(4).filter(|_| matches)
+    })
+}
