@@ -4,6 +4,7 @@
 
 mod backends;
 mod cli;
+mod environments;
 mod guarantees;
 mod harness;
 mod installing;

@@ -22,6 +22,9 @@ plumb_core::declare_codes! {
     /// An environment takes a config value from another stack's output, which that stack's preview does not
     /// know. Config cannot be unknown, so this stack can be previewed only after that one is updated.
     UNKNOWN_ENVIRONMENT_VALUE = "unknown-environment-value";
+    /// An environment sets a config key under `plumb:`. Those can lower a guard for every stack that imports
+    /// the environment, so each run names them.
+    SHARED_SETTING = "shared-setting";
     /// An environment has neither `pulumiConfig`, `environmentVariables` nor `files` under its `values`,
     /// so it gives a stack nothing.
     EMPTY_ENVIRONMENT = "empty-environment";

@@ -19,6 +19,8 @@ const FILES: &str = "files";
 #[derive(Default)]
 pub struct Exports {
     config: BTreeMap<String, Value>,
+    /// Whether the config may have further keys, which are not known.
+    is_open_ended: bool,
     /// None is a list or a map.
     pub variables: BTreeMap<String, Value>,
     /// The contents of each file, by the variable that is to hold its path.
@@ -29,11 +31,16 @@ pub struct Exports {
 impl Exports {
     pub fn of(environment: &Value) -> Result<Self, Diagnostic> {
         let mut exports = Self { config: section(environment, CONFIG)?, ..Self::default() };
+        exports.is_open_ended = environment.get(CONFIG).is_some_and(Value::is_open_ended);
         exports.variables = exports.scalars(environment, VARIABLES)?;
         exports.files = exports.scalars(environment, FILES)?;
         exports.config.values().chain(exports.variables.values()).try_for_each(refuse_bytes)?;
         if let Some(value) = exports.variables.values().find(|value| value.to_text().contains('\0')) {
             return Err(value.fault("no variable can hold a NUL character", "put this value in `files`"));
+        }
+        for (key, value) in exports.config.iter().filter(|(key, _)| key.starts_with("plumb:")) {
+            let notice = Diagnostic::info(codes::SHARED_SETTING, format!("`{key}` is set by an environment"));
+            exports.warnings.push(notice.at_source(value.origin().map(Origin::position)));
         }
         if [CONFIG, VARIABLES, FILES].iter().all(|key| environment.get(key).is_none()) {
             let warning = Diagnostic::warning(
@@ -79,6 +86,13 @@ impl Exports {
             }
         }
         Ok((stored, revealed))
+    }
+
+    /// Whether opening the environment could tell more about that key.
+    pub fn may_give_unknown(&self, key: &Key, project: &str) -> bool {
+        let is_it = |spelling: &str| Key::parse(spelling, project).is_ok_and(|own| own == *key);
+        self.is_open_ended
+            || self.config.iter().any(|(spelling, value)| is_it(spelling) && value.has_unknowns())
     }
 
     /// Fails unless all that `environment` exports is known: a program must not run on a part of it.

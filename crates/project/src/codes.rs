@@ -20,9 +20,6 @@ plumb_core::declare_codes! {
     /// A key of `Pulumi.yaml` or `Pulumi.<stack>.yaml` is none that Pulumi or Plumb knows, so it would have
     /// no effect. It is probably misspelt, or indented wrongly.
     UNKNOWN_KEY = "unknown-key";
-    /// The stack's config imports Pulumi ESC environments, which only Pulumi Cloud can open. Copy their
-    /// values into the stack's config, or supply them as environment variables, and remove `environment:`.
-    ESC_ENVIRONMENT = "esc-environment";
     /// A file could not be read or written. Files are replaced in one step, so a failed write leaves
     /// the old contents.
     FILE_ACCESS = "file-access";

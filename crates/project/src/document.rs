@@ -75,6 +75,12 @@ impl Document {
         })
     }
 
+    /// Fails if an unquoted number under these nested keys would lose digits.
+    pub fn check_digits(&self, keys: &[&str]) -> Result<(), Diagnostic> {
+        let checked = self.node(keys).map_or(Ok(()), |node| node.check_digits(Digits::All));
+        checked.map_err(|unclear| unclear.into_diagnostic(&self.file()))
+    }
+
     /// An error that points at the line of these nested keys.
     pub fn error(&self, keys: &[&str], message: impl Into<String>) -> Diagnostic {
         Diagnostic::error(codes::INVALID_PROJECT_FILE, message).at_source(self.position(keys))

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use crate::document::{Document, Fields};
 use crate::yaml::Digits;
-use crate::{Config, Key, Project, codes, config};
+use crate::{Config, Key, Project, config};
 
 const KEYS: [&str; 5] = ["config", "environment", "secretsprovider", "encryptionsalt", "encryptedkey"];
 
@@ -92,20 +92,6 @@ impl StackFile {
 
     pub fn path(&self) -> &Path {
         &self.document.path
-    }
-
-    /// Fails if some of the config lives in Pulumi ESC: a program must not run on the rest alone.
-    pub fn check_self_contained(&self) -> Result<(), Diagnostic> {
-        match self.document.fields.get("environment") {
-            None | Some(Json::Null) => Ok(()),
-            Some(Json::Array(imports)) if imports.is_empty() => Ok(()),
-            Some(_) => Err(Diagnostic::error(
-                codes::ESC_ENVIRONMENT,
-                "the stack's config imports Pulumi ESC environments, which Plumb does not support",
-            )
-            .at_source(self.document.position(&["environment"]))
-            .remedy("copy their values in with `plumb config set`, and remove `environment:`")),
-        }
     }
 
     /// The file as it was read.

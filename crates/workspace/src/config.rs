@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use plumb_core::value::json::MASK;
 use plumb_engine::Events;
 use plumb_engine::monitor::ConfigValue;
-use plumb_project::config::{is_secret, secure, to_text};
-use plumb_project::{Config, KeyPath};
+use plumb_environments::{Exports, Mode, TemporaryFiles, Value};
+use plumb_project::config::{is_secret, is_structured, secure, to_text};
+use plumb_project::{Config, KeyPath, Project, StackFile};
 use serde_json::Value as Json;
 
 use crate::{Result, Stack, keys};
@@ -21,11 +22,47 @@ pub struct Assignment {
     pub secret: bool,
 }
 
+/// A stack's values, over those of its environments, over the project's.
+pub struct EffectiveConfig {
+    /// In the form of a config file, which tells what is secret. It is not fit to be saved or decrypted.
+    pub stored: Config,
+    /// The same for [`Stack::reveal`]: only the stack's own secrets are still encrypted.
+    pub half_revealed: Config,
+    exports: Exports,
+}
+
 impl Stack {
-    /// The stack's values over the project's, with secrets encrypted: see [`Self::reveal`].
-    pub fn config(&self) -> Result<Config> {
+    /// Its config, with its environments opened as far as `mode` says.
+    pub async fn config(&self, mode: Mode) -> Result<EffectiveConfig> {
         let file = self.file()?;
-        self.find_project()?.map_or(Ok(file.config.clone()), |project| project.with_defaults(&file.config))
+        self.config_over(&file, self.open_environment(&file, mode).await?.as_ref())
+    }
+
+    fn config_over(&self, file: &StackFile, environment: Option<&Value>) -> Result<EffectiveConfig> {
+        let project = self.find_project()?;
+        let own = file.checked_config(project)?;
+        let exports = environment.map(Exports::of).transpose()?.unwrap_or_default();
+        let (stored, revealed) = exports.config(self.project_name()?)?;
+        let complete = |shared| match project {
+            Some(project) => project.with_defaults(&own.over(shared)),
+            None => Ok(own.over(shared)),
+        };
+        Ok(EffectiveConfig { stored: complete(stored)?, half_revealed: complete(revealed)?, exports })
+    }
+
+    /// One value, as it is stored and as it is revealed. Keys and providers are used only if it needs them.
+    pub async fn config_value(&self, path: &KeyPath) -> Result<Option<(Json, Json)>> {
+        let mut config = self.config(Mode::Check).await?;
+        let is_own =
+            self.file()?.config.get(path).is_some_and(|value| !value.is_object() || !is_structured(value));
+        if !is_own && config.exports.may_give_unknown(&path.key, self.project_name()?) {
+            config = self.config(Mode::Open).await?;
+        }
+        let Some((stored, value)) = config.stored.get(path).zip(config.half_revealed.get(path)) else {
+            return Ok(None);
+        };
+        let revealed = self.reveal(&Config([(path.key.clone(), value.clone())].into())).await?;
+        Ok(revealed.0.into_values().next().map(|revealed| (stored.clone(), revealed)))
     }
 
     /// Sets `key`, which is in the project's namespace unless it names another.
@@ -60,37 +97,46 @@ impl Stack {
     }
 }
 
-/// The config that a run gets: the stack's, over the project's, checked and decrypted.
+/// The config and the variables that a run gets, checked and decrypted.
 #[derive(Default)]
 pub(crate) struct RunConfig {
     pub values: BTreeMap<String, ConfigValue>,
+    /// What its environments set for the program and the providers.
+    pub variables: BTreeMap<String, String>,
     /// Each secret on its own, as one may be a small part of a structured value.
     secrets: Vec<String>,
+    _files: TemporaryFiles,
 }
 
 impl RunConfig {
     /// With `check`, the config must meet the project's declarations.
     pub async fn load(stack: &Stack, check: bool) -> Result<Self> {
-        stack.workspace.check_config_file()?;
+        let workspace = &stack.workspace;
+        workspace.check_config_file()?;
         let Some(file) = stack.find_file()? else { return Ok(Self::default()) };
-        file.check_self_contained()?;
         let project = stack.find_project()?;
-        let stored =
-            project.map_or(Ok(file.config.clone()), |project| project.with_defaults(&file.config))?;
-        let (revealed, secrets) = match stored.has_secrets() {
-            true => keys::decrypt(&stored, &*stack.key().await?).await?,
-            false => (stored.clone(), Vec::new()),
+        let warnings = project.map(Project::warnings).into_iter().flatten().chain(file.warnings());
+        warnings.for_each(|warning| workspace.notice(&warning));
+
+        let environment = stack.open_environment(&file, Mode::Open).await?;
+        environment.iter().try_for_each(Exports::check_known)?;
+        let EffectiveConfig { stored, half_revealed, exports } =
+            stack.config_over(&file, environment.as_ref())?;
+        exports.warnings.iter().for_each(|warning| workspace.notice(warning));
+        let (revealed, mut secrets) = match half_revealed.has_secrets() {
+            true => keys::decrypt(&half_revealed, &*stack.key().await?).await?,
+            false => (half_revealed, Vec::new()),
         };
+        secrets.extend(exports.secrets().map(str::to_owned));
         if let Some(project) = project.filter(|_| check) {
             project.check_config(stack.name().stack(), &stored, &revealed)?;
         }
         let values = stored.0.iter().zip(revealed.0.values()).map(|((key, stored), value)| {
-            (
-                key.to_string(),
-                ConfigValue { text: to_text(value), secret: is_secret(stored), quoted: value.is_string() },
-            )
+            let secret = is_secret(stored) || project.is_some_and(|project| project.declares_secret(key));
+            (key.to_string(), ConfigValue { text: to_text(value), secret, quoted: value.is_string() })
         });
-        Ok(Self { values: values.collect(), secrets })
+        let (variables, _files) = exports.write(workspace.environment())?;
+        Ok(Self { values: values.collect(), variables, secrets, _files })
     }
 
     /// The values as they may be shown.

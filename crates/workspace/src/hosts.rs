@@ -13,6 +13,7 @@ use plumb_plugin::{LocalPlugin, PluginKind};
 use plumb_project::{PackageSpec, Project};
 use plumb_yaml::YamlProgram;
 
+use crate::config::RunConfig;
 use crate::{Result, Stack, Workspace, errors};
 
 /// The hosts of one project. They do nothing until they are asked.
@@ -29,7 +30,11 @@ pub struct Hosts {
 impl Hosts {
     /// Without a project there is no program, and providers run in the workspace's folder.
     pub fn new(workspace: &Workspace, project: Option<&Project>) -> Self {
-        let root = project.map_or(workspace.folder(), Project::root);
+        Self::within(workspace.environment(), project)
+    }
+
+    fn within(environment: &Environment, project: Option<&Project>) -> Self {
+        let root = project.map_or(environment.folder(), Project::root);
         let main = project.and_then(|project| project.main.clone());
         let mut program_folder: PathBuf = root.join(main.as_deref().unwrap_or(".")).components().collect();
         if !program_folder.is_dir() {
@@ -43,9 +48,9 @@ impl Hosts {
             runtime: runtime.unwrap_or_default(),
             plugins: project.map(local_plugins).unwrap_or_default(),
         };
-        let plugins = plumb_plugin::Host::new(description, workspace.environment().clone());
-        let beside_program = workspace.environment().in_folder(&program_folder);
-        let terraform = Arc::new(plumb_terraform::Host::new(workspace.environment().in_folder(root)));
+        let plugins = plumb_plugin::Host::new(description, environment.clone());
+        let beside_program = environment.in_folder(&program_folder);
+        let terraform = Arc::new(plumb_terraform::Host::new(environment.in_folder(root)));
         let providers = Router::new(Arc::new(plugins.clone()), beside_program.clone())
             .with("kubernetes", Arc::new(plumb_kubernetes::Host::new(beside_program.clone())))
             .with(plumb_terraform::PLUGIN, terraform.clone());
@@ -53,13 +58,13 @@ impl Hosts {
     }
 
     /// [`Self::new`] for a run of the engine, which the project may hold to a range of Pulumi's versions.
-    pub(crate) fn for_run(stack: &Stack) -> Result<Self> {
+    pub(crate) fn for_run(stack: &Stack, config: &RunConfig) -> Result<Self> {
         let project = stack.find_project()?;
         if let Some((project, range)) = project.and_then(|own| Some((own, own.required_version.as_ref()?))) {
             plumb_plugin::check_pulumi_version(range)
                 .map_err(|error| error.at_source(project.position(&["requiredPulumiVersion"])))?;
         }
-        Ok(Self::new(&stack.workspace, project))
+        Ok(Self::within(&stack.workspace.environment().clone().with_all(&config.variables), project))
     }
 
     /// The project's own program.

@@ -10,6 +10,7 @@
 pub mod codes;
 mod config;
 mod edit;
+mod environments;
 pub mod errors;
 mod frontend;
 mod hosts;
@@ -22,13 +23,15 @@ mod stack;
 pub mod variables;
 mod workspace;
 
-pub use config::Assignment;
+pub use config::{Assignment, EffectiveConfig};
 pub use edit::{Move, Replacement, resolve_all};
+pub use environments::Environments;
 pub use frontend::{Frontend, Proposal, Question, Reviewer, Unattended};
 pub use hosts::Hosts;
 pub use import::{ImportRequest, Imported};
 pub use migrate::{Migrated, Migration, in_order_of_references};
 pub use plumb_base::Environment;
+pub use plumb_environments::Mode;
 pub use run::{Outcome, PolicyPack, ProgramSource, RunOptions};
 pub use stack::{Removal, Revision, Stack};
 pub use workspace::{Settings, Workspace};

@@ -164,7 +164,7 @@ impl Stack {
 
     /// Sets all of this stack's config values in `other`.
     pub async fn copy_config_to(&self, other: &Stack) -> Result<()> {
-        let copied = self.config_for(other, &self.file()?.config).await?;
+        let copied = self.config_for(other, self.file()?.checked_config(self.find_project()?)?).await?;
         let mut file = other.file()?;
         file.config.0.extend(copied.0);
         file.save()

@@ -4,6 +4,10 @@
 pub const PASSPHRASE: &str = "PULUMI_CONFIG_PASSPHRASE";
 /// A file that holds it.
 pub const PASSPHRASE_FILE: &str = "PULUMI_CONFIG_PASSPHRASE_FILE";
+/// The passphrase of environments, if that is not the stack's.
+pub const ENV_PASSPHRASE: &str = "PLUMB_ENV_PASSPHRASE";
+/// A file that holds it.
+pub const ENV_PASSPHRASE_FILE: &str = "PLUMB_ENV_PASSPHRASE_FILE";
 /// The backend. It overrides the project's and the login.
 pub const BACKEND_URL: &str = "PULUMI_BACKEND_URL";
 /// A token for Pulumi Cloud: a sign that the state is there.

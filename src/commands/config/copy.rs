@@ -30,7 +30,8 @@ impl Copy {
         }
         let Some(key) = &self.key else { return source.copy_config_to(&destination).await };
         let path = self.path.parse(source, key)?;
-        let value = super::get::look_up(source, &source.file()?.config, &path)?;
+        let value = source.file()?.checked_config(source.find_project()?)?.get(&path).cloned();
+        let value = value.ok_or_else(|| super::get::not_found(source, &path))?;
         let copied = source.config_for(&destination, &Config([(path.key.clone(), value)].into())).await?;
         let mut file = destination.file()?;
         copied.0.into_values().try_for_each(|value| file.config.set(&path, value))?;

@@ -1,8 +1,7 @@
 use clap::Args;
 use plumb_core::Diagnostic;
-use plumb_project::{Config, KeyPath, config};
+use plumb_project::{KeyPath, config};
 use plumb_workspace::Stack;
-use serde_json::Value as Json;
 
 use super::PathFlag;
 use crate::{codes, terminal};
@@ -14,6 +13,9 @@ pub struct Get {
     key: String,
     #[command(flatten)]
     path: PathFlag,
+    /// Has no effect: an environment is opened whenever the value needs it
+    #[arg(long, hide = true)]
+    open: bool,
     /// Print JSON
     #[arg(short, long)]
     json: bool,
@@ -22,9 +24,7 @@ pub struct Get {
 impl Get {
     pub async fn run(self, stack: &Stack) -> Result<(), Diagnostic> {
         let path = self.path.parse(stack, &self.key)?;
-        let stored = look_up(stack, &stack.config()?, &path)?;
-        let revealed = stack.reveal(&Config([(path.key, stored.clone())].into())).await?;
-        let value = revealed.0.into_values().next().unwrap_or_default();
+        let (stored, value) = stack.config_value(&path).await?.ok_or_else(|| not_found(stack, &path))?;
         match self.json {
             true => terminal::print_json(&super::to_json(&stored, Some(&value))),
             false => terminal::print(&config::to_text(&value)),
@@ -32,9 +32,7 @@ impl Get {
     }
 }
 
-pub fn look_up(stack: &Stack, config: &Config, path: &KeyPath) -> Result<Json, Diagnostic> {
-    config.get(path).cloned().ok_or_else(|| {
-        let message = format!("configuration key '{path}' not found for stack '{}'", stack.label());
-        Diagnostic::error(codes::NO_SUCH_VALUE, message).remedy("run `plumb config` to list the keys")
-    })
+pub fn not_found(stack: &Stack, path: &KeyPath) -> Diagnostic {
+    let message = format!("configuration key '{path}' not found for stack '{}'", stack.label());
+    Diagnostic::error(codes::NO_SUCH_VALUE, message).remedy("run `plumb config` to list the keys")
 }

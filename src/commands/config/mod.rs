@@ -1,6 +1,7 @@
 //! `config`: the values in `Pulumi.<stack>.yaml`.
 
 mod copy;
+mod env;
 mod get;
 mod refresh;
 mod remove;
@@ -10,11 +11,11 @@ use clap::{Args, Subcommand};
 use plumb_core::Diagnostic;
 use plumb_core::value::json::MASK;
 use plumb_project::{Config, KeyPath, config};
-use plumb_workspace::Stack;
+use plumb_workspace::{EffectiveConfig, Mode, Stack};
 use serde_json::{Map, Value as Json, json};
 
 pub use self::refresh::config_of;
-pub use self::set::save_assignments;
+pub use self::set::{check_not_secret, read_value, save_assignments};
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::terminal;
@@ -28,6 +29,9 @@ pub struct ConfigCommand {
     /// Show secret values
     #[arg(long)]
     show_secrets: bool,
+    /// Call the providers of its environments, as --show-secrets does too
+    #[arg(long)]
+    open: bool,
     /// Print JSON
     #[arg(short, long)]
     json: bool,
@@ -45,6 +49,7 @@ enum Action {
     #[command(alias = "copy")]
     Cp(copy::Copy),
     Refresh(refresh::Refresh),
+    Env(env::Env),
 }
 
 #[derive(Args, Clone, Copy)]
@@ -62,28 +67,30 @@ impl PathFlag {
 
 impl ConfigCommand {
     pub fn may_make_file(&self) -> bool {
-        matches!(self.action, Some(Action::Set(_) | Action::SetAll(_) | Action::Refresh(_)))
+        matches!(self.action, Some(Action::Set(_) | Action::SetAll(_) | Action::Refresh(_) | Action::Env(_)))
     }
 
     pub async fn run(self, context: &Context) -> Outcome {
         let stack = context.stack().await?.existing().await?;
         Ok(match self.action {
-            None => list(&stack, self.show_secrets, self.json).await,
+            None => list(&stack, self.show_secrets, self.open, self.json).await,
             Some(Action::Get(command)) => command.run(&stack).await,
             Some(Action::Set(command)) => command.run(&stack, context.interactive).await,
             Some(Action::SetAll(command)) => command.run(&stack).await,
             Some(Action::Rm(command)) => command.run(&stack),
             Some(Action::RmAll(command)) => command.run(&stack),
             Some(Action::Cp(command)) => command.run(&stack).await,
+            Some(Action::Env(command)) => command.run(&stack).await,
             Some(Action::Refresh(command)) => command.run(&stack).await,
         }?)
     }
 }
 
-async fn list(stack: &Stack, show_secrets: bool, as_json: bool) -> Result<(), Diagnostic> {
-    let stored = stack.config()?;
+async fn list(stack: &Stack, show_secrets: bool, open: bool, as_json: bool) -> Result<(), Diagnostic> {
+    let mode = if open || show_secrets { Mode::Open } else { Mode::Check };
+    let EffectiveConfig { stored, half_revealed, .. } = stack.config(mode).await?;
     let shown =
-        if show_secrets { stack.reveal(&stored).await? } else { stored.map_secrets(|_| Ok(MASK.into()))? };
+        if show_secrets { stack.reveal(&half_revealed).await? } else { stored.map_secrets(|_| Ok(MASK.into()))? };
     if as_json {
         return terminal::print_json(&all_to_json(&stored, show_secrets.then_some(&shown)));
     }

@@ -65,14 +65,10 @@ impl Set {
         let path = self.path.parse(stack, &self.key)?;
         let text = match &self.value {
             Some(text) => text.clone(),
-            None => self.read_value(interactive).await?,
+            None => read_value(interactive, self.secret, self.raw).await?,
         };
-        if !self.secret && !self.plaintext && looks_secret(&self.key, &text) {
-            return Err(Diagnostic::error(
-                codes::LOOKS_SECRET,
-                format!("the value of `{}` looks like a secret", self.key),
-            )
-            .remedy("pass --secret to encrypt it, or --plaintext to store it in the clear"));
+        if !self.secret && !self.plaintext {
+            check_not_secret(&self.key, &text)?;
         }
         let mut assignment = of_text(path, &text, self.secret);
         if let Some(kind) = self.kind {
@@ -82,14 +78,21 @@ impl Set {
         }
         stack.set_all_config(vec![assignment]).await
     }
+}
 
-    async fn read_value(&self, interactive: bool) -> Result<String, Diagnostic> {
-        if interactive {
-            return if self.secret { terminal::ask_hidden("Value:") } else { terminal::ask("Value:").await };
-        }
-        let text = terminal::read_piped_text()?;
-        Ok(if self.raw { text } else { terminal::without_line_ending(&text).to_owned() })
+/// Asks for a value, or reads it from standard input, whose final line break only `raw` keeps.
+pub async fn read_value(interactive: bool, secret: bool, raw: bool) -> Result<String, Diagnostic> {
+    if interactive {
+        return if secret { terminal::ask_hidden("Value:") } else { terminal::ask("Value:").await };
     }
+    let text = terminal::read_piped_text()?;
+    Ok(if raw { text } else { terminal::without_line_ending(&text).to_owned() })
+}
+
+pub fn check_not_secret(key: &str, value: &str) -> Result<(), Diagnostic> {
+    let refusal = Diagnostic::error(codes::LOOKS_SECRET, format!("the value of `{key}` looks like a secret"))
+        .remedy("pass --secret to encrypt it, or --plaintext to store it in the clear");
+    if looks_secret(key, value) { Err(refusal) } else { Ok(()) }
 }
 
 impl Kind {

@@ -40,7 +40,7 @@ impl ChangeSecretsProvider {
     }
 }
 
-fn read_new_passphrase(context: &Context) -> Result<String, Diagnostic> {
+pub fn read_new_passphrase(context: &Context) -> Result<String, Diagnostic> {
     if !context.interactive {
         let line = terminal::read_piped_text()?.lines().next().map(|line| line.trim().to_owned());
         return line.ok_or_else(|| exit::usage("no new passphrase was given", "pass it on standard input"));

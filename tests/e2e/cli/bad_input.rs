@@ -72,7 +72,7 @@ fn a_duplicate_urn_stops_the_preview() {
 fn what_only_pulumi_has_is_refused_by_name() {
     let app = App::new(PETS);
     one_error(app.fails(&["up", "--yes", "--remote"]), "`--remote`");
-    one_error(app.fails(&["config", "env", "add", "shared"]), "`env`");
+    one_error(app.fails(&["config", "env", "add", "shared"]), "no environment `shared`");
     one_error(app.fails(&["watch"]), "`watch`");
     assert_eq!(app.fails(&["up", "--yess"]).says("--yes").code, Some(2));
 }

@@ -118,9 +118,19 @@ fn a_colon_inside_a_path_is_no_namespace() {
 }
 
 #[test]
-fn imported_environments_are_refused_at_their_line() {
-    let error = parse("config: {}\nenvironment:\n  - shared\n").check_self_contained().unwrap_err();
-    assert_eq!((error.code.name, error.source.as_ref().unwrap().line), ("esc-environment", 2));
+fn imports_are_edited_in_a_list_and_in_a_whole_definition() {
+    for (before, after) in [
+        ("environment:\n  - a # mine\n  - b\n", "environment:\n  - a # mine\n  - c\n"),
+        (
+            "environment:\n  imports:\n    - a\n    - b: {merge: false}\n",
+            "environment:\n  imports:\n    - a\n    - c\n",
+        ),
+    ] {
+        let mut file = parse(before);
+        assert!(file.remove_import("b") && !file.remove_import("b"));
+        file.add_import("c").unwrap();
+        assert_eq!((file.imports(), file.to_text().unwrap()), (vec!["a", "c"], after.to_owned()));
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Key services, which wrap a stack's key. Each keeps the wrapped key in the form that Pulumi does.
 
+mod age;
 mod aws;
 mod azure;
 mod google;
@@ -56,7 +57,13 @@ async fn transform(
     input: &[u8],
     environment: &Environment,
 ) -> Attempt<Vec<u8>> {
-    let unknown = "Plumb knows `passphrase`, awskms://, azurekeyvault://, gcpkms:// and hashivault://";
+    match (url.strip_prefix("age://"), direction) {
+        (Some(recipients), Direction::Encrypt) => return age::wrap(recipients, input, variables).await,
+        (Some(recipients), Direction::Decrypt) => return age::unwrap(recipients, input, variables).await,
+        (None, _) => {}
+    }
+    let unknown =
+        "Plumb knows `passphrase`, age://, awskms://, azurekeyvault://, gcpkms:// and hashivault://";
     let location = Location::parse(url).map_err(|cause| format!("{cause}; {unknown}"))?;
     match location.scheme.as_str() {
         "awskms" => aws::transform(location, direction, input, environment).await,
@@ -72,7 +79,7 @@ fn decoded(text: String) -> Attempt<Vec<u8>> {
 }
 
 fn failed(url: &str, direction: Direction, cause: &str) -> Diagnostic {
-    let message = format!("cannot {} the stack's key with {}: {cause}", direction.verb(), redact_url(url));
+    let message = format!("cannot {} the key with {}: {cause}", direction.verb(), redact_url(url));
     Diagnostic::error(codes::SECRETS_PROVIDER_FAILED, message)
         .remedy("check the URL, and that your credentials may both encrypt and decrypt with that key")
 }

@@ -1,0 +1,281 @@
+//! Environments: in the repository's files, or in Pulumi Cloud when that is the backend.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use plumb_core::value::json::Cipher;
+use plumb_core::{Diagnostic, Properties};
+use plumb_environments::{
+    Definition, EnvironmentFile, Library, Mode, Name, Opened, Opener, Surroundings, Value, codes,
+};
+use plumb_project::{Document, Encryption, Project, StackFile, files};
+use plumb_state::{Key, Service, service_url};
+use serde_json::{Value as Json, json};
+
+use crate::{Result, Stack, Workspace, errors, keys, variables};
+
+/// The environments that a workspace can see.
+pub struct Environments {
+    workspace: Workspace,
+    /// The same, with the environments' passphrase in the place of the stacks'.
+    keys: Workspace,
+    library: Library,
+}
+
+impl Workspace {
+    /// Those around the project, or around the folder if there is none.
+    pub fn environments(&self) -> Result<Environments> {
+        let own = self.environment();
+        let pairs = [
+            (variables::PASSPHRASE, own.get(variables::ENV_PASSPHRASE)),
+            (variables::PASSPHRASE_FILE, own.get(variables::ENV_PASSPHRASE_FILE)),
+        ];
+        let given: Vec<_> = pairs.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        let others = own.clone().without(variables::PASSPHRASE).without(variables::PASSPHRASE_FILE);
+        let keys = match given.is_empty() {
+            true => self.clone(),
+            false => Self::open(others.with_all(given), self.settings().clone())?,
+        };
+        let library = Library::around(self.find_project()?.map_or(self.folder(), Project::root));
+        Ok(Environments { workspace: self.clone(), keys, library })
+    }
+}
+
+impl Environments {
+    /// Pulumi Cloud and the user's organization there. No other backend is opened for this.
+    async fn service(&self) -> Result<Option<(&Service, &str)>> {
+        if service_url(&self.workspace.backend_url()?).is_none() {
+            return Ok(None);
+        }
+        let backend = self.workspace.backend().await?;
+        Ok(backend.service().map(|service| (service, backend.default_organization())))
+    }
+
+    /// The files, which no stack of Pulumi Cloud would read.
+    async fn library(&self) -> Result<&Library> {
+        let refusal = || {
+            errors::unsupported("listing or changing the environments in Pulumi Cloud", "run `pulumi env`")
+        };
+        self.service().await?.map_or(Ok(&self.library), |_| Err(refusal()))
+    }
+
+    fn opener(&self) -> Opener<'_> {
+        Opener { library: &self.library, environment: self.workspace.environment(), surroundings: self }
+    }
+
+    fn told(&self, opened: Opened) -> Value {
+        opened.warnings.iter().for_each(|warning| self.workspace.notice(warning));
+        opened.value
+    }
+
+    /// The values of one environment.
+    pub async fn open(&self, name: &Name, mode: Mode) -> Result<Value> {
+        let Some((service, own)) = self.service().await? else {
+            return Ok(self.told(self.opener().open_named(name, mode).await?));
+        };
+        let (organization, version) = (name.organization.as_deref().unwrap_or(own), name.version.as_deref());
+        if mode == Mode::Open {
+            let properties = service.open_named_environment(organization, &name.project, &name.name, version);
+            return Ok(Value::from_service(&properties.await?));
+        }
+        let import = version.iter().fold(name.in_full(), |name, version| format!("{name}@{version}"));
+        open_in_service(service, organization, &json!([import]), mode).await
+    }
+
+    /// All of them, with their files.
+    pub async fn list(&self) -> Result<Vec<(Name, PathBuf)>> {
+        Ok(self.library().await?.list())
+    }
+
+    /// The file of one, to be changed and given to [`Self::save`].
+    pub async fn file(&self, name: &Name) -> Result<EnvironmentFile> {
+        EnvironmentFile::new(Document::load(&self.library().await?.find(name)?)?)
+    }
+
+    /// Makes one with that definition. Without a secrets provider, it gets a key with its first secret.
+    pub async fn create(
+        &self,
+        name: &Name,
+        definition: &str,
+        secrets_provider: Option<&str>,
+    ) -> Result<PathBuf> {
+        let library = self.library().await?;
+        if let Some(path) = library.look_up(name)? {
+            let message = format!("the environment `{name}` exists already, in {}", path.display());
+            return Err(errors::usage(message, "change it with `plumb env set`, or choose another name"));
+        }
+        let mut file = EnvironmentFile::new(Document::parse(&library.place_for(name)?, definition)?)?;
+        match secrets_provider {
+            Some(provider) => self.change_key(&mut file, self.new_key(provider).await?).await?,
+            None => self.save(&mut file).await?,
+        }
+        Ok(file.path().to_owned())
+    }
+
+    /// Encrypts the secrets that are in the clear, and writes the file.
+    pub async fn save(&self, file: &mut EnvironmentFile) -> Result<()> {
+        if file.needs_encrypting() {
+            if keys::named_by(&file.encryption).is_none() {
+                let key = self.new_key(file.encryption.provider.as_deref().unwrap_or_default()).await?;
+                return self.change_key(file, key).await;
+            }
+            file.encrypt(&*self.unlock(&file.encryption).await?)?;
+        }
+        file.save()
+    }
+
+    /// The key that its secrets are under, if it has one.
+    pub async fn key_of(&self, file: &EnvironmentFile) -> Result<Option<Arc<dyn Cipher>>> {
+        match keys::named_by(&file.encryption) {
+            Some(_) => self.unlock(&file.encryption).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// A new key from that secrets provider.
+    pub async fn new_key(&self, provider: &str) -> Result<Arc<Key>> {
+        keys::new_key(&self.keys, Some(provider)).await
+    }
+
+    /// Writes the file with its secrets under `new`.
+    pub async fn change_key(&self, file: &mut EnvironmentFile, new: Arc<Key>) -> Result<()> {
+        self.key_of(file).await?.map(|old| file.decrypt(&*old)).transpose()?;
+        file.encryption = keys::describe(new.provider());
+        file.encrypt(&Local(new))?;
+        file.save()
+    }
+
+    /// Deletes its file.
+    pub async fn remove(&self, name: &Name) -> Result<()> {
+        files::remove(&self.library().await?.find(name)?)
+    }
+}
+
+/// `block` is what `environment:` holds.
+async fn open_in_service(service: &Service, organization: &str, block: &Json, mode: Mode) -> Result<Value> {
+    let definition = if block.is_array() { &json!({ "imports": block }) } else { block };
+    Ok(Value::from_service(&match mode {
+        Mode::Open => service.open_environment(organization, definition).await?,
+        _ => service.check_environment(organization, definition, mode == Mode::Reveal).await?,
+    }))
+}
+
+#[async_trait]
+impl Surroundings for Environments {
+    async fn unlock(&self, encryption: &Encryption) -> Result<Arc<dyn Cipher>> {
+        let provider = keys::named_by(encryption).ok_or_else(|| {
+            Diagnostic::error(
+                codes::INVALID_ENVIRONMENT,
+                "the environment's file names only a part of its key",
+            )
+            .remedy("restore its `encryptedkey` or `encryptionsalt` from version control")
+        })?;
+        let key = self.keys.keyring().unlock(&provider).await.map_err(|error| match encryption.salt {
+            Some(_) => {
+                Diagnostic::error(error.code, "the environment's passphrase is not set, or is incorrect")
+                    .note(error.message.clone())
+                    .remedy(format!(
+                        "set {} or {}",
+                        variables::ENV_PASSPHRASE,
+                        variables::ENV_PASSPHRASE_FILE
+                    ))
+            }
+            None => error,
+        })?;
+        Ok(Arc::new(Local(key)))
+    }
+
+    async fn stack_outputs(&self, name: &str) -> Result<Properties> {
+        let backend = self.workspace.backend().await?;
+        let stack = self.workspace.stack(&qualified(name, backend.default_organization())).await?;
+        stack.stored.read().await?.outputs(Some(self.workspace.keyring())).await
+    }
+}
+
+/// `pulumi-stacks` writes `project/stack`, which everywhere else would be `organization/stack`.
+fn qualified(name: &str, organization: &str) -> String {
+    if name.matches('/').count() == 1 { format!("{organization}/{name}") } else { name.to_owned() }
+}
+
+/// A key that needs no service, as all those of files are.
+struct Local(Arc<Key>);
+
+impl Local {
+    fn cipher(&self) -> Result<&impl Cipher> {
+        self.0
+            .local()
+            .ok_or_else(|| errors::unsupported("a key of Pulumi Cloud in a file", "use a passphrase"))
+    }
+}
+
+impl Cipher for Local {
+    fn encrypt(&self, plaintext: &str) -> Result<String> {
+        self.cipher()?.encrypt(plaintext)
+    }
+
+    fn decrypt(&self, ciphertext: &str) -> Result<String> {
+        self.cipher()?.decrypt(ciphertext)
+    }
+}
+
+impl Stack {
+    /// The project's `environment:` and the stack's, where they have one.
+    fn environment_blocks<'a>(&'a self, file: &'a StackFile) -> Result<Vec<(&'a Document, Arc<Definition>)>> {
+        let documents = self.find_project()?.map(Project::document).into_iter().chain([file.document()]);
+        Ok(documents.filter_map(|own| Some((own, Definition::of_block(own)?.into()))).collect())
+    }
+
+    /// The stack's environment over the project's, if either has one.
+    pub(crate) async fn open_environment(&self, file: &StackFile, mode: Mode) -> Result<Option<Value>> {
+        let (documents, layers): (Vec<_>, Vec<_>) = self.environment_blocks(file)?.into_iter().unzip();
+        if layers.is_empty() {
+            return Ok(None);
+        }
+        let environments = self.workspace.environments()?;
+        let Some(service) = self.stored.backend().service() else {
+            return Ok(Some(environments.told(environments.opener().open(&layers, mode).await?)));
+        };
+        let mut merged = None::<Value>;
+        for document in documents {
+            document.check_digits(&["environment"])?;
+            let opened =
+                open_in_service(service, self.name().organization(), &document.fields["environment"], mode);
+            let value = opened.await.map_err(|error| error.at_source(document.position(&["environment"])))?;
+            merged = Some(merged.iter().fold(value, Value::over));
+        }
+        Ok(merged)
+    }
+
+    /// The full names of the stacks whose outputs its environment reads. This needs no key, and calls no provider.
+    ///
+    /// Pulumi Cloud does not tell them.
+    pub async fn stacks_read_by_environment(&self) -> Result<BTreeSet<String>> {
+        let backend = self.stored.backend();
+        let Some(file) = self.find_file()?.filter(|_| backend.service().is_none()) else {
+            return Ok(BTreeSet::new());
+        };
+        let layers: Vec<_> = self.environment_blocks(&file)?.into_iter().map(|(_, layer)| layer).collect();
+        let opened = self.workspace.environments()?.opener().open(&layers, Mode::Check).await?;
+        let parse = |name: &String| {
+            backend.parse_name(&qualified(name, self.name().organization()), self.name().project())
+        };
+        opened.stacks.iter().map(|name| Ok(parse(name)?.to_string())).collect()
+    }
+
+    /// Lays these environments over those that the stack imports. Nothing is saved unless all can be found.
+    pub async fn add_environments(&self, names: &[String]) -> Result<()> {
+        let mut file = self.file()?;
+        names.iter().try_for_each(|name| file.add_import(name))?;
+        let draft = StackFile::parse(file.path(), &file.to_text()?, self.project_name()?)?;
+        self.open_environment(&draft, Mode::Check).await.map_err(|error| unplaced(error, file.path()))?;
+        file.save()
+    }
+}
+
+/// An error without its place, if that is in a draft of the file at `path`.
+fn unplaced(mut error: Diagnostic, path: &Path) -> Diagnostic {
+    error.source.take_if(|place| Path::new(&place.file) == path);
+    error
+}
