@@ -54,7 +54,11 @@ impl Context {
 
     /// The same command, with the project read anew.
     pub fn reopened(&self) -> Self {
-        Self { globals: self.globals.clone(), interactive: self.interactive, workspace: self.workspace.reopened() }
+        Self {
+            globals: self.globals.clone(),
+            interactive: self.interactive,
+            workspace: self.workspace.reopened(),
+        }
     }
 
     /// Whether the terminal can show a view that moves.

@@ -147,8 +147,10 @@ fn parse(given: impl Iterator<Item = OsString>, environment: &Environment) -> Re
 
     let strict = tree.clone().try_get_matches_from(&words);
     // What only Pulumi has may be why the rest does not fit.
-    let lenient = strict.is_err().then(|| tree.clone().ignore_errors(true).try_get_matches_from(&words).ok()).flatten();
-    let findings = strict.as_ref().ok().or(lenient.as_ref()).map(|matches| Findings::of(&tree, matches, environment));
+    let lenient =
+        strict.is_err().then(|| tree.clone().ignore_errors(true).try_get_matches_from(&words).ok()).flatten();
+    let findings =
+        strict.as_ref().ok().or(lenient.as_ref()).map(|matches| Findings::of(&tree, matches, environment));
     let findings = findings.transpose().map_err(Unparsed::Unsupported)?.unwrap_or_default();
     let matches = if findings.wants_json {
         words.insert(end, "--json".into());
@@ -156,7 +158,8 @@ fn parse(given: impl Iterator<Item = OsString>, environment: &Environment) -> Re
     } else {
         strict
     };
-    let mut arguments = matches.and_then(|matches| Arguments::from_arg_matches(&matches)).map_err(Unparsed::Usage)?;
+    let mut arguments =
+        matches.and_then(|matches| Arguments::from_arg_matches(&matches)).map_err(Unparsed::Usage)?;
     arguments.warnings = findings.warnings;
     let stack = &mut arguments.globals.stack;
     *stack = stack.take().or(environment.get(env::STACK).map(str::to_owned));

@@ -67,8 +67,8 @@ struct Findings {
 impl About {
     pub async fn run(self, context: &Context) -> Outcome {
         if let Some(Topic::Env) = self.topic {
- return Ok(list_variables(context)?);
-}
+            return Ok(list_variables(context)?);
+        }
         let mut found = Findings {
             version: env!("CARGO_PKG_VERSION"),
             pulumi_version: plumb_plugin::PULUMI_VERSION,

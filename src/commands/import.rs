@@ -92,16 +92,18 @@ impl Import {
         if self.generate_code && (self.out.is_some() || !is_json) {
             let runtime = project.runtime.as_ref().map_or("yaml", |runtime| &runtime.name);
             let folder = project.root().join(project.main.as_deref().unwrap_or_default());
-let is_javascript = folder.join("index.js").exists() && !folder.join("index.ts").exists();
-let language = match Language::of_runtime(runtime) {
-    Some(Language::TypeScript) if is_javascript => Language::JavaScript,
-    Some(language) => language,
-    None => {
-        terminal::tell(&format!("Plumb writes no code for the runtime `{runtime}`, so this is YAML."));
-        Language::Yaml
-    }
-};
-deliver_code(&imported.code(&snapshot, language), self.out)?;
+            let is_javascript = folder.join("index.js").exists() && !folder.join("index.ts").exists();
+            let language = match Language::of_runtime(runtime) {
+                Some(Language::TypeScript) if is_javascript => Language::JavaScript,
+                Some(language) => language,
+                None => {
+                    terminal::tell(&format!(
+                        "Plumb writes no code for the runtime `{runtime}`, so this is YAML."
+                    ));
+                    Language::Yaml
+                }
+            };
+            deliver_code(&imported.code(&snapshot, language), self.out)?;
         }
         Ok(())
     }

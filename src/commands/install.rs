@@ -1,9 +1,9 @@
 use clap::Args;
 use plumb_core::{Diagnostic, Package};
-use plumb_engine::Events;
-use plumb_project::Project;
 use plumb_display::{Display, Settings};
+use plumb_engine::Events;
 use plumb_plugin::PluginKind;
+use plumb_project::Project;
 use plumb_workspace::Hosts;
 
 use super::{package, plugin};
@@ -36,7 +36,8 @@ impl Install {
             package::regenerate_sdks(context, project, &events).await?;
             hosts.plugins.install_dependencies(&events).await?;
         }
-        let packages = if self.no_plugins { Vec::new() } else { needed_packages(&hosts, project, &events).await? };
+        let packages =
+            if self.no_plugins { Vec::new() } else { needed_packages(&hosts, project, &events).await? };
         let is_local = |name: &str| {
             project.local_plugins.iter().any(|(_, plugin)| plugin.name == name)
                 || project.packages.get(name).is_some_and(|spec| spec.is_plugin_path())
@@ -59,7 +60,11 @@ fn has_sdk(project: &Project) -> bool {
     project.runtime.as_ref().is_some_and(|runtime| runtime.name != "yaml")
 }
 
-pub async fn needed_packages(hosts: &Hosts, project: &Project, events: &Events) -> Result<Vec<Package>, Diagnostic> {
+pub async fn needed_packages(
+    hosts: &Hosts,
+    project: &Project,
+    events: &Events,
+) -> Result<Vec<Package>, Diagnostic> {
     match has_sdk(project) {
         true => hosts.plugins.required_packages(events).await,
         false => Ok(hosts.declared_packages(project).await?.into_values().collect()),

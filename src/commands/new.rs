@@ -4,7 +4,9 @@ use clap::Args;
 use plumb_codegen::{ProjectLanguage, Starter, Template};
 use plumb_core::{Diagnostic, Severity};
 use plumb_project::{Project, config};
-use plumb_workspace::{Stack, Template as OwnTemplate, TemplateSettings, TemplateValues, set_runtime_options};
+use plumb_workspace::{
+    Stack, Template as OwnTemplate, TemplateSettings, TemplateValues, set_runtime_options,
+};
 use serde_json::Value as Json;
 
 use super::install::Install;
@@ -87,24 +89,36 @@ fn parse_option(text: &str) -> Result<(String, Json), &'static str> {
 
 impl RuntimeOptions {
     pub fn save(&self, manifest: &Path) -> Result<(), Diagnostic> {
-        if self.runtime_options.is_empty() { Ok(()) } else { set_runtime_options(manifest, &self.runtime_options) }
+        if self.runtime_options.is_empty() {
+            Ok(())
+        } else {
+            set_runtime_options(manifest, &self.runtime_options)
+        }
     }
 }
 
 /// The folder's own name, as far as a project may bear it.
 pub fn usual_name(folder: &Path) -> String {
     let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
-    folder.file_name().map_or("project".into(), |name| name.to_string_lossy().replace(|letter| !is_allowed(letter), "-"))
+    folder
+        .file_name()
+        .map_or("project".into(), |name| name.to_string_lossy().replace(|letter| !is_allowed(letter), "-"))
 }
 
 impl New {
     pub async fn run(self, context: &Context) -> Outcome {
         if self.list_templates {
-            return Ok(terminal::print(&LANGUAGES.map(|(name, _)| format!("{name}\nkubernetes-{name}")).join("\n"))?);
+            return Ok(terminal::print(
+                &LANGUAGES.map(|(name, _)| format!("{name}\nkubernetes-{name}")).join("\n"),
+            )?);
         }
         let (environment, manifest) = (context.environment(), OwnTemplate::PROJECT);
         let folder = context.folder().join(self.dir.as_deref().unwrap_or(Path::new("")));
-        let (name, settings) = match self.template.as_deref().filter(|name| OwnTemplate::is_named_by(name, manifest, environment)) {
+        let (name, settings) = match self
+            .template
+            .as_deref()
+            .filter(|name| OwnTemplate::is_named_by(name, manifest, environment))
+        {
             Some(source) => self.copy(context, source, &folder).await?,
             None => (self.generate(context, &folder).await?, TemplateSettings::default()),
         };
@@ -116,7 +130,7 @@ impl New {
         } else {
             let context = context.in_folder(&folder)?;
             let stack = self.make_stack(&context).await?;
-self.configure(&context, &stack, &settings).await?;
+            self.configure(&context, &stack, &settings).await?;
             if install(&context).await { "run `plumb up`" } else { "run `plumb install`, then `plumb up`" }
         };
         settings.quickstart.iter().try_for_each(|text| terminal::print(text))?;
@@ -134,11 +148,20 @@ self.configure(&context, &stack, &settings).await?;
         if self.force { files.overwrite(folder) } else { files.create(folder) }.map(|()| template.name)
     }
 
-    async fn copy(&self, context: &Context, source: &str, folder: &Path) -> Result<(String, TemplateSettings), Diagnostic> {
+    async fn copy(
+        &self,
+        context: &Context,
+        source: &str,
+        folder: &Path,
+    ) -> Result<(String, TemplateSettings), Diagnostic> {
         if !self.provider.is_empty() {
-            return Err(exit::usage("a template brings its own providers", "run `plumb package add` afterwards"));
+            return Err(exit::usage(
+                "a template brings its own providers",
+                "run `plumb package add` afterwards",
+            ));
         }
-        let template = OwnTemplate::read(source, OwnTemplate::PROJECT, self.offline, context.environment()).await?;
+        let template =
+            OwnTemplate::read(source, OwnTemplate::PROJECT, self.offline, context.environment()).await?;
         let name = self.name(context, folder).await?;
         let settings = template.settings(&name)?;
         let description = self.description.as_deref().or(settings.description.as_deref());
@@ -150,25 +173,35 @@ self.configure(&context, &stack, &settings).await?;
         let usual = usual_name(folder);
         let name = match &self.name {
             Some(name) => name.clone(),
-            None if context.interactive && !self.yes => terminal::ask(&format!("The project's name [{usual}]:")).await?,
+            None if context.interactive && !self.yes => {
+                terminal::ask(&format!("The project's name [{usual}]:")).await?
+            }
             None => String::new(),
         };
         Ok(if name.is_empty() { usual } else { name })
     }
 
     /// A value that the template calls secret is encrypted, even if a flag gives it.
-    async fn configure(&self, context: &Context, stack: &Stack, settings: &TemplateSettings) -> Result<(), Diagnostic> {
+    async fn configure(
+        &self,
+        context: &Context,
+        stack: &Stack,
+        settings: &TemplateSettings,
+    ) -> Result<(), Diagnostic> {
         let (mut pairs, namespace) = (self.config.clone(), format!("{}:", stack.project_name()?));
         let short = |key: &str| key.strip_prefix(&namespace).unwrap_or(key).to_owned();
         for (key, wanted) in &settings.config {
             let start = format!("{}=", short(key));
             let given = pairs.extract_if(.., |pair| short(pair).starts_with(&start)).last();
-            let (usual, question) = (config::to_text(&wanted.default), wanted.description.as_deref().unwrap_or(key));
+            let (usual, question) =
+                (config::to_text(&wanted.default), wanted.description.as_deref().unwrap_or(key));
             let usual = if wanted.default.is_null() { String::new() } else { usual };
             let answer = match given {
                 Some(pair) => short(&pair)[start.len()..].to_owned(),
                 None if !context.interactive || self.yes => String::new(),
-                None if wanted.secret => terminal::ask_hidden(&format!("{}:", plumb_display::printable(question)))?,
+                None if wanted.secret => {
+                    terminal::ask_hidden(&format!("{}:", plumb_display::printable(question)))?
+                }
                 None => terminal::ask(&format!("{question} [{usual}]:")).await?,
             };
             if let Some(value) = [answer, usual].into_iter().find(|value| !value.is_empty()) {
@@ -189,12 +222,13 @@ self.configure(&context, &stack, &settings).await?;
             .rsplit_once('-')
             .map_or((None, &*chosen), |(provider, language)| (Some(provider), language));
         let Some((_, language)) = LANGUAGES.into_iter().find(|(name, _)| *name == language) else {
-            let remedy = format!("write {CHOICES}, perhaps after a provider and a hyphen; or a folder or a git URL");
+            let remedy =
+                format!("write {CHOICES}, perhaps after a provider and a hyphen; or a folder or a git URL");
             return Err(exit::usage(format!("there is no template `{chosen}`"), remedy));
         };
         let starter = self.starter(provider, language, context)?;
         Ok(Template {
- name: self.name(context, folder).await?,
+            name: self.name(context, folder).await?,
             description: self.description.clone(),
             language,
             starter,
@@ -253,7 +287,7 @@ self.configure(&context, &stack, &settings).await?;
         })?;
         context.select_stack(Some(stack.name()))?;
         terminal::print(&format!("Created stack '{}' in {}", stack.label(), stack.stored.backend().url()))?;
-Ok(stack)
+        Ok(stack)
     }
 }
 

@@ -61,8 +61,11 @@ impl List {
         let mut plugins = folder.list()?;
         if self.project {
             let (project, display) = (context.project()?, install::progress(context));
-            let packages = install::needed_packages(&Hosts::new(context, Some(project)), project, &display.events()).await?;
-            let used = packages.iter().filter_map(|package| folder.find(PluginKind::Resource, package).transpose());
+            let packages =
+                install::needed_packages(&Hosts::new(context, Some(project)), project, &display.events())
+                    .await?;
+            let used =
+                packages.iter().filter_map(|package| folder.find(PluginKind::Resource, package).transpose());
             let used: Vec<_> = used.collect::<Result<_, _>>()?;
             plugins.retain(|plugin| used.iter().any(|own| own.path == plugin.path));
         }

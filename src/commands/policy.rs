@@ -60,7 +60,10 @@ impl New {
         let template = match Template::is_named_by(source, Template::POLICY_PACK, environment) {
             true => Template::read(source, Template::POLICY_PACK, self.offline, environment).await?,
             false => source.rsplit('-').next().and_then(Template::policy_pack).ok_or_else(|| {
-                exit::usage(format!("there is no template `{source}`"), "write typescript or python, a folder or a git URL")
+                exit::usage(
+                    format!("there is no template `{source}`"),
+                    "write typescript or python, a folder or a git URL",
+                )
             })?,
         };
         let folder = environment.absolute(self.dir.as_deref().unwrap_or(Path::new("")));
@@ -68,7 +71,9 @@ impl New {
         template.write(&folder, TemplateValues { name: &name, description: None, overwrites: self.force })?;
         self.runtime.save(&folder.join(Template::POLICY_PACK))?;
         terminal::print(&format!("Created the policy pack '{name}' in {}", folder.display()))?;
-        if !self.generate_only && let Err(error) = install(context, &folder).await {
+        if !self.generate_only
+            && let Err(error) = install(context, &folder).await
+        {
             context.report(&error.with_severity(Severity::Warning));
         }
         Ok(terminal::print("Next, run `plumb preview --policy-pack FOLDER` in a project.")?)

@@ -38,15 +38,22 @@ impl ProjectCommand {
             Action::Ls { organization, json } => (organization, json),
         };
         let (stacks, mut counts) = (context.backend().await?.list(None).await?, BTreeMap::<_, usize>::new());
-        for stack in stacks.iter().filter(|stack| organization.as_deref().is_none_or(|name| name == stack.organization())) {
-            stack.project().into_iter().for_each(|project| *counts.entry((project, stack.organization())).or_default() += 1);
+        for stack in stacks
+            .iter()
+            .filter(|stack| organization.as_deref().is_none_or(|name| name == stack.organization()))
+        {
+            stack
+                .project()
+                .into_iter()
+                .for_each(|project| *counts.entry((project, stack.organization())).or_default() += 1);
         }
         let rows = counts.into_iter();
         Ok(if as_json {
             let entry = |((name, organization), count)| json!({ "name": name, "organization": organization, "stackCount": count });
             terminal::print_json(&rows.map(entry).collect::<Vec<_>>())
         } else {
-            let rows = rows.map(|((name, organization), count)| [name.into(), organization.into(), count.to_string()]);
+            let rows = rows
+                .map(|((name, organization), count)| [name.into(), organization.into(), count.to_string()]);
             terminal::print_table(["NAME", "ORGANIZATION", "STACKS"], rows)
         }?)
     }

@@ -20,13 +20,13 @@ use crate::terminal;
 )]
 pub struct Recover {
     /// The name or URN of the resource whose create is pending
-    #[arg(requires = "verdict")]
+    #[arg(requires = "answer")]
     name: Option<String>,
     /// The object was created, and has this id. It is read, and managed from then on
-    #[arg(long, group = "verdict", requires = "name", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, group = "answer", requires = "name", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     id: Option<String>,
     /// No object was created. The next update creates it
-    #[arg(long, group = "verdict", requires = "name")]
+    #[arg(long, group = "answer", requires = "name")]
     not_created: bool,
     /// Print JSON
     #[arg(short, long)]
@@ -41,18 +41,33 @@ impl Recover {
         let Some(name) = self.name else {
             return Ok(list(&stack.stored.read().await?.snapshot(None).await?.pending, self.json)?);
         };
-        settle(context, &stack, stack.settlements(vec![(name, self.id)], false).await?, self.consent, self.json).await
+        settle(
+            context,
+            &stack,
+            stack.settlements(vec![(name, self.id)], false).await?,
+            self.consent,
+            self.json,
+        )
+        .await
     }
 }
 
 /// Records the user's word on pending creates, once they have seen it.
-pub async fn settle(context: &Context, stack: &Stack, settlements: Vec<Settlement>, consent: Consent, as_json: bool) -> Outcome {
+pub async fn settle(
+    context: &Context,
+    stack: &Stack,
+    settlements: Vec<Settlement>,
+    consent: Consent,
+    as_json: bool,
+) -> Outcome {
     if settlements.is_empty() {
         return Ok(());
     }
     let said = |name: fn(&Urn) -> &str| {
-        let verdict = |id: &Option<String>| id.as_ref().map_or("was not created".into(), |id| format!("was created as {id}"));
-        let each = settlements.iter().map(|Settlement { urn, id }| format!("{} {}", name(urn), verdict(id)));
+        let ending = |id: &Option<String>| {
+            id.as_ref().map_or("was not created".into(), |id| format!("was created as {id}"))
+        };
+        let each = settlements.iter().map(|Settlement { urn, id }| format!("{} {}", name(urn), ending(id)));
         each.collect::<Vec<_>>().join(", and ")
     };
     consent.obtain(context, &format!("Record that {}?", said(Urn::as_str))).await?;

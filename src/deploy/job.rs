@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use plumb_core::Snapshot;
 use plumb_engine::Operation;
-use plumb_engine::deployment::Verdict;
+use plumb_engine::deployment::RunStatus;
 use plumb_workspace::{RunOptions, Stack, errors};
 
 use super::flags::RunFlags;
@@ -75,25 +75,25 @@ impl Job {
             Stages::Preview => (stack.preview(options, reviewer).await?, None),
             _ => (stack.apply(options, reviewer).await?, None),
         };
-        let verdict = self.judge(outcome.summary.verdict, outcome.summary.has_changes());
-        if let (Some(path), Ok(())) = (&self.review.import_file, &verdict) {
+        let judged = self.judge(outcome.summary.status, outcome.summary.has_changes());
+        if let (Some(path), Ok(())) = (&self.review.import_file, &judged) {
             review::write_json(path, &stack.import_request_for(&outcome).await?)?;
         }
         match screen.display(stack.name()).filter(|_| matches!(self.stages, Stages::Preview)) {
-            Some(display) => self.review.conclude(&display.report(), verdict, plan)?,
-            None => verdict?,
+            Some(display) => self.review.conclude(&display.report(), judged, plan)?,
+            None => judged?,
         }
         Ok(outcome.snapshot)
     }
 
-    fn judge(&self, verdict: Verdict, has_changes: bool) -> Outcome {
-        match verdict {
-            Verdict::Failed => Err(Exit::Status(exit::FAILED)),
-            Verdict::Interrupted => Err(Exit::Status(exit::CANCELLED)),
-            Verdict::Succeeded if self.options.expect_no_changes && has_changes => {
+    fn judge(&self, status: RunStatus, has_changes: bool) -> Outcome {
+        match status {
+            RunStatus::Failed => Err(Exit::Status(exit::FAILED)),
+            RunStatus::Interrupted => Err(Exit::Status(exit::CANCELLED)),
+            RunStatus::Succeeded if self.options.expect_no_changes && has_changes => {
                 Err(errors::unexpected_changes().into())
             }
-            Verdict::Succeeded => Ok(()),
+            RunStatus::Succeeded => Ok(()),
         }
     }
 }

@@ -33,7 +33,8 @@ impl Preview {
     pub async fn run(self, context: &Context) -> Outcome {
         let mut job = Job::new(Operation::Update, Stages::Preview, self.flags, context);
         self.update.apply_to(&mut job.options)?;
-        job.review = Review { reports: self.reports, save_plan: self.save_plan, import_file: self.import_file };
+        job.review =
+            Review { reports: self.reports, save_plan: self.save_plan, import_file: self.import_file };
         job.run(context, &context.stack().await?).await.map(drop)
     }
 }

@@ -5,8 +5,8 @@ use super::flags::{RunFlags, TargetFlags};
 use super::review::ReportFlags;
 use super::{Job, Stages};
 use crate::arguments::Consent;
-use crate::context::Context;
 use crate::commands;
+use crate::context::Context;
 use crate::exit::{self, Outcome};
 
 /// Read every object, and record in the state what has drifted
@@ -53,11 +53,22 @@ impl Refresh {
         let stack = context.stack().await?;
         if self.clear_pending_creates || !self.import_pending_creates.is_empty() {
             let (pairs, []) = self.import_pending_creates.as_chunks() else {
-                return Err(exit::usage("a pending create has no id", "follow each URN with --import-pending-creates ID").into());
+                return Err(exit::usage(
+                    "a pending create has no id",
+                    "follow each URN with --import-pending-creates ID",
+                )
+                .into());
             };
             let told = pairs.iter().map(|[urn, id]| (urn.clone(), Some(id.clone()))).collect();
-let settlements = stack.settlements(told, self.clear_pending_creates).await?;
-            commands::settle(context, &stack, settlements, self.consent, job.flags.output.json || job.flags.output.is_summary()).await?;
+            let settlements = stack.settlements(told, self.clear_pending_creates).await?;
+            commands::settle(
+                context,
+                &stack,
+                settlements,
+                self.consent,
+                job.flags.output.json || job.flags.output.is_summary(),
+            )
+            .await?;
         }
         job.run(context, &stack).await.map(drop)
     }

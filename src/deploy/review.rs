@@ -46,16 +46,17 @@ fn write(path: &Path, contents: String) -> Result<(), Diagnostic> {
 }
 
 pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<(), Diagnostic> {
-    let text = serde_json::to_string_pretty(value).map_err(|error| files::failure("write", path, &error.into()))?;
+    let text =
+        serde_json::to_string_pretty(value).map_err(|error| files::failure("write", path, &error.into()))?;
     write(path, text + "\n")
 }
 
 impl Review {
     /// Ends a preview. Reviewers hear of a failure too, but only a preview that succeeded makes a plan.
-    pub fn conclude(&self, report: &Report, verdict: Outcome, plan: Option<Plan>) -> Outcome {
+    pub fn conclude(&self, report: &Report, result: Outcome, plan: Option<Plan>) -> Outcome {
         self.reports.markdown.iter().try_for_each(|path| write(path, report.markdown()))?;
         self.reports.html.iter().try_for_each(|path| write(path, report.html()))?;
-        verdict?;
+        result?;
         if let Some((path, plan)) = self.save_plan.as_ref().zip(plan) {
             write(path, plan.to_json())?;
         }

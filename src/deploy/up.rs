@@ -48,8 +48,8 @@ impl Up {
             self.continue_on_error || context.environment().is_on(env::CONTINUE_ON_ERROR);
         job.options.plan = self.plan.as_deref().map(review::read_plan).transpose()?;
         let stack = context.stack().await?;
- job.asks(context)?;
- self.key.apply_to(&stack).await?;
- job.run(context, &stack).await.map(drop)
+        job.asks(context)?;
+        self.key.apply_to(&stack).await?;
+        job.run(context, &stack).await.map(drop)
     }
 }

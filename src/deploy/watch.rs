@@ -50,7 +50,12 @@ impl Watch {
         for root in &roots {
             root.metadata().map_err(|error| files::failure("watch", root, &error))?;
         }
-        crate::commands::config::save_assignments(&stack, &std::mem::take(&mut job.flags.config), job.flags.config_path).await?;
+        crate::commands::config::save_assignments(
+            &stack,
+            &std::mem::take(&mut job.flags.config),
+            job.flags.config_path,
+        )
+        .await?;
 
         let (interrupt, mut seen) = (signals::interrupt(), stamps(&roots));
         loop {

@@ -34,11 +34,19 @@ fn a_stack_takes_config_variables_and_files_from_its_environments() {
     app.set_env("PLUMB_ENV_PASSPHRASE", "shared by the team");
     app.set_env("COLOUR", "the caller's");
     app.write("../.git", "");
-    app.write("../environments/base.yaml", "values:\n  pulumiConfig:\n    size: base\n    zone: base\n    db: {port: 1}\n");
-    let definition = "imports: [base]\nvalues:\n  pulumiConfig: {size: dev, password: {fn::secret: hunter2}}\n";
+    app.write(
+        "../environments/base.yaml",
+        "values:\n  pulumiConfig:\n    size: base\n    zone: base\n    db: {port: 1}\n",
+    );
+    let definition =
+        "imports: [base]\nvalues:\n  pulumiConfig: {size: dev, password: {fn::secret: hunter2}}\n";
     app.feed(&["env", "init", "team/dev", "--file", "-"], definition).succeeded();
     app.ok(&["env", "set", "team/dev", "environmentVariables.COLOUR", "it's $red"]);
-    app.feed(&["env", "set", "team/dev", "--secret", "files.KEY_FILE", "--file", "-"], "line-one\nline-two\n").succeeded();
+    app.feed(
+        &["env", "set", "team/dev", "--secret", "files.KEY_FILE", "--file", "-"],
+        "line-one\nline-two\n",
+    )
+    .succeeded();
     let saved = app.read("../environments/team/dev.yaml");
     assert!(!saved.contains("hunter2") && !saved.contains("line-one"), "{saved}");
 
@@ -54,7 +62,15 @@ fn a_stack_takes_config_variables_and_files_from_its_environments() {
     let script = r#"cat "$KEY_FILE"; echo ${pulumiConfig.password} ${pulumiConfig.size} >&2; exit 7"#;
     let run = app.run(&["env", "run", "team/dev", "--", "sh", "-c", script]);
     assert_eq!((run.code, &*run.stdout, &*run.stderr), (Some(7), "[secret]\n[secret]\n", "[secret] dev\n"));
-    let killed = app.start(&["env", "run", "team/dev", "--", "sh", "-c", "echo started; while echo; do sleep 0.1; done"]);
+    let killed = app.start(&[
+        "env",
+        "run",
+        "team/dev",
+        "--",
+        "sh",
+        "-c",
+        "echo started; while echo; do sleep 0.1; done",
+    ]);
     killed.wait_to_hear("started");
     assert_eq!(leftovers(&app), 1);
     killed.signal(Signal::KILL);
@@ -67,14 +83,18 @@ fn a_stack_takes_config_variables_and_files_from_its_environments() {
 
     // Listing needs no key.
     app.unset_env("PLUMB_ENV_PASSPHRASE");
-    app.ok(&["env", "get", "team/dev", "pulumiConfig"]).says("../environments/team/dev.yaml:3, over ../environments/base.yaml:3");
+    app.ok(&["env", "get", "team/dev", "pulumiConfig"])
+        .says("../environments/team/dev.yaml:3, over ../environments/base.yaml:3");
     assert_eq!(app.json(&["config", "--json"])["app:password"], json!({"secret": true}));
     app.fails(&["preview"]).says("set PLUMB_ENV_PASSPHRASE").says("dev.yaml:3");
 
     app.ok(&["config", "env", "rm", "team/dev"]);
     app.fails(&["env", "rm", "team/dev"]).says("--yes");
     app.ok(&["env", "rm", "team/dev", "--yes"]);
-    assert_eq!(app.json(&["env", "ls", "--json"]), json!([{"name": "base", "file": "../environments/base.yaml"}]));
+    assert_eq!(
+        app.json(&["env", "ls", "--json"]),
+        json!([{"name": "base", "file": "../environments/base.yaml"}])
+    );
 }
 
 #[test]
@@ -95,7 +115,10 @@ fn an_environment_reads_another_stack_and_is_encrypted_to_age_recipients() {
     app.unset_env("PLUMB_AGE_IDENTITY");
     app.write("identity.txt", &second_identity);
     app.set_env("PLUMB_AGE_IDENTITY_FILE", "identity.txt");
-    assert_eq!(app.json(&["env", "open", "shared"]), json!({"token": "hunter2", "other": {"it": {"zone": "east"}}}));
+    assert_eq!(
+        app.json(&["env", "open", "shared"]),
+        json!({"token": "hunter2", "other": {"it": {"zone": "east"}}})
+    );
 
     // To strike a recipient from the list must not seem to lock them out.
     let intact = app.read("environments/shared.yaml");
@@ -111,7 +134,10 @@ fn an_environment_reads_another_stack_and_is_encrypted_to_age_recipients() {
 #[test]
 fn an_unquoted_number_that_would_lose_digits_stops_a_run_until_it_is_set_again() {
     let app = App::new("name: app\nruntime: yaml\noutputs: {it: '${account}'}\n");
-    app.write("Pulumi.dev.yaml", &(app.read("Pulumi.dev.yaml") + "config:\n  app:account: 012345671234\nenviroment: []\n"));
+    app.write(
+        "Pulumi.dev.yaml",
+        &(app.read("Pulumi.dev.yaml") + "config:\n  app:account: 012345671234\nenviroment: []\n"),
+    );
     app.fails(&["up", "--yes"]).says(r#"quote it to keep its digits: "012345671234""#);
     app.ok(&["config", "set", "account", "012345671234"]);
     app.up().says("did you mean `environment`?");

@@ -96,8 +96,8 @@ pub fn replacement_obstacle(old: &Resource, new: &Resource, ignore_protect: bool
 }
 
 /// The error for a protected resource that would be `deleted` or `replaced`.
-pub fn protected(resource: &Resource, fate: &str) -> Diagnostic {
-    Diagnostic::error(codes::PROTECTED, format!("the resource is protected, and cannot be {fate}"))
+pub fn protected(resource: &Resource, action: &str) -> Diagnostic {
+    Diagnostic::error(codes::PROTECTED, format!("the resource is protected, and cannot be {action}"))
         .on(&resource.urn)
         .remedy(format!(
             "remove its `protect` option and run `plumb up`, or run `plumb state unprotect {}`",

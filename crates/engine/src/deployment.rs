@@ -11,8 +11,8 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::event::{Events, Summary, Violation};
-use crate::handover::Handover;
 use crate::monitor::{Program, RunInfo};
+use crate::pool::ProviderPool;
 use crate::provider::ProviderHost;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,7 +152,7 @@ pub struct Deployment {
     /// Starts the providers.
     pub providers: Arc<dyn ProviderHost>,
     /// Given to a preview and to the update that follows it without a pause.
-    pub handover: Option<Handover>,
+    pub pool: Option<ProviderPool>,
     /// Hashes the program's assets.
     pub assets: Arc<dyn Assets>,
     /// Answers stack references, and shows what other stacks use.
@@ -169,7 +169,7 @@ pub struct Deployment {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum RunStatus {
     Succeeded,
     /// The causes are on the event stream.
     Failed,
@@ -178,7 +178,7 @@ pub enum Verdict {
 
 pub struct Outcome {
     pub summary: Summary,
-    /// The replay of the journal. It is to be saved whatever the verdict, unless the run was a preview.
+    /// The replay of the journal. It is to be saved whatever the status, unless the run was a preview.
     pub snapshot: Snapshot,
 }
 

@@ -10,7 +10,7 @@ use plumb_core::secrets::KnownSecrets;
 use plumb_core::step::{Op, Step};
 use plumb_core::{Diagnostic, Properties, Resource, Urn};
 
-use crate::deployment::{Operation, Verdict};
+use crate::deployment::{Operation, RunStatus};
 
 /// In steps and outputs, every value that holds a known secret is marked. In free text, those are masked.
 #[derive(Clone, Debug)]
@@ -85,7 +85,7 @@ pub enum Enforcement {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
-    pub verdict: Verdict,
+    pub status: RunStatus,
     /// Finished steps, by [`Step::counts_as`].
     pub changes: BTreeMap<Op, usize>,
     pub duration: Duration,

@@ -6,13 +6,13 @@
 
 pub mod deployment;
 pub mod event;
-mod handover;
 pub mod monitor;
+mod pool;
 pub mod provider;
 mod run;
 
 pub use deployment::{Applied, Deletes, Deployment, Mode, Operation, Outcome};
 pub use event::{Event, Events};
-pub use handover::Handover;
 pub use monitor::{Monitor, Program};
+pub use pool::ProviderPool;
 pub use provider::{Provider, ProviderError, ProviderHost};

@@ -152,12 +152,12 @@ pub struct Registered {
     pub id: Option<String>,
     /// In a preview, an output that is left out is unknown.
     pub outputs: Traced,
-    pub verdict: Verdict,
+    pub result: StepResult,
 }
 
 /// With `--continue-on-error`, a registration is answered even if its step did not succeed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum StepResult {
     Done,
     Failed,
     /// Not tried, because something that it depends on failed.

@@ -295,11 +295,6 @@ pub trait Provider: Send + Sync {
         false
     }
 
-    /// Whether two entries of one type and id stand for one object. They do not where ids are placeholders or hashes.
-    fn same_object(&self, _one: Stored<'_>, _other: Stored<'_>) -> bool {
-        true
-    }
-
     /// `None` means that the result is unknown, as the provider's settings are.
     async fn invoke(&self, token: &str, _arguments: &Properties) -> ProviderResult<Option<Properties>> {
         Err(ProviderError::unsupported(&format!("the function {token}")))

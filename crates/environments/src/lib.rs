@@ -30,7 +30,7 @@ pub use exports::Exports;
 pub use file::{EnvironmentFile, Setting};
 pub use library::{Library, Name};
 pub use mask::Masker;
-pub use open::{Key, Mode, Opened, Opener, Surroundings};
+pub use open::{Host, Key, Mode, Opened, Opener};
 pub use schema::validate;
 pub use template::{Part, parse as parse_template};
 pub use temporary::TemporaryFiles;

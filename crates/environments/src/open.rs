@@ -27,7 +27,7 @@ pub type Key = Arc<dyn Cipher>;
 
 /// What environments need of the product around them.
 #[async_trait]
-pub trait Surroundings: Send + Sync {
+pub trait Host: Send + Sync {
     /// The key that an environment's file names.
     async fn unlock(&self, encryption: &Encryption) -> Result<Key, Diagnostic>;
 
@@ -57,7 +57,7 @@ pub struct Opener<'a> {
     pub library: &'a Library,
     /// The variables that providers are configured by.
     pub environment: &'a Environment,
-    pub surroundings: &'a dyn Surroundings,
+    pub host: &'a dyn Host,
 }
 
 impl Opener<'_> {
@@ -74,7 +74,7 @@ impl Opener<'_> {
             let calls = std::mem::take(&mut known.calls);
             if mode != Mode::Check && !locked.is_empty() {
                 for (file, encryption) in locked {
-                    known.keys.insert(file, self.surroundings.unlock(&encryption).await);
+                    known.keys.insert(file, self.host.unlock(&encryption).await);
                 }
             } else if mode == Mode::Open && !calls.is_empty() {
                 let calls: Vec<_> = calls.into_iter().map(|(origin, call)| self.call(origin, call)).collect();
@@ -94,7 +94,7 @@ impl Opener<'_> {
             Some(folder) if provider == Provider::External => &self.environment.in_folder(folder),
             _ => self.environment,
         };
-        let answer = provider.open(&inputs, environment, self.surroundings).await.map_err(|mut error| {
+        let answer = provider.open(&inputs, environment, self.host).await.map_err(|mut error| {
             // A server may repeat what it was sent.
             let secrets = inputs.secrets().filter(|secret| secret.len() > 2);
             error.message =

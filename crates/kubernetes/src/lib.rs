@@ -22,8 +22,6 @@ mod settings;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use k8s_openapi as _;
-use kube as _;
 use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::{Monitor, Provider, ProviderHost};

@@ -12,9 +12,9 @@
 
 mod backend;
 mod checkpoint;
-mod location;
 pub mod codes;
 mod holder;
+mod location;
 mod name;
 mod queue;
 mod rescue;

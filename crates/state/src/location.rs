@@ -32,10 +32,12 @@ impl Location {
     pub fn parse(text: &str) -> Attempt<Self> {
         let (scheme, rest) = text.split_once("://").ok_or("it is not a URL")?;
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (authority, path) = place.split_at(if scheme == "file" { 0 } else { place.find('/').unwrap_or(place.len()) });
+        let (authority, path) =
+            place.split_at(if scheme == "file" { 0 } else { place.find('/').unwrap_or(place.len()) });
         let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
         // What was meant as a password would be taken for a host, a path or an option, and shown as one.
-        let has_bad_port = split_hosts(host).any(|(_, port)| !port.is_empty() && port.parse::<u16>().is_err());
+        let has_bad_port =
+            split_hosts(host).any(|(_, port)| !port.is_empty() && port.parse::<u16>().is_err());
         let has_stray_login = login.is_empty() && host.contains(':') && path.contains('@');
         if has_bad_port || has_stray_login || scheme != "file" && rest.contains('#') {
             return Err("it is not a URL; a `#`, `/` or `?` in a password must be percent-encoded".into());
@@ -48,7 +50,13 @@ impl Location {
                 return Err(format!("the option {name:?} has two values"));
             }
         }
-        Ok(Self { scheme: scheme.into(), login: login.into(), host: host.into(), path: decoded(path), options })
+        Ok(Self {
+            scheme: scheme.into(),
+            login: login.into(),
+            host: host.into(),
+            path: decoded(path),
+            options,
+        })
     }
 
     /// The host and path as one name, as the URL of a key has it.
@@ -76,8 +84,9 @@ impl Location {
 
     /// The parts of a database's URL, by the names that they have as options.
     pub fn login_options(&self) -> [(&'static str, String); 5] {
-        let (hosts, ports): (Vec<_>, Vec<_>) =
-            split_hosts(&self.host).map(|(host, port)| (decoded(host.trim_matches(['[', ']'])), port)).unzip();
+        let (hosts, ports): (Vec<_>, Vec<_>) = split_hosts(&self.host)
+            .map(|(host, port)| (decoded(host.trim_matches(['[', ']'])), port))
+            .unzip();
         let (user, password) = self.login.split_once(':').unwrap_or((&self.login, ""));
         [
             ("host", hosts.join(",")),
@@ -91,13 +100,20 @@ impl Location {
     /// Takes the options that all AWS URLs share.
     pub fn aws_options(&mut self) -> Attempt<aws::Options> {
         // These tune Go's SDK, and change nothing about where the data is.
-        self.ignore(&["awssdk", "rate_limiter_capacity", "request_checksum_calculation", "response_checksum_validation"]);
+        self.ignore(&[
+            "awssdk",
+            "rate_limiter_capacity",
+            "request_checksum_calculation",
+            "response_checksum_validation",
+        ]);
         let scheme = if self.flag(&["disableSSL", "disable_https"])? { "http" } else { "https" };
         Ok(aws::Options {
             region: self.take("region"),
             profile: self.take("profile"),
             role: self.take("role"),
-            endpoint: self.take("endpoint").map(|url| if url.contains("://") { url } else { format!("{scheme}://{url}") }),
+            endpoint: self
+                .take("endpoint")
+                .map(|url| if url.contains("://") { url } else { format!("{scheme}://{url}") }),
             fips: self.flag(&["fips"])?,
             dual_stack: self.flag(&["dualstack"])?,
         })
@@ -149,7 +165,8 @@ pub(crate) fn parse_flag(name: &str, value: Option<String>) -> Attempt<bool> {
 
 /// Pulumi escapes these in ways of its own for each store, and a file system or a server would follow them.
 fn check_folders(path: &str, what: &str) -> Attempt<()> {
-    let is_odd = |part: &str| matches!(part, "" | "." | "..") || part.contains(|c: char| c.is_control() || c == '\\');
+    let is_odd =
+        |part: &str| matches!(part, "" | "." | "..") || part.contains(|c: char| c.is_control() || c == '\\');
     match path.is_empty() || !path.split('/').any(is_odd) {
         true => Ok(()),
         false => Err(format!("{what} has a leading or doubled slash, a backslash, `.` or `..`")),

@@ -44,7 +44,8 @@ pub fn resolve_all(snapshot: &Snapshot, names: &[String]) -> Result<Vec<Urn>> {
 fn split_export(export: &[u8]) -> (String, String) {
     let mut fields: BTreeMap<String, &RawValue> = serde_json::from_slice(export).unwrap_or_default();
     let deployment = fields.remove("deployment").map_or("{}", RawValue::get).replace("\n    ", "\n");
-    let head: String = fields.iter().map(|(name, value)| format!("{name:?}:{},", value.get().replace('\n', ""))).collect();
+    let head: String =
+        fields.iter().map(|(name, value)| format!("{name:?}:{},", value.get().replace('\n', ""))).collect();
     (format!("{{{head}"), deployment + "\n")
 }
 
@@ -232,7 +233,8 @@ impl Stack {
         for (child, parent) in &moved.reparented {
             let message = format!("it stays while its parent leaves, so its parent is now {parent}");
             let remedy = "give it that parent in the program, or the next update replaces it";
-            self.workspace.notice(&Diagnostic::warning(codes::SEVERED_DEPENDENCY, message).on(child).remedy(remedy));
+            self.workspace
+                .notice(&Diagnostic::warning(codes::SEVERED_DEPENDENCY, message).on(child).remedy(remedy));
         }
         let source = Proposal { stack: self, old: old[0], new: &moved.source };
         let destination = Proposal { stack: request.destination, old: old[1], new: &moved.destination };

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use plumb_core::value::json::Cipher;
 use plumb_core::{Diagnostic, Properties};
 use plumb_environments::{
-    Definition, EnvironmentFile, Library, Mode, Name, Opened, Opener, Surroundings, Value, codes,
+    Definition, EnvironmentFile, Host, Library, Mode, Name, Opened, Opener, Value, codes,
 };
 use plumb_project::{Document, Encryption, Project, StackFile, files};
 use plumb_state::{Key, Service, service_url};
@@ -62,7 +62,7 @@ impl Environments {
     }
 
     fn opener(&self) -> Opener<'_> {
-        Opener { library: &self.library, environment: self.workspace.environment(), surroundings: self }
+        Opener { library: &self.library, environment: self.workspace.environment(), host: self }
     }
 
     fn told(&self, opened: Opened) -> Value {
@@ -163,7 +163,7 @@ async fn open_in_service(service: &Service, organization: &str, block: &Json, mo
 }
 
 #[async_trait]
-impl Surroundings for Environments {
+impl Host for Environments {
     async fn unlock(&self, encryption: &Encryption) -> Result<Arc<dyn Cipher>> {
         let provider = keys::named_by(encryption).ok_or_else(|| {
             Diagnostic::error(

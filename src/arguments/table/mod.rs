@@ -99,7 +99,8 @@ impl Row {
     /// What happens to a flag that the command lacks.
     fn support_of(self, flag: Flag) -> Option<Support> {
         let fits = |paths: &str, names: &str| {
-            (paths.is_empty() || self.is_among(paths)) && names.split_whitespace().any(|name| name == flag.name())
+            (paths.is_empty() || self.is_among(paths))
+                && names.split_whitespace().any(|name| name == flag.name())
         };
         gaps::FLAGS.iter().find(|(paths, names, _)| fits(paths, names)).map(|(.., support)| *support)
     }
@@ -116,23 +117,32 @@ pub fn complete(tree: Command, is_wanted: &dyn Fn(&str) -> bool) -> Command {
     complete_one(tree, Some(Row::root()), &globals, is_wanted)
 }
 
-fn complete_one(mut command: Command, row: Option<Row>, globals: &[Arg], is_wanted: &dyn Fn(&str) -> bool) -> Command {
+fn complete_one(
+    mut command: Command,
+    row: Option<Row>,
+    globals: &[Arg],
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Command {
     for flag in row.iter().flat_map(|row| row.flags()).chain(Row::root().flags()) {
         let args = || command.get_arguments().chain(globals);
         let short = flag.short().filter(|letter| !args().any(|arg| arg.get_short() == Some(*letter)));
         let own = args().find(|arg| flag.is(arg) || arg.get_id() == flag.0);
         command = match own.map(|arg| (arg.get_id().clone(), arg.is_global_set())) {
             None => command.arg(flag.to_arg().short(short)),
-            Some((id, false)) if short.is_some() => command.mut_args(|arg| if *arg.get_id() == id { arg.short(short) } else { arg }),
+            Some((id, false)) if short.is_some() => {
+                command.mut_args(|arg| if *arg.get_id() == id { arg.short(short) } else { arg })
+            }
             Some(_) => command,
         };
     }
     let has = |child: &Row| child.names().any(|name| command.find_subcommand(name).is_some());
     let children = row.iter().flat_map(|row| row.children());
-    let missing: Vec<_> = children.filter(|child| child.names().any(is_wanted) && !has(child)).map(stand_in).collect();
+    let missing: Vec<_> =
+        children.filter(|child| child.names().any(is_wanted) && !has(child)).map(stand_in).collect();
     let complete_child = |own: Command| {
         let row = row.and_then(|row| row.of(&own));
-        let aliases = row.iter().flat_map(|row| row.names()).filter(|name| !names_of(&own).any(|own| own == *name));
+        let aliases =
+            row.iter().flat_map(|row| row.names()).filter(|name| !names_of(&own).any(|own| own == *name));
         let aliases: Vec<_> = aliases.collect();
         let own = own.aliases(aliases);
         if names_of(&own).any(is_wanted) { complete_one(own, row, globals, is_wanted) } else { own }
@@ -161,7 +171,8 @@ impl Findings {
         loop {
             let (command, matches, row) = level;
             findings.check_flags(command, matches, row.unwrap_or_default())?;
-            let inner = matches.subcommand().and_then(|(name, own)| Some((command.find_subcommand(name)?, own)));
+            let inner =
+                matches.subcommand().and_then(|(name, own)| Some((command.find_subcommand(name)?, own)));
             let Some((inner, matches)) = inner else {
                 return findings.check_variables(row.unwrap_or_default(), environment).map(|()| findings);
             };
@@ -174,19 +185,25 @@ impl Findings {
         if has(REST) {
             return Err(exit::unsupported(&format!("`{}`", row.path), row.remedy().unwrap_or(gaps::HOSTED)));
         }
-        let is_given = |flag: &Flag| has(flag.0) && matches.value_source(flag.0) == Some(ValueSource::CommandLine);
+        let is_given =
+            |flag: &Flag| has(flag.0) && matches.value_source(flag.0) == Some(ValueSource::CommandLine);
         for flag in row.flags().chain(Row::root().flags()).filter(is_given) {
             if flag.0 == OUTPUT && has("json") && matches.subcommand().is_none() {
                 self.wants_json = matches.get_one::<String>(OUTPUT).is_some_and(|format| format == "json");
             } else {
-                self.heed(flag.name(), row.support_of(flag).unwrap_or(Support::Refused("run Pulumi for this")))?;
+                self.heed(
+                    flag.name(),
+                    row.support_of(flag).unwrap_or(Support::Refused("run Pulumi for this")),
+                )?;
             }
         }
         Ok(())
     }
 
     fn check_variables(&mut self, row: Row, environment: &Environment) -> Result<(), Diagnostic> {
-        for (_, names, support) in gaps::VARIABLES.iter().filter(|(paths, ..)| !paths.is_empty() && row.is_among(paths)) {
+        for (_, names, support) in
+            gaps::VARIABLES.iter().filter(|(paths, ..)| !paths.is_empty() && row.is_among(paths))
+        {
             for name in names.split_whitespace().map(|name| format!("PULUMI_{name}")) {
                 if environment.get(&name).is_some_and(|value| truth_of(value) != Some(false)) {
                     self.heed(&name, *support)?;

@@ -8,7 +8,8 @@ use plumb_base::Environment;
 use super::{Flag, OUTPUT, Row, Support, complete, gaps, names_of};
 use crate::arguments::Arguments;
 
-const MARK: &str = "<!-- All below is written from the code by `UPDATE_DOCS=1 cargo test --bin plumb reference`. -->\n";
+const MARK: &str =
+    "<!-- All below is written from the code by `UPDATE_DOCS=1 cargo test --bin plumb reference`. -->\n";
 
 /// Checks that the page ends with `text`.
 fn check_page(name: &str, text: &str) {
@@ -31,7 +32,8 @@ fn code<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
 }
 
 fn spelling(arg: &Arg) -> String {
-    let value = arg.get_value_names().map_or(arg.get_id().as_str().to_uppercase(), |names| names[0].to_string());
+    let value =
+        arg.get_value_names().map_or(arg.get_id().as_str().to_uppercase(), |names| names[0].to_string());
     let Some(long) = arg.get_long() else { return format!("`{value}`") };
     let short = arg.get_short().map(|letter| format!("-{letter}, ")).unwrap_or_default();
     match (arg.get_action().takes_values(), arg.is_require_equals_set()) {
@@ -69,7 +71,11 @@ fn describe(command: &Command, path: &str, seen: &mut BTreeSet<String>, text: &m
 fn pairs<'a>(row: Row, command: Option<&'a Command>, found: &mut Vec<(Row, Option<&'a Command>)>) {
     found.push((row, command));
     for child in row.children() {
-        pairs(child, command.and_then(|command| child.names().find_map(|name| command.find_subcommand(name))), found);
+        pairs(
+            child,
+            command.and_then(|command| child.names().find_map(|name| command.find_subcommand(name))),
+            found,
+        );
     }
 }
 
@@ -93,7 +99,10 @@ impl Comparison {
     fn missing_flags(&self) -> Vec<(Row, Flag)> {
         let present = self.commands().into_iter().filter_map(|(row, command)| Some((row, command?)));
         let flags = present.flat_map(|(row, command)| row.flags().map(move |flag| (row, command, flag)));
-        flags.filter(|(_, command, flag)| !self.has(command, *flag)).map(|(row, _, flag)| (row, flag)).collect()
+        flags
+            .filter(|(_, command, flag)| !self.has(command, *flag))
+            .map(|(row, _, flag)| (row, flag))
+            .collect()
     }
 
     /// Of the commands that do more than group others, and that need no hosted service.
@@ -105,7 +114,8 @@ impl Comparison {
         let present = || rows.iter().filter(|(_, command)| command.is_some()).map(|(row, _)| *row);
         let flags: usize = present().map(|row| row.flags().count()).sum();
         let is_unmet = |(row, flag): &(Row, Flag)| {
-            present().any(|own| own.path == row.path) && !matches!(row.support_of(*flag), Some(Support::Met(_)))
+            present().any(|own| own.path == row.path)
+                && !matches!(row.support_of(*flag), Some(Support::Met(_)))
         };
         format!(
             "Plumb has {} of Pulumi's {} commands that do not only drive its hosted service, and on those {} of {flags} flags \
@@ -142,7 +152,8 @@ fn the_commands_are_current() {
 
 #[test]
 fn the_diagnostics_are_current() {
-    let entry = |code: plumb_core::Code| format!("\n## {}\n\n{}\n", code.name, crate::commands::explanation(&code));
+    let entry =
+        |code: plumb_core::Code| format!("\n## {}\n\n{}\n", code.name, crate::commands::explanation(&code));
     check_page("diagnostics.md", &crate::commands::all_codes().into_iter().map(entry).collect::<String>());
 }
 
@@ -158,7 +169,9 @@ fn each_gap_has_its_remedy_and_each_remedy_its_gap() {
     let unanswered = flags.iter().filter(|(row, flag)| row.support_of(*flag).is_none());
     faults.extend(unanswered.map(|(row, flag)| format!("{} {}", row.path, flag.name())));
     let answered = gaps::FLAGS.iter().flat_map(|(_, names, _)| names.split_whitespace());
-    faults.extend(answered.filter(|name| !flags.iter().any(|(_, flag)| flag.name() == *name)).map(str::to_owned));
+    faults.extend(
+        answered.filter(|name| !flags.iter().any(|(_, flag)| flag.name() == *name)).map(str::to_owned),
+    );
     assert!(faults.is_empty(), "mend src/arguments/table/gaps.rs for {faults:#?}");
 }
 
@@ -167,13 +180,20 @@ fn every_spelling_of_pulumis_is_parsed() {
     let mut tree = complete(Arguments::command(), &|_| true);
     tree.build();
     for (row, command) in (Comparison { tree }).commands().into_iter().skip(1) {
-        let Some(command) = command.filter(|command| !command.is_hide_set() || row.remedy().is_none()) else { continue };
+        let Some(command) = command.filter(|command| !command.is_hide_set() || row.remedy().is_none()) else {
+            continue;
+        };
         assert!(row.names().all(|name| names_of(command).any(|own| own == name)), "{}", row.path);
         for flag in row.flags().filter(|flag| flag.name().starts_with("--")) {
             let arg = command.get_arguments().find(|arg| flag.is(arg)).unwrap();
             let is_lenient = arg.is_require_equals_set();
             assert!(flag.short().is_none() || arg.get_short() == flag.short(), "{} {}", row.path, flag.0);
-            assert!(arg.get_action().takes_values() == flag.0.contains('=') || is_lenient, "{} {}", row.path, flag.0);
+            assert!(
+                arg.get_action().takes_values() == flag.0.contains('=') || is_lenient,
+                "{} {}",
+                row.path,
+                flag.0
+            );
         }
     }
 }

@@ -43,7 +43,9 @@ impl Env {
         match self.action {
             Action::Add { names } => stack.add_environments(&names).await,
             Action::Ls { json: true } => terminal::print_json(&file.imports()),
-            Action::Ls { .. } => terminal::print_table(["ENVIRONMENT"], file.imports().into_iter().map(|own| [own.into()])),
+            Action::Ls { .. } => {
+                terminal::print_table(["ENVIRONMENT"], file.imports().into_iter().map(|own| [own.into()]))
+            }
             Action::Rm { name } if file.imports().contains(&name.as_str()) => {
                 file.remove_import(&name);
                 file.save()

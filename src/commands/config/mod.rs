@@ -89,8 +89,11 @@ impl ConfigCommand {
 async fn list(stack: &Stack, show_secrets: bool, open: bool, as_json: bool) -> Result<(), Diagnostic> {
     let mode = if open || show_secrets { Mode::Open } else { Mode::Check };
     let EffectiveConfig { stored, half_revealed, .. } = stack.config(mode).await?;
-    let shown =
-        if show_secrets { stack.reveal(&half_revealed).await? } else { stored.map_secrets(|_| Ok(MASK.into()))? };
+    let shown = if show_secrets {
+        stack.reveal(&half_revealed).await?
+    } else {
+        stored.map_secrets(|_| Ok(MASK.into()))?
+    };
     if as_json {
         return terminal::print_json(&all_to_json(&stored, show_secrets.then_some(&shown)));
     }

@@ -14,7 +14,9 @@ use crate::terminal;
 
 /// Describe a package, or one of its modules, resources or functions
 #[derive(Args)]
-#[command(after_help = "Examples:\n  plumb package info random\n  plumb package info aws --module s3 --resource Bucket")]
+#[command(
+    after_help = "Examples:\n  plumb package info random\n  plumb package info aws --module s3 --resource Bucket"
+)]
 pub struct Info {
     #[command(flatten)]
     source: Source,
@@ -62,12 +64,20 @@ impl Info {
             }
             (_, Some(name)) => {
                 let Member { token, spec } = self.find(&schema, "functions", name)?;
-                let section = |title, object: &Json| properties(title, &object["properties"], &object["required"]);
+                let section =
+                    |title, object: &Json| properties(title, &object["properties"], &object["required"]);
                 let outputs = match spec.get("outputs").or(spec.get("returnType")).unwrap_or_default() {
-                    single if single.get("properties").is_none() && !single.is_null() => vec![format!("\nOutputs: {}", type_of(single))],
+                    single if single.get("properties").is_none() && !single.is_null() => {
+                        vec![format!("\nOutputs: {}", type_of(single))]
+                    }
                     object => section("Outputs", object),
                 };
-                [vec![format!("Function: {token}"), summary(spec)], section("Inputs", &spec["inputs"]), outputs].concat()
+                [
+                    vec![format!("Function: {token}"), summary(spec)],
+                    section("Inputs", &spec["inputs"]),
+                    outputs,
+                ]
+                .concat()
             }
             _ => self.overview(&schema)?,
         };
@@ -77,23 +87,31 @@ impl Info {
     fn members<'a>(&self, schema: &'a Json, kind: &str) -> Vec<Member<'a>> {
         let all = schema[kind].as_object().into_iter().flatten().map(|(token, spec)| Member { token, spec });
         let is_within = |member: &Member| {
-            self.module.as_ref().is_none_or(|module| format!("{}/", member.module()).starts_with(&format!("{module}/")))
+            self.module
+                .as_ref()
+                .is_none_or(|module| format!("{}/", member.module()).starts_with(&format!("{module}/")))
         };
         all.filter(is_within).collect()
     }
 
     fn find<'a>(&self, schema: &'a Json, kind: &str, name: &str) -> Result<Member<'a>, Diagnostic> {
-        let (mut found, others): (Vec<_>, Vec<_>) =
-            self.members(schema, kind).into_iter().partition(|member| member.name() == name || member.token == name);
+        let (mut found, others): (Vec<_>, Vec<_>) = self
+            .members(schema, kind)
+            .into_iter()
+            .partition(|member| member.name() == name || member.token == name);
         match (found.pop(), found.is_empty()) {
             (Some(member), true) => Ok(member),
             (Some(last), false) => {
                 let modules: Vec<_> = found.iter().chain([&last]).map(Member::module).collect();
-                Err(exit::usage(format!("`{name}` is in several modules"), format!("choose with --module: {}", modules.join(", "))))
+                Err(exit::usage(
+                    format!("`{name}` is in several modules"),
+                    format!("choose with --module: {}", modules.join(", ")),
+                ))
             }
             (None, _) => {
                 let nearest = nearest_spelling(name, others.iter().map(Member::name));
-                let remedy = nearest.map_or("list them with --module".into(), |name| format!("the nearest is `{name}`"));
+                let remedy = nearest
+                    .map_or("list them with --module".into(), |name| format!("the nearest is `{name}`"));
                 Err(exit::usage(format!("`{name}` is not among the package's {kind}"), remedy))
             }
         }
@@ -101,13 +119,19 @@ impl Info {
 
     /// A package with one module is shown as that.
     fn overview(&self, schema: &Json) -> Result<Vec<String>, Diagnostic> {
-        let kinds = [("Resources", "resources"), ("Functions", "functions")].map(|(title, kind)| (title, self.members(schema, kind)));
-        let modules: BTreeSet<_> = kinds.iter().flat_map(|(_, members)| members).map(Member::module).collect();
+        let kinds = [("Resources", "resources"), ("Functions", "functions")]
+            .map(|(title, kind)| (title, self.members(schema, kind)));
+        let modules: BTreeSet<_> =
+            kinds.iter().flat_map(|(_, members)| members).map(Member::module).collect();
         if let (Some(module), true) = (&self.module, modules.is_empty()) {
-            return Err(exit::usage(format!("the package has no module `{module}`"), "leave out --module to list them"));
+            return Err(exit::usage(
+                format!("the package has no module `{module}`"),
+                "leave out --module to list them",
+            ));
         }
         let text = |key: &str| schema[key].as_str().unwrap_or("none");
-        let mut lines = vec![format!("Name: {}", text("name")), format!("Version: {}", text("version")), summary(schema)];
+        let mut lines =
+            vec![format!("Name: {}", text("name")), format!("Version: {}", text("version")), summary(schema)];
         lines.push(format!("Modules: {}", Vec::from_iter(modules.iter().copied()).join(", ")));
         for (title, members) in &kinds {
             lines.push(format!("\n{title}: {}", members.len()));
@@ -120,7 +144,8 @@ impl Info {
 
 /// The first paragraph of a description.
 fn gist(spec: &Json) -> String {
-    let paragraph = spec["description"].as_str().unwrap_or_default().trim().split("\n\n").next().unwrap_or_default();
+    let paragraph =
+        spec["description"].as_str().unwrap_or_default().trim().split("\n\n").next().unwrap_or_default();
     paragraph.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

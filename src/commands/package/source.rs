@@ -114,7 +114,11 @@ pub fn entry(mut spec: PackageSpec, identity: &Identity) -> Json {
     }
     let mut entry = json!({ "source": spec.source });
     let parameters = (!spec.parameters.is_empty()).then(|| json!(spec.parameters));
-    let fields = [("version", spec.version.map(Json::from)), ("parameters", parameters), ("pluginDownloadURL", spec.download_url.map(Json::from))];
+    let fields = [
+        ("version", spec.version.map(Json::from)),
+        ("parameters", parameters),
+        ("pluginDownloadURL", spec.download_url.map(Json::from)),
+    ];
     fields.into_iter().for_each(|(key, value)| value.into_iter().for_each(|value| entry[key] = value));
     entry
 }

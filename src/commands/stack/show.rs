@@ -39,7 +39,8 @@ impl Show {
                 let Resource { urn, id, parent, .. } = &**resource;
                 without_nulls(json!({ "urn": urn, "type": urn.type_token(), "name": urn.name(), "id": id, "parent": parent }))
             });
-            let (name, outputs) = (stack.name(), super::output::read(context, &state, self.show_secrets).await?);
+            let (name, outputs) =
+                (stack.name(), super::output::read(context, &state, self.show_secrets).await?);
             return Ok(terminal::print_json(&without_nulls(json!({
                 "organization": name.organization(),
                 "project": name.project(),

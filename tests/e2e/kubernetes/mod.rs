@@ -1,7 +1,7 @@
 //! The Kubernetes provider, against a real control plane that the tests share. `playground/node.py` plays the node.
 
-mod charts;
 mod changes;
+mod charts;
 mod clusters;
 mod connection;
 pub mod fixture;

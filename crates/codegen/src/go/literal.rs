@@ -22,7 +22,8 @@ pub struct Literal<'a, 'u> {
 }
 
 fn block(open: String, members: Vec<String>) -> String {
-    let lines: String = members.iter().map(|member| format!("\n\t{},", member.replace('\n', "\n\t"))).collect();
+    let lines: String =
+        members.iter().map(|member| format!("\n\t{},", member.replace('\n', "\n\t"))).collect();
     format!("{open}{{{lines}{}}}", if lines.is_empty() { "" } else { "\n" })
 }
 
@@ -60,10 +61,17 @@ impl<'a, 'u> Literal<'a, 'u> {
         format!("{alias}.{name}")
     }
 
-    fn object(&mut self, name: String, properties: &[Property], given: &Properties, from: &Module) -> Option<String> {
+    fn object(
+        &mut self,
+        name: String,
+        properties: &[Property],
+        given: &Properties,
+        from: &Module,
+    ) -> Option<String> {
         let (fields, mut members) = (fields(properties).0, Vec::new());
         for (key, value) in given.iter().filter(|(key, value)| !key.starts_with("__") && !value.is_null()) {
-            let (field, property) = fields.iter().find(|(_, property)| property.key == *key && !property.plain)?;
+            let (field, property) =
+                fields.iter().find(|(_, property)| property.key == *key && !property.plain)?;
             members.push(format!("{field}: {}", self.member(key, value, &property.of, from)?));
         }
         Some(block(name, members))
@@ -88,21 +96,34 @@ impl<'a, 'u> Literal<'a, 'u> {
         };
         Some(match (ty, value) {
             (Type::Any | Type::Union(_), _) => (self.untyped)(value, &self.keys),
-            (Type::String | Type::Number | Type::Boolean, Value::Secret(_)) => (self.untyped)(value, &self.keys),
-            (Type::List(inner) | Type::Map(inner), _) if go.base == Base::Any && **inner != Type::Any => return None,
+            (Type::String | Type::Number | Type::Boolean, Value::Secret(_)) => {
+                (self.untyped)(value, &self.keys)
+            }
+            (Type::List(inner) | Type::Map(inner), _) if go.base == Base::Any && **inner != Type::Any => {
+                return None;
+            }
             (Type::List(inner), Value::Array(items)) => {
                 let name = collection(inner);
-                let items = items.iter().enumerate().map(|(at, item)| self.member(&at.to_string(), item, inner, from));
+                let items = items
+                    .iter()
+                    .enumerate()
+                    .map(|(at, item)| self.member(&at.to_string(), item, inner, from));
                 block(name, items.collect::<Option<_>>()?)
             }
             (Type::Map(inner), Value::Object(entries)) => {
                 let name = collection(inner);
-                let entry = |(key, entry): (&String, _)| Some(format!("{}: {}", quote(key), self.member(key, entry, inner, from)?));
+                let entry = |(key, entry): (&String, _)| {
+                    Some(format!("{}: {}", quote(key), self.member(key, entry, inner, from)?))
+                };
                 block(name, entries.iter().map(entry).collect::<Option<_>>()?)
             }
             (Type::Named(index), _) => match (&types[*index], value) {
-                (Named { shape: Shape::Enum(of, _), .. }, _) => format!("{}({})", self.named(*index), scalar(value, of)?),
-                (Named { shape: Shape::Object(properties), item, .. }, Value::Object(given)) if go.base != Base::Any => {
+                (Named { shape: Shape::Enum(of, _), .. }, _) => {
+                    format!("{}({})", self.named(*index), scalar(value, of)?)
+                }
+                (Named { shape: Shape::Object(properties), item, .. }, Value::Object(given))
+                    if go.base != Base::Any =>
+                {
                     let name = format!("&{}Args", self.named(*index));
                     self.object(name, properties, given, &item.module)?
                 }

@@ -17,7 +17,10 @@ impl Writer<'_> {
         Literal::new(layout, &mut |_, _| String::new()).resource(token, &resource.inputs)?;
         let mut untyped = |value: &Value, keys: &[String]| {
             let (label, input) = (format!("{variable} {}", keys.join(" ")), String::new());
-            self.value(value, &Place { schema: None, shape: Shape::Any, label, input, depth: 0, is_root: false })
+            self.value(
+                value,
+                &Place { schema: None, shape: Shape::Any, label, input, depth: 0, is_root: false },
+            )
         };
         let mut literal = Literal::new(layout, &mut untyped);
         let (new, arguments) = literal.resource(token, &resource.inputs)?;
@@ -35,7 +38,8 @@ impl Writer<'_> {
     }
 
     pub(super) fn go_imports(&self) -> String {
-        let lines: String = self.imports.iter().map(|(name, path)| format!("\t{name} {}\n", quote(path))).collect();
+        let lines: String =
+            self.imports.iter().map(|(name, path)| format!("\t{name} {}\n", quote(path))).collect();
         if lines.is_empty() { lines } else { format!("import (\n{lines})\n\n") }
     }
 }

@@ -68,7 +68,8 @@ pub fn declare_apart(
     language: Language,
 ) -> (String, Vec<(String, Value)>) {
     let texts = schemas.texts.values().filter(|_| language == Language::Go);
-    let models: Vec<_> = texts.filter_map(|text| crate::schema::read(text, crate::Language::Go).ok()).collect();
+    let models: Vec<_> =
+        texts.filter_map(|text| crate::schema::read(text, crate::Language::Go).ok()).collect();
     let layouts = &models.iter().map(Layout::new).collect::<Vec<_>>();
     let (variables, keys, secrets, links, imports, typed) = Default::default();
     let mut writer = Writer { language, schemas, variables, keys, secrets, links, layouts, imports, typed };
@@ -342,7 +343,9 @@ impl Writer<'_> {
         };
         let refer = |urn: &Urn| match self.language {
             Language::Yaml => format!("${{{}}}", self.variable(urn)),
-            Language::Go if self.variables.contains_key(urn) && !self.typed.contains(urn) => format!("&{}", self.variable(urn)),
+            Language::Go if self.variables.contains_key(urn) && !self.typed.contains(urn) => {
+                format!("&{}", self.variable(urn))
+            }
             _ => self.variable(urn),
         };
         let provider = resource.provider.as_ref().map(|provider| &provider.urn);

@@ -104,7 +104,8 @@ fn package(spec: PackageSpec<'_>, language: Language) -> Result<Package, Problem
             .filter_map(|token| reader.function(token).transpose())
             .collect::<Result<_, _>>()?,
         config: reader.properties(spec.config.unwrap_or_default().variables, &BTreeSet::new())?,
-        go_path: (spec.language["go"]["importBasePath"].as_str().map(str::to_owned)).filter(|_| spec.parameterization.is_none()),
+        go_path: (spec.language["go"]["importBasePath"].as_str().map(str::to_owned))
+            .filter(|_| spec.parameterization.is_none()),
         base: spec.parameterization.map(base).transpose()?,
         description: text::clean(spec.description),
         download_url: spec.download_url.filter(|url| !url.is_empty()),

@@ -11,13 +11,20 @@ use crate::{AWKWARD, generate, large_schema, program, succeed};
 
 /// The code for two servers, of which the second has an input that the schema lacks.
 fn imported() -> String {
-    let server = |name, inputs| Resource { inputs, ..Resource::new(Urn::from_parts("dev", "app", "awkward:net/server:Server", name), Role::Managed) };
-    let mut typed = server("awkwardnet", props! {
-        "name": "a", "size": "t2.micro", "port": 80, "labels": { "a": "b" }, "rules": [{ "fromPort": 1, "otherwise": { "fromPort": 2 } }],
-    });
+    let server = |name, inputs| Resource {
+        inputs,
+        ..Resource::new(Urn::from_parts("dev", "app", "awkward:net/server:Server", name), Role::Managed)
+    };
+    let mut typed = server(
+        "awkwardnet",
+        props! {
+            "name": "a", "size": "t2.micro", "port": 80, "labels": { "a": "b" }, "rules": [{ "fromPort": 1, "otherwise": { "fromPort": 2 } }],
+        },
+    );
     typed.inputs.insert("password".into(), plumb_core::Value::secret("hunter2"));
     let untyped = Resource { parent: Some(typed.urn.clone()), ..server("odd", props! { "unheardOf": 1 }) };
-    let schemas = import::Schemas { texts: [("awkward".into(), AWKWARD.into())].into(), ..Default::default() };
+    let schemas =
+        import::Schemas { texts: [("awkward".into(), AWKWARD.into())].into(), ..Default::default() };
     import::declare(&[typed.into(), untyped.into()], &schemas, import::Language::Go)
 }
 
@@ -50,7 +57,9 @@ fn a_program_uses_an_awkward_package() {
     let code = imported();
     let (imports, body) = code.split_once("\n\n").unwrap();
     let sdk = "import \"github.com/pulumi/pulumi/sdk/v3/go/pulumi";
-    let source = format!("package main\n{sdk}\"\n{sdk}/config\"\n{imports}\nfunc _(ctx *pulumi.Context) error {{\n{body}return nil\n}}");
+    let source = format!(
+        "package main\n{sdk}\"\n{sdk}/config\"\n{imports}\nfunc _(ctx *pulumi.Context) error {{\n{body}return nil\n}}"
+    );
     std::fs::write(project.join("imported.go"), source).unwrap();
     let go = |arguments: &[&str]| {
         succeed(Command::new("go").args(arguments).current_dir(&project).env("AWKWARD_ZONE", "south"))

@@ -147,14 +147,14 @@ pub fn of_outputs(step: &Step, context: &Context) -> Vec<Change> {
 }
 
 /// What happens to one object inside a resource.
-pub enum Fate {
+pub enum PartChange {
     Added,
     Removed,
     Changed(Vec<Change>),
 }
 
 /// The objects that the provider says change inside the resource, each under its kind and name.
-pub fn of_parts(step: &Step, context: &Context) -> Vec<(String, Fate)> {
+pub fn of_parts(step: &Step, context: &Context) -> Vec<(String, PartChange)> {
     let Some(new) = step.new.as_ref().filter(|new| new.outputs.contains_key(PARTS)) else {
         return Vec::new();
     };
@@ -162,20 +162,20 @@ pub fn of_parts(step: &Step, context: &Context) -> Vec<(String, Fate)> {
     let Some(Value::Object(parts)) = sides.new.outputs.get(PARTS) else { return Vec::new() };
     // What `hideDiffs` hides of the inputs could be anywhere in the objects.
     let hidden = Vec::from_iter(new.hide_diff.first().map(|_| PropertyPath::default()));
-    let fate = |part: &Value| {
+    let change = |part: &Value| {
         let Value::Object(sides) = part else { return None };
         let side = |key| sides.get(key).filter(|side| !side.is_null());
         Some(match (side("old"), side("new")) {
-            (None, _) => Fate::Added,
-            (_, None) => Fate::Removed,
+            (None, _) => PartChange::Added,
+            (_, None) => PartChange::Removed,
             (old, new) => {
                 let mut walker = Walker::new(context, &hidden);
                 walker.compare(&Place::default(), old, new);
-                Fate::Changed(walker.changes)
+                PartChange::Changed(walker.changes)
             }
         })
     };
-    parts.iter().filter_map(|(label, part)| Some((context.shown(label), fate(part)?))).collect()
+    parts.iter().filter_map(|(label, part)| Some((context.shown(label), change(part)?))).collect()
 }
 
 /// How a stack's outputs change. Against no outputs, this lists them all.

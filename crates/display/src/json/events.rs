@@ -136,7 +136,7 @@ impl EventLog {
             "resourceChanges": summary.changes,
             "PolicyPacks": {},
             "isPreview": self.preview,
-            "result": result_name(summary.verdict),
+            "result": result_name(summary.status),
         })
     }
 }

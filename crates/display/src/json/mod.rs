@@ -11,7 +11,7 @@ use plumb_core::diff::{ChangeKind, PropertyChange};
 use plumb_core::step::{Op, Step};
 use plumb_core::value::json::{Encoded, Secrets};
 use plumb_core::{Diagnostic, Properties, PropertyPath, Role, Status, Value};
-use plumb_engine::deployment::Verdict;
+use plumb_engine::deployment::RunStatus;
 use serde_json::{Value as Json, json};
 
 pub use self::digest::Digest;
@@ -114,11 +114,11 @@ fn keys(keys: &[String], sides: &Concealed, context: &Context) -> Vec<String> {
     keys.iter().map(shown).collect()
 }
 
-fn result_name(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Succeeded => "succeeded",
-        Verdict::Failed => "failed",
-        Verdict::Interrupted => "canceled",
+fn result_name(status: RunStatus) -> &'static str {
+    match status {
+        RunStatus::Succeeded => "succeeded",
+        RunStatus::Failed => "failed",
+        RunStatus::Interrupted => "canceled",
     }
 }
 

@@ -22,7 +22,7 @@ pub fn summary(report: &Report) -> Option<String> {
     };
     let steps = report.steps.iter().chain(&report.failed).map(|step| &**step);
     let line = object(
-        json!({ "result": result_name(summary.verdict), "duration": u64::try_from(summary.duration.as_nanos()).ok() }),
+        json!({ "result": result_name(summary.status), "duration": u64::try_from(summary.duration.as_nanos()).ok() }),
         json!({ "summary": summary.changes, "resources": steps.filter(is_listed).map(entry).collect::<Json>() }),
     );
     Some(escape_controls(&line.to_string()))

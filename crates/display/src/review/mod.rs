@@ -12,7 +12,7 @@ use std::sync::Arc;
 use plumb_core::step::{Op, ReplaceCause, Step};
 use plumb_core::{Resource, Urn};
 use plumb_engine::Operation;
-use plumb_engine::deployment::Verdict;
+use plumb_engine::deployment::RunStatus;
 
 pub use self::entry::{explanation, title};
 pub use self::kind::{Kind, is_retained, tally};
@@ -187,11 +187,11 @@ pub fn conclusion(report: &Report) -> Line {
     let kinds = by_kind(report);
     let counts = tally(kinds.iter().map(|(kind, steps)| (*kind, steps.len())), true);
     let changes = changes_resources(report);
-    let (tone, lead) = match report.summary.as_ref().map(|summary| summary.verdict) {
-        Some(Verdict::Failed) => {
+    let (tone, lead) = match report.summary.as_ref().map(|summary| summary.status) {
+        Some(RunStatus::Failed) => {
             return Line::new(Tone::Error, "The preview failed.").plain(" Nothing was changed.");
         }
-        Some(Verdict::Interrupted) | None => {
+        Some(RunStatus::Interrupted) | None => {
             return Line::new(Tone::Warning, "The preview was interrupted.").plain(" Nothing was changed.");
         }
         _ if report.operation == Operation::Refresh => {

@@ -5,20 +5,20 @@ use plumb_core::step::Step;
 use super::entry::list;
 use super::fold;
 use crate::context::Context;
-use crate::diff::{self, Detail, Fate};
+use crate::diff::{self, Detail, PartChange};
 use crate::text::{Line, Tone};
 
 /// The objects that go come first. `is_drift` says that all this has happened already, behind Plumb's back.
 pub fn lines(step: &Step, is_drift: bool, context: &Context, detail: Detail) -> Vec<Line> {
     let (mut lines, mut added, mut labels, mut lists) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for (label, fate) in diff::of_parts(step, context) {
-        match fate {
-            Fate::Removed => {
+    for (label, change) in diff::of_parts(step, context) {
+        match change {
+            PartChange::Removed => {
                 let words = if is_drift { "is gone" } else { "is deleted" };
                 lines.push(Line::new(Tone::Remove, format!("- {label} {words}")));
             }
-            Fate::Added => added.push(label),
-            Fate::Changed(changes) => {
+            PartChange::Added => added.push(label),
+            PartChange::Changed(changes) => {
                 labels.push(label);
                 lists.push(changes);
             }

@@ -43,7 +43,7 @@ fn one_cause_is_printed_once() {
         for name in ["a", "b", "c", "a"] {
             run.send(Event::Diagnostic(refusal(name)));
         }
-        run.send(Event::Diagnostic(refusal("d").remedy("run `plumb recover d`"))).finish(Verdict::Failed);
+        run.send(Event::Diagnostic(refusal("d").remedy("run `plumb recover d`"))).finish(RunStatus::Failed);
     }
     assert_snapshot!(run.read());
 }
@@ -53,7 +53,7 @@ fn an_update_does_not_repeat_the_warnings_of_its_preview() {
     let warning =
         |name| Event::Diagnostic(Diagnostic::warning(codes::LOG, "it is deprecated").on(&urn(name)));
     let mut run = Run::new(Options::default());
-    let previewed = run.start(Operation::Update, true).send(warning("a")).finish(Verdict::Succeeded).read();
+    let previewed = run.start(Operation::Update, true).send(warning("a")).finish(RunStatus::Succeeded).read();
     assert!(previewed.contains("warning: it is deprecated"));
     assert!(!run.start(Operation::Update, false).send(warning("a")).read().contains("deprecated"));
     assert!(run.send(warning("b")).read().contains("deprecated"));
@@ -85,7 +85,7 @@ fn control_characters_never_reach_the_terminal() {
             .send(Event::Printed { stream: Stream::Stdout, line: odd.into() })
             .send(Event::Download { name: odd.into(), received: 0, total: None, done: false })
             .send(Event::Diagnostic(Diagnostic::error(codes::LOG, odd).note(odd).at_source(at(1, Some(3)))))
-            .finish(Verdict::Failed);
+            .finish(RunStatus::Failed);
     }
     let shown = json::everything(&mut run);
     assert!(shown.contains("a\\u{1b}[2J"));

@@ -44,7 +44,7 @@ fn run(preview: bool) -> Run {
         .send(Event::Diagnostic(warning))
         .send(Event::Outputs { urn: stack.urn, old: Properties::new(), new: props! {"url": "x"} })
         .wait(2)
-        .finish(Verdict::Succeeded);
+        .finish(RunStatus::Succeeded);
     run
 }
 

@@ -15,7 +15,7 @@ use std::time::Duration;
 use plumb_core::diff::Diff;
 use plumb_core::step::{Op, ReplaceCause, Replacement, Step};
 use plumb_core::{Properties, Resource, Role, Urn, Value, props};
-use plumb_engine::deployment::Verdict;
+use plumb_engine::deployment::RunStatus;
 use plumb_engine::event::Summary;
 use plumb_engine::{Event, Events, Operation};
 
@@ -165,16 +165,16 @@ impl Run {
         self
     }
 
-    fn finish(&mut self, verdict: Verdict) -> &mut Self {
+    fn finish(&mut self, status: RunStatus) -> &mut Self {
         let mut changes = BTreeMap::new();
         for op in self.transcript.report.steps.iter().filter_map(|step| step.counts_as()) {
             *changes.entry(op).or_default() += 1;
         }
-        self.send(Event::Finished(Summary { verdict, changes, duration: self.now }))
+        self.send(Event::Finished(Summary { status, changes, duration: self.now }))
     }
 
     fn preview(&mut self, steps: impl IntoIterator<Item = Step>) -> &mut Self {
-        self.start(Operation::Update, true).steps(steps).finish(Verdict::Succeeded)
+        self.start(Operation::Update, true).steps(steps).finish(RunStatus::Succeeded)
     }
 
     /// What has been written since the last look.

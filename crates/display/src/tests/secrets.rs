@@ -62,7 +62,7 @@ fn run(options: Options) -> Run {
     run.start(Operation::Update, true)
         .steps(steps())
         .send(Event::Outputs { urn: Urn::root_stack("dev", "app"), old: Properties::new(), new: outputs })
-        .finish(Verdict::Succeeded);
+        .finish(RunStatus::Succeeded);
     run
 }
 

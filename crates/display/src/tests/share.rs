@@ -39,7 +39,7 @@ fn users_text_cannot_leave_its_code_block() {
     })
     .steps([create(thing("```", with("text", "a\n```\n# b".into())))])
     .send(Event::Diagnostic(Diagnostic::warning(codes::LOG, "a\n```\n@all")))
-    .finish(Verdict::Succeeded);
+    .finish(RunStatus::Succeeded);
     assert_snapshot!(run.transcript.report.markdown());
 }
 

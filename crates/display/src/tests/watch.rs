@@ -25,14 +25,16 @@ fn an_update_ends_with_what_changed_and_its_outputs() {
     run.start(Operation::Update, false)
         .steps(eventful())
         .send(Event::Outputs { urn: Urn::root_stack("dev", "app"), old: Properties::new(), new: outputs })
-        .finish(Verdict::Succeeded);
+        .finish(RunStatus::Succeeded);
     assert_snapshot!(run.read());
 }
 
 #[test]
 fn an_update_without_a_preview_gives_its_reasons() {
     let mut run = Run::new(Options::default());
-    assert_snapshot!(run.start(Operation::Update, false).steps(eventful()).finish(Verdict::Succeeded).read());
+    assert_snapshot!(
+        run.start(Operation::Update, false).steps(eventful()).finish(RunStatus::Succeeded).read()
+    );
 }
 
 #[test]
@@ -47,7 +49,7 @@ fn a_failed_update_ends_with_what_failed_and_what_to_do() {
         .wait(3)
         .send(Event::Diagnostic(Diagnostic::error(codes::PROVIDER_FAILED, "quota exceeded").on(&made.urn)))
         .send(Event::StepFailed(Arc::new(made)))
-        .finish(Verdict::Failed);
+        .finish(RunStatus::Failed);
     assert_snapshot!(run.read());
 }
 
@@ -64,7 +66,7 @@ fn a_log_has_a_heartbeat() {
         .wait(30);
     run.send(download(9_000_000, true)).send(started(&slow)).wait(29).wait(1);
     run.send(Event::Status { urn: slow.urn.clone(), message: "1 of 3 nodes are ready".into() }).wait(40);
-    run.send(Event::Stopping).send(Event::StepFinished(Arc::new(slow))).finish(Verdict::Interrupted);
+    run.send(Event::Stopping).send(Event::StepFinished(Arc::new(slow))).finish(RunStatus::Interrupted);
     assert_snapshot!(run.read());
 }
 
@@ -106,7 +108,7 @@ fn the_live_tree_says_what_each_resource_waits_for() {
         done: false,
     });
     assert_snapshot!(text(&frame(&run, 80, 24)));
-    assert!(frame(run.finish(Verdict::Succeeded), 80, 24).is_empty());
+    assert!(frame(run.finish(RunStatus::Succeeded), 80, 24).is_empty());
 }
 
 #[test]

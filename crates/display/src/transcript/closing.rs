@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use plumb_core::step::Op;
 use plumb_core::{Diagnostic, Properties, Urn};
 use plumb_engine::Operation;
-use plumb_engine::deployment::Verdict;
+use plumb_engine::deployment::RunStatus;
 
 use super::progress;
 use crate::report::Report;
@@ -20,7 +20,7 @@ pub fn lines(report: &Report, not_started: usize) -> Vec<Line> {
     let Some(summary) = &report.summary else { return Vec::new() };
     let mut lines = Vec::new();
     let down = report.unreplaced().into_iter().map(|step| review::title(step, &report.context));
-    let down = down.filter(|_| summary.verdict != Verdict::Succeeded).collect();
+    let down = down.filter(|_| summary.status != RunStatus::Succeeded).collect();
     for (heading, body) in [
         ("Outputs", outputs(report)),
         ("Failed", failures(report)),
@@ -48,21 +48,21 @@ pub fn lines(report: &Report, not_started: usize) -> Vec<Line> {
     if tally.is_empty() {
         tally = Line::new(Tone::Plain, "nothing changed");
     }
-    let (tone, outcome) = match summary.verdict {
-        Verdict::Succeeded => (Tone::Strong, "done"),
-        Verdict::Failed => (Tone::Error, "failed"),
-        Verdict::Interrupted => (Tone::Warning, "interrupted"),
+    let (tone, outcome) = match summary.status {
+        RunStatus::Succeeded => (Tone::Strong, "done"),
+        RunStatus::Failed => (Tone::Error, "failed"),
+        RunStatus::Interrupted => (Tone::Warning, "interrupted"),
     };
     if !report.failed.is_empty() {
         tally = tally.plain(", ").with(Tone::Error, format!("{} failed", report.failed.len()));
     }
-    if not_started > 0 && summary.verdict != Verdict::Succeeded {
+    if not_started > 0 && summary.status != RunStatus::Succeeded {
         tally = tally.plain(format!(", {} not started", count(not_started, "step", "steps")));
     }
-    let verdict = Line::new(tone, format!("{noun} {outcome}")).plain(": ").then(tally);
-    lines.extend([Line::default(), verdict.faint(took(summary.duration))]);
+    let last = Line::new(tone, format!("{noun} {outcome}")).plain(": ").then(tally);
+    lines.extend([Line::default(), last.faint(took(summary.duration))]);
     lines.extend(
-        next(report, summary.verdict, command).map(|advice| Line::new(Tone::Hint, "Next: ").plain(advice)),
+        next(report, summary.status, command).map(|advice| Line::new(Tone::Hint, "Next: ").plain(advice)),
     );
     lines
 }
@@ -90,17 +90,17 @@ fn failures(report: &Report) -> Vec<Line> {
     listed.chain(more.map(|more| Line::new(Tone::Faint, format!("… and {more} more")))).collect()
 }
 
-fn next(report: &Report, verdict: Verdict, command: &str) -> Option<String> {
+fn next(report: &Report, status: RunStatus, command: &str) -> Option<String> {
     let errors = report.ledger.causes().iter().filter(|cause| cause.first.is_error()).count();
     let errors = if errors > 1 { "errors" } else { "error" };
-    match verdict {
-        Verdict::Failed => {
+    match status {
+        RunStatus::Failed => {
             Some(format!("fix the {errors} above and run `plumb {command}` again; it goes on from here."))
         }
-        Verdict::Interrupted => Some(format!("run `plumb {command}` again; it goes on from here.")),
-        Verdict::Succeeded if report.operation == Operation::Refresh && !report.drifted.is_empty() => {
+        RunStatus::Interrupted => Some(format!("run `plumb {command}` again; it goes on from here.")),
+        RunStatus::Succeeded if report.operation == Operation::Refresh && !report.drifted.is_empty() => {
             Some("`plumb up` undoes the drift. To keep it, change the program to match.".into())
         }
-        Verdict::Succeeded => None,
+        RunStatus::Succeeded => None,
     }
 }

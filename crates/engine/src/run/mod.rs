@@ -54,7 +54,7 @@ use self::requests::Requests;
 use self::search::Searcher;
 use self::state::State;
 use self::steps::Steps;
-use crate::deployment::{Deletes, Deployment, Operation, Outcome, Verdict};
+use crate::deployment::{Deletes, Deployment, Operation, Outcome, RunStatus};
 use crate::event::{Event, Events, Summary};
 use crate::monitor::{Failure, Monitor};
 use crate::provider::ProviderError;
@@ -161,14 +161,14 @@ impl Started {
         if let Ok(run) = &self.run {
             run.finish(deletes).await;
         }
-        let verdict = match &self.run {
-            _ if self.interrupt.is_cancelled() => Verdict::Interrupted,
-            Ok(run) if !run.progress.has_failed() => Verdict::Succeeded,
-            _ => Verdict::Failed,
+        let status = match &self.run {
+            _ if self.interrupt.is_cancelled() => RunStatus::Interrupted,
+            Ok(run) if !run.progress.has_failed() => RunStatus::Succeeded,
+            _ => RunStatus::Failed,
         };
         let changes = self.run.as_ref().map(|run| run.progress.changes()).unwrap_or_default();
         let (snapshot, summary) =
-            (self.snapshot(), Summary { verdict, changes, duration: self.began.elapsed() });
+            (self.snapshot(), Summary { status, changes, duration: self.began.elapsed() });
         self.events.emit(Event::Finished(summary.clone()));
         Outcome { summary, snapshot }
     }
@@ -182,7 +182,7 @@ impl Run {
             snapshot,
             program,
             providers: host,
-            handover,
+            pool,
             assets,
             stacks,
             slots,
@@ -197,7 +197,7 @@ impl Run {
         let callbacks = Arc::new(Callbacks::new(&config, program.is_some(), progress.clone()));
         let neighbours = Arc::new(Neighbours::new(stacks, progress.clone()));
         let executor = Arc::new(Executor::new(&config, &progress, &state, &callbacks, slots));
-        let providers = Arc::new(Providers::new(&config, &progress, &state, &neighbours, host, handover));
+        let providers = Arc::new(Providers::new(&config, &progress, &state, &neighbours, host, pool));
         let reader = Arc::new(Reader::new(&config, &progress, &state, &providers));
         let checker = Arc::new(Checker::new(&config, &progress, &providers, policies));
         let owners = Arc::new(Owners::new(&config, &progress, &state, &reader, &neighbours));

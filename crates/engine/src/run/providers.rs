@@ -25,8 +25,8 @@ use super::progress::Progress;
 use super::reuse::Reused;
 use super::state::{Impact, State};
 use super::{Done, Stop, internal};
-use crate::handover::{Configured, Handover};
 use crate::monitor::Monitor;
+use crate::pool::{Configured, ProviderPool};
 use crate::provider::{ConfigureRequest, Provider, ProviderError, ProviderHost};
 
 /// How many of the state's providers are started before anything has asked for them.
@@ -163,7 +163,7 @@ impl Providers {
         state: &Arc<State>,
         neighbours: &Arc<Neighbours>,
         host: Arc<dyn ProviderHost>,
-        pool: Option<Handover>,
+        pool: Option<ProviderPool>,
     ) -> Self {
         let in_state =
             state.old_state().iter().filter_map(|entry| Some((entry.as_provider_ref()?, entry.clone())));

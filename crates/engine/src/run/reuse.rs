@@ -7,17 +7,17 @@ use parking_lot::Mutex;
 use plumb_core::value::contains_unknown;
 use plumb_core::{Package, Urn};
 
-use crate::handover::{Configured, Handover};
+use crate::pool::{Configured, ProviderPool};
 use crate::provider::Provider;
 
 pub(super) struct Reused {
-    pool: Option<Handover>,
+    pool: Option<ProviderPool>,
     taken: Mutex<HashMap<Urn, Configured>>,
 }
 
 impl Reused {
-    pub fn new(pool: Option<Handover>) -> Self {
-        Self { taken: Mutex::new(pool.as_ref().map(Handover::take).unwrap_or_default()), pool }
+    pub fn new(pool: Option<ProviderPool>) -> Self {
+        Self { taken: Mutex::new(pool.as_ref().map(ProviderPool::take).unwrap_or_default()), pool }
     }
 
     pub fn all(&self) -> Vec<Arc<dyn Provider>> {

@@ -2,7 +2,7 @@
 
 use plumb_core::step::Op;
 use plumb_core::{codes, props};
-use plumb_engine::deployment::Verdict;
+use plumb_engine::deployment::RunStatus;
 use plumb_engine::monitor::Kind;
 use serde_json::json;
 
@@ -299,7 +299,7 @@ fn a_logged_error_rules_out_deletes_even_when_the_run_goes_on() {
     let report = stack
         .flags(|flags| flags.continue_on_error = true)
         .up(Listing { prelude: Some(std::sync::Arc::new(log)), ..Listing::default() });
-    assert_eq!((report.verdict, report.calls.len()), (Verdict::Failed, 0));
+    assert_eq!((report.status, report.calls.len()), (RunStatus::Failed, 0));
 }
 
 #[test]

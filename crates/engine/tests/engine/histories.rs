@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use plumb_core::{Value, codes, props};
-use plumb_engine::deployment::{Settlement, Verdict};
+use plumb_engine::deployment::{RunStatus, Settlement};
 use plumb_engine::monitor::{Alias, AliasSpec};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -118,7 +118,7 @@ fn settle_fixed_names(stack: &mut Stack, context: &str) {
         let report = stack
             .flags(|flags| flags.settlements = vec![Settlement { urn: pending.urn.clone(), id }])
             .refresh();
-        assert_eq!(report.verdict, Verdict::Succeeded, "{context}: {:#?}", report.diagnostics);
+        assert_eq!(report.status, RunStatus::Succeeded, "{context}: {:#?}", report.diagnostics);
     }
 }
 
@@ -127,7 +127,7 @@ fn assert_heals(stack: &mut Stack, program: Listing, context: &str) {
     stack.cloud.0.lock().faults.clear();
     settle_fixed_names(stack, context);
     let report = stack.up(program.clone());
-    assert_eq!(report.verdict, Verdict::Succeeded, "{context}: {:#?}", report.diagnostics);
+    assert_eq!(report.status, RunStatus::Succeeded, "{context}: {:#?}", report.diagnostics);
     // Where the program has no resource left, nothing shows what the type's ids are.
     stack.snapshot.pending.retain(|_| program.specs.len() > 2);
     let own: Vec<_> = stack.objects().into_iter().filter(|id| id != FOREIGN).collect();
@@ -231,8 +231,8 @@ fn deletes_keep_their_order_after_two_crashes() {
         }
         let report = stack.destroy();
         assert_eq!(
-            (report.verdict, stack.objects()),
-            (Verdict::Succeeded, vec![]),
+            (report.status, stack.objects()),
+            (RunStatus::Succeeded, vec![]),
             "{first}, {second}: {:#?}",
             report.diagnostics
         );

@@ -7,7 +7,7 @@ use plumb_core::deletes::owns_object;
 use plumb_core::snapshot::OperationKind;
 use plumb_core::step::Op;
 use plumb_core::{Resource, Snapshot, Status, Value, codes, props};
-use plumb_engine::deployment::{Settlement, Verdict};
+use plumb_engine::deployment::{RunStatus, Settlement};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -273,7 +273,7 @@ impl History {
             }
             let settlement = Settlement { urn, id: id.map(|(_, object)| object.id) };
             let report = self.stack.flags(|flags| flags.settlements = vec![settlement]).refresh();
-            if report.verdict != Verdict::Succeeded {
+            if report.status != RunStatus::Succeeded {
                 return Err(format!("{:#?}", report.diagnostics));
             }
         }
@@ -361,7 +361,7 @@ impl History {
         let before = self.stack.snapshot.clone();
         let report = self.stack.flags(|flags| flags.ignore_protect = true).destroy();
         self.check(&before, None, &report)?;
-        let is_clean = report.verdict == Verdict::Succeeded && self.stack.snapshot == Snapshot::default();
+        let is_clean = report.status == RunStatus::Succeeded && self.stack.snapshot == Snapshot::default();
         if is_clean {
             Ok(())
         } else {

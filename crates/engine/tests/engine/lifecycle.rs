@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use plumb_core::step::{Op, ReplaceCause};
 use plumb_core::{Role, Status, Value, codes, props};
-use plumb_engine::deployment::Verdict;
+use plumb_engine::deployment::RunStatus;
 use plumb_engine::monitor::{Alias, AliasParent, AliasSpec, Kind};
 
 use crate::cloud::Fault;
@@ -123,7 +123,7 @@ fn protection_is_inherited_and_stops_all_deletes() {
     let mut stack = Stack::with(program("east"));
     stack.up(program("west")).failed_with(codes::PROTECTED);
     let report = stack.destroy();
-    assert_eq!((report.verdict, report.calls.len()), (Verdict::Failed, 0));
+    assert_eq!((report.status, report.calls.len()), (RunStatus::Failed, 0));
     stack.flags(|flags| flags.exclude_protected = true).destroy().did(["delete b"]);
 }
 
@@ -298,8 +298,8 @@ fn an_interrupt_records_the_calls_in_flight_and_starts_no_others() {
     stack.next.interrupt_after = Some(Duration::from_millis(5));
     let report = stack.up([named("a"), named("b").id_of("needs", "a")]);
     assert_eq!(
-        (report.verdict, report.calls, report.diagnostics),
-        (Verdict::Interrupted, vec!["create a".into()], vec![])
+        (report.status, report.calls, report.diagnostics),
+        (RunStatus::Interrupted, vec!["create a".into()], vec![])
     );
     stack.assert_agrees_with_the_cloud();
 }

@@ -173,7 +173,12 @@ async fn register(
                 registration.property_dependencies.insert(key.into(), vec![urn]);
             }
             Link::Within if id.is_none() => {
-                return Ok(Registered { urn, id, outputs, verdict: plumb_engine::monitor::Verdict::Skipped });
+                return Ok(Registered {
+                    urn,
+                    id,
+                    outputs,
+                    result: plumb_engine::monitor::StepResult::Skipped,
+                });
             }
             Link::Within => {}
             Link::Parent => registration.parent = Some(urn),

@@ -10,9 +10,9 @@ use plumb_core::guard::users::OtherStack;
 use plumb_core::journal::{Ledger, Record, replay};
 use plumb_core::step::{Op, Step};
 use plumb_core::{Code, Diagnostic, Properties, Resource, Role, Snapshot, Status, Value};
-use plumb_engine::deployment::{Assets, Gate, Journal, Options, OtherStacks, Verdict};
+use plumb_engine::deployment::{Assets, Gate, Journal, Options, OtherStacks, RunStatus};
 use plumb_engine::monitor::{ConfigValue, RunInfo};
-use plumb_engine::{Deletes, Deployment, Event, Events, Handover, Mode, Operation, Program};
+use plumb_engine::{Deletes, Deployment, Event, Events, Mode, Operation, Program, ProviderPool};
 use tokio_util::sync::CancellationToken;
 
 use crate::cloud::{Cloud, Fault};
@@ -37,7 +37,7 @@ pub struct Next {
     pub gate: Option<Arc<dyn Gate>>,
     /// The journal's store fails from this sync on.
     pub failing_sync: Option<usize>,
-    pub handover: Option<Handover>,
+    pub pool: Option<ProviderPool>,
     pub deletes: Option<Deletes>,
 }
 
@@ -52,7 +52,7 @@ pub struct Stack {
 }
 
 pub struct Report {
-    pub verdict: Verdict,
+    pub status: RunStatus,
     pub changes: BTreeMap<Op, usize>,
     pub started: Vec<Arc<Step>>,
     pub steps: Vec<Arc<Step>>,
@@ -168,7 +168,7 @@ impl Stack {
     }
 
     pub fn run(&mut self, operation: Operation, program: Option<Arc<dyn Program>>, preview: bool) -> Report {
-        let Next { mut options, parallel, crash, interrupt_after, gate, failing_sync, handover, deletes } =
+        let Next { mut options, parallel, crash, interrupt_after, gate, failing_sync, pool, deletes } =
             std::mem::take(&mut self.next);
         self.runs += 1;
         options.seed = Some([self.runs; 32]);
@@ -194,7 +194,7 @@ impl Stack {
             snapshot: self.snapshot.clone(),
             program,
             providers: Arc::new(self.cloud.clone()),
-            handover,
+            pool,
             assets: elsewhere.clone(),
             stacks: elsewhere.clone(),
             slots: None,
@@ -238,7 +238,7 @@ impl Stack {
 
         let calls = std::mem::take(&mut self.cloud.0.lock().calls);
         let mut report = Report {
-            verdict: outcome.summary.verdict,
+            status: outcome.summary.status,
             changes: outcome.summary.changes,
             started: Vec::new(),
             steps: Vec::new(),
@@ -307,7 +307,7 @@ fn plain(call: &str) -> String {
 impl Report {
     #[track_caller]
     pub fn succeeded(self) -> Self {
-        assert_eq!(self.verdict, Verdict::Succeeded, "{:#?}", self.diagnostics);
+        assert_eq!(self.status, RunStatus::Succeeded, "{:#?}", self.diagnostics);
         self
     }
 
@@ -331,8 +331,8 @@ impl Report {
     pub fn failed_with(&self, code: Code) -> String {
         let errors: Vec<_> = self.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).collect();
         assert_eq!(
-            (self.verdict, errors.iter().map(|error| error.code.name).collect()),
-            (Verdict::Failed, vec![code.name]),
+            (self.status, errors.iter().map(|error| error.code.name).collect()),
+            (RunStatus::Failed, vec![code.name]),
             "{errors:#?}"
         );
         text_of(errors[0])

@@ -24,7 +24,7 @@ use self::inputs::Inputs;
 use crate::codes;
 use crate::definition::ROTATED;
 use crate::functions::refuse_bytes;
-use crate::open::Surroundings;
+use crate::open::Host;
 use crate::value::Value;
 
 /// How many secrets one provider fetches at once.
@@ -99,7 +99,7 @@ impl Provider {
         self,
         inputs: &Value,
         environment: &Environment,
-        surroundings: &dyn Surroundings,
+        host: &dyn Host,
     ) -> Result<Value, Diagnostic> {
         refuse_bytes(inputs)?;
         let outcome = match self {
@@ -111,7 +111,7 @@ impl Provider {
             Self::External => external::open(inputs, environment).await,
             Self::GcpLogin => google::login(inputs, environment).await,
             Self::GcpSecrets => google::secrets(inputs, environment).await,
-            Self::PulumiStacks => stacks::open(inputs, surroundings).await,
+            Self::PulumiStacks => stacks::open(inputs, host).await,
             Self::VaultLogin => vault::login(inputs, environment).await,
             Self::VaultSecrets => vault::secrets(inputs, environment).await,
             Self::Rotated => Ok(inputs.clone()),

@@ -4,7 +4,7 @@ use plumb_core::value::json::{Encoded, Secrets};
 use plumb_core::{Diagnostic, Value as Output};
 
 use super::{Inputs, Outcome};
-use crate::open::Surroundings;
+use crate::open::Host;
 use crate::value::Value;
 
 /// Each alias with its stack. They must be known before anything is opened, since they order a run of many stacks.
@@ -17,10 +17,10 @@ pub(crate) fn names(inputs: &Value) -> Result<Vec<(&str, &str)>, Diagnostic> {
     entries.into_iter().map(|(alias, entry)| Ok((alias, entry.text("stack")?))).collect()
 }
 
-pub(super) async fn open(inputs: &Value, surroundings: &dyn Surroundings) -> Outcome {
+pub(super) async fn open(inputs: &Value, host: &dyn Host) -> Outcome {
     let mut stacks = Vec::new();
     for (alias, name) in names(inputs)? {
-        stacks.push((alias, convert(&Output::Object(surroundings.stack_outputs(name).await?))));
+        stacks.push((alias, convert(&Output::Object(host.stack_outputs(name).await?))));
     }
     Ok(Value::map(stacks))
 }

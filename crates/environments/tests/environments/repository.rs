@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use plumb_base::Environment;
 use plumb_core::value::json::Cipher;
 use plumb_core::{Diagnostic, Properties};
-use plumb_environments::{Key, Library, Mode, Name, Opened, Opener, Surroundings, codes};
+use plumb_environments::{Host, Key, Library, Mode, Name, Opened, Opener, codes};
 use plumb_project::Encryption;
 use serde_json::{Value as Json, json};
 
@@ -31,7 +31,7 @@ impl Cipher for Backwards {
 }
 
 #[async_trait]
-impl Surroundings for Repository {
+impl Host for Repository {
     async fn unlock(&self, encryption: &Encryption) -> Result<Key, Diagnostic> {
         match encryption.salt.as_deref() {
             Some("right") => Ok(Arc::new(Backwards)),
@@ -81,7 +81,7 @@ impl Repository {
     /// Opens `main`, from a project two folders down.
     pub async fn open(&self, mode: Mode) -> Result<Opened, Diagnostic> {
         let library = &Library::around(&self.path("infra/app"));
-        let opener = Opener { library, environment: &self.environment, surroundings: self };
+        let opener = Opener { library, environment: &self.environment, host: self };
         opener.open_named(&Name::parse("main").unwrap(), mode).await
     }
 

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, join_all};
 use plumb_core::value::{Reference, ReferenceId, contains_unknown};
 use plumb_core::{Diagnostic, Properties, Urn, Value};
-use plumb_engine::monitor::{self, Alias, AliasSpec, Failure, Registered, Registration, Verdict};
+use plumb_engine::monitor::{self, Alias, AliasSpec, Failure, Registered, Registration, StepResult};
 use plumb_engine::provider::{ConstructRequest, Constructed, ProviderResult, Traced};
 use plumb_engine::{Monitor, ProviderError};
 use serde_json::Value as Json;
@@ -126,7 +126,7 @@ impl Component<'_> {
         }
         let all: Result<Vec<_>, _> = join_all(in_order).await.into_iter().collect();
         let mut all = all.map_err(|failure| failed(failure, self.urn.name()))?;
-        all.retain(|child| matches!(child.verdict, Verdict::Done | Verdict::Untargeted));
+        all.retain(|child| matches!(child.result, StepResult::Done | StepResult::Untargeted));
         Ok(all)
     }
 

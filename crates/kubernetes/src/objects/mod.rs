@@ -32,7 +32,7 @@ use crate::provider::Lifecycle;
 use crate::rules::annotations::{self, HELM_HOOK, OWNER, Options};
 use crate::rules::diff::{Comparison, Evidence, Trial};
 use crate::rules::names::{Id, Type};
-use crate::rules::readiness::{self, Readiness, Surroundings};
+use crate::rules::readiness::{self, Readiness, Related};
 use crate::rules::state::{self, FIELD_MANAGER, INITIAL_VERSION, MARKER};
 use crate::rules::{drift, ignore, inputs, managers};
 use crate::session::{Reach, Session, Target};
@@ -103,7 +103,7 @@ impl<'a> Objects<'a> {
         ObjectState { id, outputs, ..ObjectState::default() }
     }
 
-    fn readiness(&self, live: &Json, options: &Options, around: Surroundings) -> Readiness {
+    fn readiness(&self, live: &Json, options: &Options, around: Related) -> Readiness {
         readiness::assess(live, options, around, self.session.settings.await_all)
     }
 
@@ -334,7 +334,7 @@ impl Lifecycle for Objects<'_> {
             return Ok(Search::Absent);
         };
         let (options, none) = (Options::of(&wanted), Properties::new());
-        let readiness = self.readiness(&live, &options, Surroundings::default());
+        let readiness = self.readiness(&live, &options, Related::default());
         let state = self.state(live, inputs, &none, Some(&self.manager(&options, inputs, &none)));
         match readiness {
             Readiness::Ready => Ok(Search::Found(state)),

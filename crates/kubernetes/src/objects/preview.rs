@@ -14,7 +14,7 @@ use crate::cluster::Cluster;
 use crate::codes;
 use crate::rules::diff::Trial;
 use crate::rules::names::Id;
-use crate::rules::readiness::{Readiness, Surroundings};
+use crate::rules::readiness::{Readiness, Related};
 use crate::rules::{immutable, is_leaving, remove, state, successor};
 use crate::session::Target;
 
@@ -75,8 +75,7 @@ impl Objects<'_> {
         }
         match dry_run.await {
             Ok((result, write)) => {
-                let settled =
-                    self.readiness(&result, &write.options, Surroundings::default()) == Readiness::Ready;
+                let settled = self.readiness(&result, &write.options, Related::default()) == Readiness::Ready;
                 let mut state = self.state(result, inputs, &Properties::new(), Some(&write.manager));
                 state.outputs.retain(|key, _| settled || key != "status");
                 Ok(Some(state))

@@ -16,7 +16,7 @@ use crate::cluster::discovery::Resource;
 use crate::cluster::watch::{Follower, Mirror};
 use crate::codes;
 use crate::rules::names::{Id, Kind};
-use crate::rules::readiness::{self, Readiness, Surroundings};
+use crate::rules::readiness::{self, Readiness, Related};
 use crate::rules::{items, text};
 use crate::session::Session;
 
@@ -127,11 +127,8 @@ impl Objects<'_> {
             let counts = !options.skip_await
                 && options.wait_for.is_empty()
                 && (endpoints || !self.of.kind.is("Service"));
-            let around = if counts {
-                surroundings(cluster, live, start.elapsed()).await
-            } else {
-                Surroundings::default()
-            };
+            let around =
+                if counts { related(cluster, live, start.elapsed()).await } else { Related::default() };
             self.readiness(live, options, around)
         };
         if assess(&written).await == Readiness::Ready {
@@ -181,17 +178,17 @@ impl Objects<'_> {
     }
 }
 
-async fn surroundings(cluster: &Cluster, object: &Json, waited: Duration) -> Surroundings {
+async fn related(cluster: &Cluster, object: &Json, waited: Duration) -> Related {
     match Kind::of(object).built_in() {
         Some("Service") if readiness::has_endpoints(object) => endpoints(cluster, object, waited),
         Some("PersistentVolumeClaim") if object["status"]["phase"] == "Pending" => {
-            Surroundings { binds_at_once: binds_at_once(cluster, object).await, ..Surroundings::default() }
+            Related { binds_at_once: binds_at_once(cluster, object).await, ..Related::default() }
         }
-        _ => Surroundings::default(),
+        _ => Related::default(),
     }
 }
 
-fn endpoints(cluster: &Cluster, service: &Json, waited: Duration) -> Surroundings {
+fn endpoints(cluster: &Cluster, service: &Json, waited: Duration) -> Related {
     let Id { namespace, name } = Id::of(service);
     let slices = Resource::standard("discovery.k8s.io/v1", "EndpointSlice", "endpointslices");
     let slices = cluster.watches.mirror(&slices, namespace.as_deref());
@@ -200,10 +197,10 @@ fn endpoints(cluster: &Cluster, service: &Json, waited: Duration) -> Surrounding
     let all =
         slices.iter().flat_map(|slice| items(&slice["endpoints"])).map(|endpoint| &endpoint["conditions"]);
     let staying: Vec<_> = all.filter(|conditions| conditions["terminating"] != true).collect();
-    Surroundings {
+    Related {
         unready_endpoints: staying.iter().filter(|conditions| conditions["ready"] == false).count(),
         settling: staying.is_empty() && waited < SETTLING_TIME,
-        ..Surroundings::default()
+        ..Related::default()
     }
 }
 

@@ -19,7 +19,7 @@ use Readiness::{Failed, Ready, Waiting};
 
 /// What other objects say about this one. The default objects to nothing.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Surroundings {
+pub struct Related {
     /// A claim's storage class binds volumes at once, not when a pod first uses them.
     pub binds_at_once: bool,
     /// How many of a Service's endpoints are not ready.
@@ -29,7 +29,7 @@ pub struct Surroundings {
 }
 
 /// `await_all` extends the wait to kinds with no rule of their own.
-pub fn assess(object: &Json, options: &Options, around: Surroundings, await_all: bool) -> Readiness {
+pub fn assess(object: &Json, options: &Options, around: Related, await_all: bool) -> Readiness {
     if options.skip_await {
         return Ready;
     }
@@ -176,7 +176,7 @@ fn has_address(object: &Json) -> bool {
     !is_zero(&object["status"]["loadBalancer"]["ingress"])
 }
 
-fn service(object: &Json, around: Surroundings) -> Readiness {
+fn service(object: &Json, around: Related) -> Readiness {
     if object["spec"]["type"] == "LoadBalancer" && !has_address(object) {
         Waiting("the load balancer has no address".into())
     } else if around.unready_endpoints > 0 {
@@ -221,7 +221,7 @@ mod tests {
     fn verdict(kind: &str, spec: Json, mut status: Json) -> Readiness {
         status.as_object_mut().unwrap().entry("observedGeneration").or_insert(2.into());
         let object = json!({ "apiVersion": "v1", "kind": kind, "metadata": { "generation": 2 }, "spec": spec, "status": status });
-        assess(&object, &Options::of(&object), Surroundings::default(), false)
+        assess(&object, &Options::of(&object), Related::default(), false)
     }
 
     fn waiting(what: &str) -> Readiness {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use plumb_core::{Diagnostic, Properties, Urn, props};
 use plumb_engine::Monitor;
-use plumb_engine::monitor::{Failure, NamedHook, Verdict};
+use plumb_engine::monitor::{Failure, NamedHook, StepResult};
 use plumb_proto::resource_monitor_server::ResourceMonitor;
 use plumb_proto::{self as pb, Feature, RegistrationResult};
 use tokio_util::sync::CancellationToken;
@@ -169,7 +169,7 @@ impl ResourceMonitor for MonitorService {
             self.monitor.register(registration).await
         };
         let mut registered = self.insist(register).await?;
-        let failed = matches!(registered.verdict, Verdict::Failed | Verdict::Skipped);
+        let failed = matches!(registered.result, StepResult::Failed | StepResult::Skipped);
         if failed {
             let status = self.log.already_reported();
             takes_results.then_some(()).ok_or(status)?;
@@ -177,7 +177,7 @@ impl ResourceMonitor for MonitorService {
         if !takes_partial_values {
             registered.outputs.values.retain(|_, value| !value.contains_unknown());
         }
-        let unknown = registered.verdict == Verdict::Untargeted;
+        let unknown = registered.result == StepResult::Untargeted;
         if unknown {
             // Older SDKs do not know the flag.
             registered.outputs.values.extend(self.unknown_outputs().unwrap_or_default());
@@ -219,12 +219,14 @@ impl ResourceMonitor for MonitorService {
             let lookup = self.reader.lookup(wire)?;
             let source = lookup.source.clone();
             let found = self.monitor.look_up(lookup).await?;
-            let outputs = match found.verdict {
-                Verdict::Done => found.outputs.values,
-                Verdict::Untargeted => self
+            let outputs = match found.result {
+                StepResult::Done => found.outputs.values,
+                StepResult::Untargeted => self
                     .unknown_outputs()
                     .ok_or_else(|| cannot_be_known("this read").on(&found.urn).at_source(source))?,
-                Verdict::Failed | Verdict::Skipped => self.unknown_outputs().ok_or(Failure::Reported)?,
+                StepResult::Failed | StepResult::Skipped => {
+                    self.unknown_outputs().ok_or(Failure::Reported)?
+                }
             };
             Ok(pb::ReadResourceResponse {
                 urn: found.urn.to_string(),

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use plumb_base::Environment;
 use plumb_core::journal::Record;
 use plumb_core::{Code, Diagnostic, Properties, Resource, Severity, Snapshot, Value};
-use plumb_engine::deployment::{Assets, Journal, Mode, Options, OtherStacks, Policy, Verdict};
+use plumb_engine::deployment::{Assets, Journal, Mode, Options, OtherStacks, Policy, RunStatus};
 use plumb_engine::monitor::{ConfigValue, RunInfo};
 use plumb_engine::{Deployment, Event, Events, Operation};
 use plumb_plugin::{Host, LocalPlugin, PluginKind, Project};
@@ -244,7 +244,7 @@ impl App {
             snapshot: self.snapshot.clone(),
             program: (operation == Operation::Update).then_some(program),
             providers: Arc::new(host),
-            handover: None,
+            pool: None,
             assets: world.clone(),
             stacks: world.clone(),
             slots: None,
@@ -258,7 +258,7 @@ impl App {
             self.snapshot = outcome.snapshot;
         }
         Run {
-            succeeded: outcome.summary.verdict == Verdict::Succeeded,
+            succeeded: outcome.summary.status == RunStatus::Succeeded,
             events: std::mem::take(&mut seen.lock()),
         }
     }

@@ -40,12 +40,23 @@ impl SelfManaged {
     }
 
     /// The URNs tell a stack's project. For one with no resources, `project` must.
-    async fn name_in_project(&self, session: &dyn Session, name: &StackName, project: Option<&str>) -> Result<StackName> {
+    async fn name_in_project(
+        &self,
+        session: &dyn Session,
+        name: &StackName,
+        project: Option<&str>,
+    ) -> Result<StackName> {
         let snapshot = session.state()?.snapshot(None).await?;
-        let project = snapshot.resources.first().map(|resource| resource.urn.project()).or(project).ok_or_else(|| {
-            Diagnostic::error(codes::INVALID_STACK_NAME, format!("the stack {name} is empty, so its project is unknown"))
-                .remedy("run this in that project's folder, or remove the stack")
-        })?;
+        let project =
+            snapshot.resources.first().map(|resource| resource.urn.project()).or(project).ok_or_else(
+                || {
+                    Diagnostic::error(
+                        codes::INVALID_STACK_NAME,
+                        format!("the stack {name} is empty, so its project is unknown"),
+                    )
+                    .remedy("run this in that project's folder, or remove the stack")
+                },
+            )?;
         let name = StackName::new(ORGANIZATION, Some(project), name.stack())?;
         self.stack(&name).refuse_if_exists().await.map(|()| name)
     }

@@ -240,7 +240,7 @@ fn walk(folder: &Path, prefix: &str, listed: &mut Vec<Listed>) -> io::Result<()>
             Some(metadata) if metadata.is_dir() => walk(&entry.path(), &format!("{name}/"), listed)?,
             Some(metadata) if !name.ends_with(SIDECAR) => {
                 let (version, modified) = (version(&metadata), modified(&metadata));
-listed.push(Listed { name, is_empty: metadata.len() == 0, version, modified });
+                listed.push(Listed { name, is_empty: metadata.len() == 0, version, modified });
             }
             _ => {}
         }

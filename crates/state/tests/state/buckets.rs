@@ -32,14 +32,19 @@ impl Bucket {
         let (found, wanted) = (self.objects.get(key), request.header("if-match").trim_matches('"'));
         match (request.method.as_str(), found) {
             ("GET", None) => error(404, "NoSuchKey"),
-            ("GET", Some((body, tag))) => {
-                Reply::new(200, body).with("etag", &format!("\"{tag}\"")).with("last-modified", "Thu, 01 Jan 2026 00:00:00 GMT")
+            ("GET", Some((body, tag))) => Reply::new(200, body)
+                .with("etag", &format!("\"{tag}\""))
+                .with("last-modified", "Thu, 01 Jan 2026 00:00:00 GMT"),
+            ("DELETE", _) => {
+                self.objects.remove(key);
+                Reply::new(204, "")
             }
-            ("DELETE", _) => { self.objects.remove(key); Reply::new(204, "") }
             // As with Object Lock.
             _ if request.header("content-md5").is_empty() => error(400, "InvalidRequest"),
             (_, Some(_)) if request.header("if-none-match") == "*" => error(412, "PreconditionFailed"),
-            _ if !wanted.is_empty() && found.is_none_or(|(_, tag)| tag.to_string() != wanted) => error(412, "PreconditionFailed"),
+            _ if !wanted.is_empty() && found.is_none_or(|(_, tag)| tag.to_string() != wanted) => {
+                error(412, "PreconditionFailed")
+            }
             _ => {
                 self.writes += 1;
                 self.objects.insert(key.into(), (request.body.clone(), self.writes));
@@ -50,7 +55,8 @@ impl Bucket {
 
     /// One entry to a page.
     fn page(&self, request: &Request) -> Reply {
-        let (prefix, after) = (request.field("prefix").unwrap(), request.field("continuation-token").unwrap_or_default());
+        let (prefix, after) =
+            (request.field("prefix").unwrap(), request.field("continuation-token").unwrap_or_default());
         let page = match self.objects.iter().find(|(key, _)| key.starts_with(&prefix) && **key > after) {
             None => "<IsTruncated>false</IsTruncated>".to_owned(),
             Some((key, (body, tag))) => format!(
@@ -64,10 +70,15 @@ impl Bucket {
     }
 }
 
-async fn stack_with(habit: impl FnMut(&Request) -> Option<Reply> + Send + 'static) -> (Site, Stack, Arc<Mutex<Bucket>>) {
+async fn stack_with(
+    habit: impl FnMut(&Request) -> Option<Reply> + Send + 'static,
+) -> (Site, Stack, Arc<Mutex<Bucket>>) {
     let (site, bucket) = (Site::empty(Kind::File), Arc::<Mutex<Bucket>>::default());
     let shared = bucket.clone();
-    let url = format!("s3://state?anonymous=true&endpoint={}", serve(move |request| shared.lock().unwrap().answer(request)));
+    let url = format!(
+        "s3://state?anonymous=true&endpoint={}",
+        serve(move |request| shared.lock().unwrap().answer(request))
+    );
     let stack = dev(&site.open(&url, &[]).await.unwrap());
     stack.create(Some(&provider())).await.unwrap();
     bucket.lock().unwrap().habit = Some(Box::new(habit));
@@ -94,9 +105,11 @@ async fn a_store_that_wants_bare_tags_is_given_them() {
 
 #[tokio::test]
 async fn a_store_that_refuses_every_tag_or_ignores_bare_ones_is_left_untouched() {
-    let refuses: Habit = Box::new(|request| request.headers.get("if-match").map(|_| error(412, "PreconditionFailed")));
+    let refuses: Habit =
+        Box::new(|request| request.headers.get("if-match").map(|_| error(412, "PreconditionFailed")));
     let ignores: Habit = Box::new(|request| {
-        refuses_quotes(request).or(request.headers.get("if-match").map(|_| Reply::new(200, "").with("etag", "0")))
+        refuses_quotes(request)
+            .or(request.headers.get("if-match").map(|_| Reply::new(200, "").with("etag", "0")))
     });
     for habit in [refuses, ignores] {
         let (_site, stack, bucket) = stack_with(habit).await;
@@ -123,7 +136,8 @@ async fn throttling_and_conflicts_are_outlasted() {
 #[tokio::test]
 async fn a_listing_that_is_cut_short_or_is_none_is_not_taken_for_an_empty_one() {
     for page in ["<html><body>Please sign in</body></html>", "<L><IsTruncated>true</IsTruncated></L>"] {
-        let (_site, stack, _) = stack_with(move |request| request.field("prefix").map(|_| Reply::new(200, page))).await;
+        let (_site, stack, _) =
+            stack_with(move |request| request.field("prefix").map(|_| Reply::new(200, page))).await;
         failure(stack.lock(NOW).await, codes::STORE_REFUSED);
     }
 }

@@ -101,7 +101,9 @@ fn google(request: &Request) -> Option<Json> {
         "/computeMetadata/v1/instance/service-accounts/default/token" => {
             token(request.header("metadata-flavor") == "Google", "good")
         }
-        "/token" => token(request.has("refresh_token", "refresh") && request.has("client_secret", "s"), "good"),
+        "/token" => {
+            token(request.has("refresh_token", "refresh") && request.has("client_secret", "s"), "good")
+        }
         "/identity" => (bearer == "Bearer runner").then(|| json!({ "value": "oidc" })),
         "/sts" => token(request.has("subject_token", "oidc") && request.has("audience", "pool"), "federated"),
         "/impersonate" => (bearer == "Bearer federated")

@@ -75,15 +75,26 @@ async fn postgres_is_reached_in_the_ways_that_libpq_knows() {
     let (site, _) = Site::new(Kind::Postgres).await;
     let (folder, port, table) = (psql("SHOW unix_socket_directories"), psql("SHOW port"), &site.place.name);
     let home = site.home.path();
-    std::fs::write(home.join(".pgpass"), format!("# ours\r\nother:*:*:*:wrong\r\n*:{port}:postgres:tester:hunter2\\hunter2\r\n")).unwrap();
+    std::fs::write(
+        home.join(".pgpass"),
+        format!("# ours\r\nother:*:*:*:wrong\r\n*:{port}:postgres:tester:hunter2\\hunter2\r\n"),
+    )
+    .unwrap();
     std::fs::set_permissions(home.join(".pgpass"), PermissionsExt::from_mode(0o600)).unwrap();
-    std::fs::write(home.join(".pg_service.conf"), format!("[other]\nport=1\n[state]\nhost={folder}\nport={port}\nuser=tester\n")).unwrap();
+    std::fs::write(
+        home.join(".pg_service.conf"),
+        format!("[other]\nport=1\n[state]\nhost={folder}\nport={port}\nuser=tester\n"),
+    )
+    .unwrap();
     let variables = [("HOME", home.to_str().unwrap())];
     for start in [
         format!("postgres://tester@/postgres?host={folder}&port={port}"),
         format!("postgresql://tester@{}:{port}/postgres?sslmode=verify-full", folder.replace('/', "%2F")),
         "postgres:///postgres?service=state".to_owned(),
-        format!("postgres://tester@127.0.0.1:{},127.0.0.1:{port}/postgres?target_session_attrs=primary", free_port()),
+        format!(
+            "postgres://tester@127.0.0.1:{},127.0.0.1:{port}/postgres?target_session_attrs=primary",
+            free_port()
+        ),
         format!(
             "postgres://tester@127.0.0.1:{port}/postgres?sslmode=allow&statement_timeout=5s&search_path=a,+public\
              &keepalives_count=3&gssencmode=disable&client_encoding=UTF8&ssl_min_protocol_version=TLSv1.3"

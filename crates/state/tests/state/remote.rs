@@ -113,11 +113,17 @@ async fn a_prefix_leads_to_another_backend_in_every_store() {
         run.finish().await.unwrap();
         assert_eq!([names(&outer).await, names(&inner).await], [["outer"], ["inner"]], "{kind:?}");
         match kind {
-            Kind::File => assert!(site.place.folder.path().join(format!("Équipe {name}/a-.pulumi/meta.yaml")).exists()),
+            Kind::File => {
+                assert!(site.place.folder.path().join(format!("Équipe {name}/a-.pulumi/meta.yaml")).exists())
+            }
             Kind::Postgres => {}
             _ => {
                 let by_path = url.replacen(name, &format!("%C3%89quipe%20{name}/a-{name}"), 1);
-                assert_eq!(names(&dev(&site.open(&by_path, &[]).await.unwrap())).await, ["inner"], "{kind:?}");
+                assert_eq!(
+                    names(&dev(&site.open(&by_path, &[]).await.unwrap())).await,
+                    ["inner"],
+                    "{kind:?}"
+                );
             }
         }
     }

@@ -36,7 +36,8 @@ impl Stack {
         let project = self.project()?;
         let state = self.stored.read().await?.snapshot(None).await?;
         let own = Hosts::new(&self.workspace, Some(project)).program(project).await.ok();
-        let items = request.resolve(&state, self.name().stack(), self.project_name()?, &*self.key().await?)?;
+        let items =
+            request.resolve(&state, self.name().stack(), self.project_name()?, &*self.key().await?)?;
         let program = Arc::new(ImportProgram::new(items, protect, own));
         (options.program, options.engine.keep_unregistered) = (ProgramSource::Given(program.clone()), true);
         Ok(Imported(program))

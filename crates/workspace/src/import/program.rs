@@ -54,7 +54,8 @@ impl ImportProgram {
         let (mut waiting, mut providers) = (Vec::from_iter(&self.items), HashMap::new());
         while !waiting.is_empty() {
             let unmade: HashSet<_> = waiting.iter().map(|item| &item.urn).collect();
-            let is_ready = |item: &&Item| !item.parent.iter().chain(&item.new_provider).any(|urn| unmade.contains(urn));
+            let is_ready =
+                |item: &&Item| !item.parent.iter().chain(&item.new_provider).any(|urn| unmade.contains(urn));
             let (ready, rest): (Vec<_>, _) = waiting.iter().copied().partition(is_ready);
             if ready.is_empty() {
                 return Err(invalid("a provider to import is below a resource that it provides").into());

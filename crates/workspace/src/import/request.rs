@@ -132,8 +132,18 @@ impl ImportRequest {
                 ..PluginChoice::default()
             };
             let id = Some(entry.id.clone()).filter(|_| !entry.component && !urn.is_provider());
-let (inputs, properties) = (decode_properties(entry.inputs.clone(), Some(key))?, entry.properties.clone());
-            items.push(Item { urn, id, parent, provider: None, new_provider: None, inputs, plugin, properties });
+            let (inputs, properties) =
+                (decode_properties(entry.inputs.clone(), Some(key))?, entry.properties.clone());
+            items.push(Item {
+                urn,
+                id,
+                parent,
+                provider: None,
+                new_provider: None,
+                inputs,
+                plugin,
+                properties,
+            });
         }
         for (item, entry) in items.iter_mut().zip(entries) {
             let Some(name) = entry.provider.as_deref() else { continue };
@@ -143,7 +153,8 @@ let (inputs, properties) = (decode_properties(entry.inputs.clone(), Some(key))?,
             }
         }
         // With other settings, a provider that the stack has would lose sight of its objects.
-        let known = |item: &&Item| item.urn.is_provider() && state.resources.iter().any(|own| own.urn == item.urn);
+        let known =
+            |item: &&Item| item.urn.is_provider() && state.resources.iter().any(|own| own.urn == item.urn);
         if let Some(item) = items.iter().find(known) {
             return Err(invalid("the stack has this provider already: name it in `nameTable`").on(&item.urn));
         }
@@ -179,7 +190,9 @@ impl Entry {
                 "needs a type such as aws:s3/bucket:Bucket"
             }
             _ if self.r#type.is_empty() => "has no type",
-            _ if self.inputs.values().any(|value| value == PLACEHOLDER) => "still has a placeholder among its inputs",
+            _ if self.inputs.values().any(|value| value == PLACEHOLDER) => {
+                "still has a placeholder among its inputs"
+            }
             _ if self.r#type.starts_with(PROVIDER_TYPE_PREFIX) => return Ok(()),
             _ if !self.inputs.is_empty() => "has inputs, which only a provider may",
             _ if self.id.is_empty() && !self.component => "has no id",

@@ -8,7 +8,7 @@ pub(crate) mod runner;
 use std::sync::Arc;
 
 use plumb_core::Snapshot;
-use plumb_engine::Handover;
+use plumb_engine::ProviderPool;
 use plumb_plan::Plan;
 use plumb_state::{Key, Session};
 
@@ -45,7 +45,7 @@ impl Stack {
         let before = self.stored.read().await?.snapshot(Some(self.workspace.keyring())).await?;
         before.verify()?;
         let recorder = &runner.recorder();
-        let pass = Pass { snapshot: before.clone(), recorder, journal: None, gate: None, handover: None };
+        let pass = Pass { snapshot: before.clone(), recorder, journal: None, gate: None, pool: None };
         let outcome = runner.run(pass).await?;
         let plan = (wants_plan && outcome.succeeded()).then(|| runner.plan(&before, &outcome, recorder));
         Ok((outcome, plan.transpose()?))
@@ -56,13 +56,13 @@ impl Stack {
     /// The state is saved whatever comes of the run.
     pub async fn apply(&self, options: RunOptions, reviewer: Arc<dyn Reviewer>) -> Result<Outcome> {
         // Credentials and caches can go stale while a person thinks.
-        let handover = (options.previews() && !reviewer.may_pause()).then(Handover::default);
+        let pool = (options.previews() && !reviewer.may_pause()).then(ProviderPool::default);
         let runner = Runner::new(self, options, reviewer).await?;
         let mut locked = self.lock_for_run().await?;
-        let result = apply_locked(&runner, &mut locked, handover.clone()).await;
+        let result = apply_locked(&runner, &mut locked, pool.clone()).await;
         let result = self.conclude(locked.session, result).await;
-        if let Some(handover) = handover {
-            handover.close().await;
+        if let Some(pool) = pool {
+            pool.close().await;
         }
         result
     }
@@ -98,16 +98,10 @@ pub(crate) struct Locked {
 async fn apply_locked(
     runner: &Runner,
     locked: &mut Locked,
-    handover: Option<Handover>,
+    pool: Option<ProviderPool>,
 ) -> Result<(Outcome, Option<Revision>)> {
     let (recorder, options, before) = (&runner.recorder(), &runner.options, &locked.snapshot.clone());
-    let pass = |journal, gate| Pass {
-        snapshot: before.clone(),
-        recorder,
-        journal,
-        gate,
-        handover: handover.clone(),
-    };
+    let pass = |journal, gate| Pass { snapshot: before.clone(), recorder, journal, gate, pool: pool.clone() };
     let mut gate = None;
     if options.previews() {
         options.plan.iter().try_for_each(|plan| plan.check_origin(&runner.origin(before)?))?;

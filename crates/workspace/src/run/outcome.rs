@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use plumb_core::step::{Op, Step};
 use plumb_core::{Diagnostic, Properties, Snapshot};
-use plumb_engine::deployment::Verdict;
+use plumb_engine::deployment::RunStatus;
 use plumb_engine::event::Summary;
 use plumb_engine::{Event, Events};
 use plumb_state::StackName;
@@ -28,7 +28,7 @@ pub struct Outcome {
 impl Outcome {
     /// Whether the run came to its end with no error.
     pub fn succeeded(&self) -> bool {
-        self.summary.verdict == Verdict::Succeeded
+        self.summary.status == RunStatus::Succeeded
     }
 
     /// The stack's outputs. Secrets are under their marks.
@@ -101,7 +101,7 @@ fn log(stack: &StackName, event: &Event) {
         Event::StepFailed(own) => step(own, "failed"),
         Event::Status { urn, message } => tracing::debug!("{stack}: {urn}: {message}"),
         Event::Finished(summary) => {
-            tracing::debug!(took = ?summary.duration, "{stack}: {:?}", summary.verdict)
+            tracing::debug!(took = ?summary.duration, "{stack}: {:?}", summary.status)
         }
         _ => {}
     }

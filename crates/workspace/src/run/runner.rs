@@ -8,7 +8,7 @@ use plumb_core::step::Step;
 use plumb_core::{Diagnostic, Snapshot};
 use plumb_engine::deployment::{Gate, Journal, Options, Policy};
 use plumb_engine::monitor::RunInfo;
-use plumb_engine::{Deployment, Event, Events, Handover, Mode, Operation, Program};
+use plumb_engine::{Deployment, Event, Events, Mode, Operation, Program, ProviderPool};
 use plumb_plan::{Approval, Approver, Origin, Plan};
 use plumb_state::{StackName, Update, UpdateResult};
 use serde_json::json;
@@ -39,7 +39,7 @@ pub(crate) struct Pass<'a> {
     pub recorder: &'a Recorder,
     pub journal: Option<Arc<dyn Journal>>,
     pub gate: Option<Arc<dyn Gate>>,
-    pub handover: Option<Handover>,
+    pub pool: Option<ProviderPool>,
 }
 
 impl Runner {
@@ -92,7 +92,7 @@ impl Runner {
     }
 
     async fn run_engine(&self, pass: Pass<'_>) -> Result<Outcome> {
-        let Pass { snapshot, recorder, journal, gate, handover } = pass;
+        let Pass { snapshot, recorder, journal, gate, pool } = pass;
         let is_preview = journal.is_none();
         let info = RunInfo {
             organization: self.stack.name().organization().to_owned(),
@@ -112,7 +112,7 @@ impl Runner {
             snapshot,
             program: self.program.clone(),
             providers: self.hosts.providers.clone(),
-            handover,
+            pool,
             assets: neighbourhood.clone(),
             stacks: neighbourhood,
             slots: None,

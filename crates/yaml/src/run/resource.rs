@@ -7,7 +7,7 @@ use plumb_core::schema::ResourceSchema;
 use plumb_core::value::{Reference, ReferenceId};
 use plumb_core::{Properties, ProviderRef, Urn, Value, props};
 use plumb_engine::monitor::{
-    Alias, AliasParent, AliasSpec, Failure, Invocation, Kind, Lookup, Registered, Registration, Verdict,
+    Alias, AliasParent, AliasSpec, Failure, Invocation, Kind, Lookup, Registered, Registration, StepResult,
 };
 use plumb_engine::provider::Traced;
 
@@ -144,8 +144,8 @@ impl<'a> Scope<'_, 'a> {
             Some(id) => monitor.look_up(lookup(registration, id, at)?).await,
             None => monitor.register(registration).await,
         };
-        let Registered { urn, id, outputs, verdict } = answer.map_err(|failure| located(failure, at))?;
-        let is_complete = verdict == Verdict::Done && !monitor.info().preview;
+        let Registered { urn, id, outputs, result } = answer.map_err(|failure| located(failure, at))?;
+        let is_complete = result == StepResult::Done && !monitor.info().preview;
         self.run
             .outputs
             .lock()

@@ -144,14 +144,14 @@ impl Monitor for Recorder {
         inputs.values_mut().for_each(|input| input.lower_outputs(&mut Vec::new()));
         if type_token == "t:index:LeftOut" {
             let (urn, outputs) = (urn(&type_token, &name), Traced::default());
-            return Ok(Registered { urn, id: None, outputs, verdict: Verdict::Untargeted });
+            return Ok(Registered { urn, id: None, outputs, result: StepResult::Untargeted });
         }
         let id = (kind == Kind::Custom && !self.info.preview).then(|| format!("{name}-id"));
         if id.is_some() {
             inputs.insert("token".into(), Value::secret(format!("{name}-token")));
         }
         let outputs = Traced { values: inputs, ..Traced::default() };
-        Ok(Registered { urn: urn(&type_token, &name), id, outputs, verdict: Verdict::Done })
+        Ok(Registered { urn: urn(&type_token, &name), id, outputs, result: StepResult::Done })
     }
 
     async fn register_outputs(&self, _: Urn, outputs: Properties) -> Result<(), Failure> {
@@ -166,7 +166,7 @@ impl Monitor for Recorder {
             urn: urn(&lookup.type_token, &lookup.name),
             id: lookup.id,
             outputs,
-            verdict: Verdict::Done,
+            result: StepResult::Done,
         })
     }
 

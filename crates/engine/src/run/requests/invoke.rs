@@ -9,7 +9,7 @@ use plumb_core::value::{self, ReferenceId, UNKNOWN_STRING};
 use plumb_core::{Diagnostic, Properties, ProviderRef, Urn, Value, codes};
 
 use super::Requests;
-use crate::monitor::{Invocation, Registered, Registration, Verdict};
+use crate::monitor::{Invocation, Registered, Registration, StepResult};
 use crate::provider::{ConstructRequest, Constructed, Provider, Traced};
 use crate::run::builtin::stack_reference;
 use crate::run::check::stringified_outputs;
@@ -162,7 +162,7 @@ impl Requests {
         let Some(callee) = self.callee(&reference, urn).await? else {
             // Its children cannot be known, and so must not be taken for unwanted.
             registry.note_gap(Gap::LeftOut(urn.clone()));
-            return Ok(answer(urn.clone(), None, Verdict::Skipped));
+            return Ok(answer(urn.clone(), None, StepResult::Skipped));
         };
         self.take_in(&mut inputs).await?;
         unreadable::refuse(&inputs)?;
@@ -198,6 +198,6 @@ impl Requests {
                 false => error.into(),
             })?;
         progress.events.hide_secrets_of(&outputs.values);
-        Ok(Registered { urn, id: None, outputs, verdict: Verdict::Done })
+        Ok(Registered { urn, id: None, outputs, result: StepResult::Done })
     }
 }

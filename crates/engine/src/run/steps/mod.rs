@@ -34,7 +34,7 @@ use super::registry::{Registry, Stage};
 use super::state::{Entry, Position, State};
 use super::{Done, Stop};
 use crate::deployment::Operation;
-use crate::monitor::{Registered, Verdict};
+use crate::monitor::{Registered, StepResult};
 use crate::provider::{Provider, Traced};
 
 pub(super) struct Steps {
@@ -133,18 +133,18 @@ impl Steps {
 
     fn conclude(&self, goal: &Goal, ending: Ending) -> Done<Registered> {
         let wanted = &goal.resource;
-        let (entry, stage, verdict, step) = match ending {
+        let (entry, stage, result, step) = match ending {
             Ending::Reached(Reached { entry, stage, step }) => {
-                (Some(entry), stage, Verdict::Done, Some(step))
+                (Some(entry), stage, StepResult::Done, Some(step))
             }
-            Ending::Untouched(entry) => (Some(entry), Stage::Done, Verdict::Done, None),
+            Ending::Untouched(entry) => (Some(entry), Stage::Done, StepResult::Done, None),
             Ending::NotKnownYet => {
                 self.registry.note_unknowns();
-                (None, Stage::Done, Verdict::Done, None)
+                (None, Stage::Done, StepResult::Done, None)
             }
-            Ending::LeftOut => (None, Stage::LeftOut, Verdict::Untargeted, None),
-            Ending::Skipped => (None, Stage::Failed, Verdict::Skipped, None),
-            Ending::Failed => (None, Stage::Failed, Verdict::Failed, None),
+            Ending::LeftOut => (None, Stage::LeftOut, StepResult::Untargeted, None),
+            Ending::Skipped => (None, Stage::Failed, StepResult::Skipped, None),
+            Ending::Failed => (None, Stage::Failed, StepResult::Failed, None),
         };
         // What an `apply` made last time hung on a resource that existed then.
         let is_change = step.as_ref().is_some_and(|step| !matches!(step.op, Op::Same | Op::Read));
@@ -163,7 +163,7 @@ impl Steps {
             return Err(Stop::Told);
         }
         let entry = entry.and_then(|entry| self.state.entry(entry));
-        Ok(answer(wanted.urn.clone(), entry.as_ref().map(|entry| &*entry.resource), verdict))
+        Ok(answer(wanted.urn.clone(), entry.as_ref().map(|entry| &*entry.resource), result))
     }
 
     fn keep_old_entries(&self, goal: &Goal) {
@@ -422,10 +422,10 @@ impl Steps {
     }
 }
 
-pub(super) fn answer(urn: Urn, state: Option<&Resource>, verdict: Verdict) -> Registered {
+pub(super) fn answer(urn: Urn, state: Option<&Resource>, result: StepResult) -> Registered {
     // A component's outputs are the program's own.
     let state = state.filter(|state| state.role != Role::Component);
     let id = state.and_then(|state| state.id.clone()).filter(|id| id != UNKNOWN_STRING);
     let values = state.map(|state| state.outputs.clone()).unwrap_or_default();
-    Registered { urn, id, outputs: Traced { values, dependencies: Default::default() }, verdict }
+    Registered { urn, id, outputs: Traced { values, dependencies: Default::default() }, result }
 }

@@ -98,7 +98,10 @@ impl Contender<'_> {
         let written =
             store.put_surely(&self.key, self.holder.to_bytes(), Condition::Absent, patience).await?;
         let Some(version) = written else { return Ok(false) };
-        let (others, ()) = futures::try_join!(self.other_locks(), store.prove_fencing(&self.key, self.holder.to_bytes(), &version))?;
+        let (others, ()) = futures::try_join!(
+            self.other_locks(),
+            store.prove_fencing(&self.key, self.holder.to_bytes(), &version)
+        )?;
         let was_judged = |(key, lock): (&String, &Object)| {
             judged.get(key).is_some_and(|judged| self.force || judged.version == lock.version)
         };

@@ -47,10 +47,14 @@ pub fn open(mut location: Location, settings: &Settings) -> Attempt<impl Store +
     let account = named.as_deref().or(environment.get("AZURE_STORAGE_ACCOUNT")).or(connected);
     match (account, connected) {
         (None, _) if !connection.contains_key("blobendpoint") => {
-            return Err("no storage account is set; add `?storage_account=`, or set AZURE_STORAGE_ACCOUNT".into());
+            return Err(
+                "no storage account is set; add `?storage_account=`, or set AZURE_STORAGE_ACCOUNT".into()
+            );
         }
         (Some(account), Some(other)) if account != other && key.or(signature).is_none() => {
-            return Err(format!("the account is {account}, and the connection string is for {other}; unset one"));
+            return Err(format!(
+                "the account is {account}, and the connection string is for {other}; unset one"
+            ));
         }
         (Some(account), Some(other)) if account != other => connection.clear(),
         _ => {}
@@ -71,7 +75,9 @@ pub fn open(mut location: Location, settings: &Settings) -> Attempt<impl Store +
     let credential = (key.map(with_key).or(signature.map(with_signature)))
         .or(connection.get("accountkey").copied().map(with_key))
         .or(connection.get("sharedaccesssignature").copied().map(with_signature))
-        .unwrap_or_else(|| Ok(Credential::Token(Entra::new(environment, "https://storage.azure.com").into())))?;
+        .unwrap_or_else(|| {
+            Ok(Credential::Token(Entra::new(environment, "https://storage.azure.com").into()))
+        })?;
     let client = strict_client(environment)?.build().map_err(http::describe)?;
     let container = format!("{}/{container}", server.trim_end_matches('/'));
     let is_imitation = !server.contains(".blob.core.");
@@ -82,7 +88,10 @@ fn connection(environment: &Environment) -> Connection<'_> {
     let text = environment.first(&["AZURE_STORAGE_CONNECTION_STRING", "AZURE_STORAGEBLOB_CONNECTIONSTRING"]);
     let is_development = |text: &str| text.to_lowercase().starts_with("usedevelopmentstorage=true");
     let parts = text.map_or("", |text| if is_development(text) { DEVELOPMENT } else { text }).split(';');
-    parts.filter_map(|part| part.trim().split_once('=')).map(|(name, value)| (name.to_lowercase(), value)).collect()
+    parts
+        .filter_map(|part| part.trim().split_once('='))
+        .map(|(name, value)| (name.to_lowercase(), value))
+        .collect()
 }
 
 fn endpoint(
@@ -91,7 +100,8 @@ fn endpoint(
     connection: &Connection<'_>,
     account: &str,
 ) -> Attempt<String> {
-    let mut setting = |option, variable| location.take(option).or(environment.get(variable).map(str::to_owned));
+    let mut setting =
+        |option, variable| location.take(option).or(environment.get(variable).map(str::to_owned));
     let (domain, protocol) =
         (setting("domain", "AZURE_STORAGE_DOMAIN"), setting("protocol", "AZURE_STORAGE_PROTOCOL"));
     let is_cdn = parse_flag("cdn", setting("cdn", "AZURE_STORAGE_IS_CDN"))?;
@@ -100,7 +110,8 @@ fn endpoint(
     if let (None, Some(endpoint)) = (&domain, part("blobendpoint")) {
         return Ok(endpoint.to_owned());
     }
-    let domain = domain.unwrap_or_else(|| format!("blob.{}", part("endpointsuffix").unwrap_or("core.windows.net")));
+    let domain =
+        domain.unwrap_or_else(|| format!("blob.{}", part("endpointsuffix").unwrap_or("core.windows.net")));
     match protocol.as_deref().or(part("defaultendpointsprotocol")).unwrap_or("https") {
         _ if !account.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') => {
             Err(format!("{account:?} is not the name of a storage account"))
@@ -176,7 +187,11 @@ impl Protocol for Blobs {
 
     fn list(&self, prefix: &str, after: Option<&str>) -> RequestBuilder {
         let after = after.map(|marker| format!("&marker={}", escape(marker))).unwrap_or_default();
-        self.client.get(format!("{}?restype=container&comp=list&prefix={}{after}", self.container, escape(prefix)))
+        self.client.get(format!(
+            "{}?restype=container&comp=list&prefix={}{after}",
+            self.container,
+            escape(prefix)
+        ))
     }
 
     async fn authorize(&self, request: RequestBuilder) -> Attempt<RequestBuilder> {

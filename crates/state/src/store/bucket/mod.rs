@@ -89,7 +89,8 @@ impl<P: Protocol> Bucket<P> {
     }
 
     async fn send(&self, verb: &str, key: &str, request: RequestBuilder) -> Result<Answer> {
-        let request = self.protocol.authorize(request).await.map_err(|cause| self.remote.refused(verb, key, cause))?;
+        let request =
+            self.protocol.authorize(request).await.map_err(|cause| self.remote.refused(verb, key, cause))?;
         exchange(request, self.remote.patience).await.map_err(|cause| self.remote.failed(verb, key, cause))
     }
 
@@ -122,7 +123,8 @@ impl<P: Protocol> Bucket<P> {
         if !self.protocol.quotes_versions() || self.wants_bare_tags.load(Ordering::Relaxed) {
             return self.write(key, bytes, Condition::Unchanged(version)).await;
         }
-        let written = self.write(key, bytes, Condition::Unchanged(&Version(format!("\"{}\"", version.0)))).await?;
+        let written =
+            self.write(key, bytes, Condition::Unchanged(&Version(format!("\"{}\"", version.0)))).await?;
         if written.is_some() || !self.is_imitation {
             return Ok(written);
         }
@@ -186,10 +188,14 @@ impl<P: Protocol> Store for Bucket<P> {
             let Page { entries, next } = page.map_err(|cause| self.remote.refused("list", folder, cause))?;
             // A console marks a folder with an empty object whose name ends in a slash.
             let files = entries.into_iter().filter(|entry| !entry.name.ends_with('/'));
-            listed.extend(files.filter_map(|entry| Some(Listed { name: entry.name.strip_prefix(&prefix)?.into(), ..entry })));
+            listed.extend(files.filter_map(|entry| {
+                Some(Listed { name: entry.name.strip_prefix(&prefix)?.into(), ..entry })
+            }));
             match next.filter(|token| !token.is_empty()) {
                 None => return Ok(listed),
-                next if next == after => return Err(self.remote.refused("list", folder, "the server repeats a page")),
+                next if next == after => {
+                    return Err(self.remote.refused("list", folder, "the server repeats a page"));
+                }
                 next => after = next,
             }
         }

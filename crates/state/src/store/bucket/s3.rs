@@ -53,10 +53,13 @@ pub async fn open(mut location: Location, settings: &Settings) -> Attempt<impl S
 
 fn encryption(location: &mut Location) -> Attempt<Vec<(&'static str, String)>> {
     let known = |given: String| ENCRYPTIONS.into_iter().find(|kind| kind.eq_ignore_ascii_case(&given));
-    let kind = location.take("ssetype").map(|given| known(given).ok_or("`ssetype` is not AES256, aws:kms or aws:kms:dsse"));
+    let kind = location
+        .take("ssetype")
+        .map(|given| known(given).ok_or("`ssetype` is not AES256, aws:kms or aws:kms:dsse"));
     let key = location.take("kmskeyid");
     let kind = kind.transpose()?.or(key.as_ref().map(|_| "aws:kms")).map(str::to_owned);
-    let headers = [("x-amz-server-side-encryption", kind), ("x-amz-server-side-encryption-aws-kms-key-id", key)];
+    let headers =
+        [("x-amz-server-side-encryption", kind), ("x-amz-server-side-encryption-aws-kms-key-id", key)];
     Ok(headers.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
 }
 
@@ -65,7 +68,11 @@ fn bucket_url(service: &str, bucket: &str, in_path: bool) -> Attempt<String> {
     let url = url::Url::parse(service).map_err(|cause| format!("the endpoint is not a URL: {cause}"))?;
     let fits = url.domain().is_some()
         && bucket.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    Ok(if fits && !in_path { service.replacen("://", &format!("://{bucket}."), 1) } else { format!("{service}/{bucket}") })
+    Ok(if fits && !in_path {
+        service.replacen("://", &format!("://{bucket}."), 1)
+    } else {
+        format!("{service}/{bucket}")
+    })
 }
 
 #[derive(Deserialize)]
@@ -103,7 +110,8 @@ impl Protocol for S3 {
         // A bucket with Object Lock takes no write without a checksum, and this is the one that all servers know.
         let sum = BASE64_STANDARD.encode(Md5::digest(&bytes));
         let request = self.aws.client().put(self.object(name)).header("content-md5", sum);
-        let request = self.encryption.iter().fold(request, |request, (name, value)| request.header(*name, value));
+        let request =
+            self.encryption.iter().fold(request, |request, (name, value)| request.header(*name, value));
         let request = request.header("content-length", bytes.len()).body(bytes);
         match condition {
             Condition::Always => request,
@@ -142,7 +150,9 @@ impl Protocol for S3 {
 
     fn complaint(&self, answer: &Answer) -> String {
         match answer.header("x-amz-bucket-region").filter(|region| *region != self.region) {
-            Some(region) => format!("{}; the bucket is in {region}, so give `?region={region}`", answer.complaint()),
+            Some(region) => {
+                format!("{}; the bucket is in {region}, so give `?region={region}`", answer.complaint())
+            }
             None => answer.complaint(),
         }
     }
@@ -157,6 +167,9 @@ mod tests {
         let aws = "https://s3.eu-west-1.amazonaws.com";
         assert_eq!(bucket_url(aws, "state", false).unwrap(), "https://state.s3.eu-west-1.amazonaws.com");
         assert_eq!(bucket_url(aws, "state.example", false).unwrap(), format!("{aws}/state.example"));
-        assert_eq!(bucket_url("http://127.0.0.1:9000", "state", false).unwrap(), "http://127.0.0.1:9000/state");
+        assert_eq!(
+            bucket_url("http://127.0.0.1:9000", "state", false).unwrap(),
+            "http://127.0.0.1:9000/state"
+        );
     }
 }

@@ -66,8 +66,9 @@ impl Connector {
             }
         }
         let (mode, tls) = tls::configure(&mut location, environment)?;
-        let [hosts, addresses, ports] = ["host", "hostaddr", "port"]
-            .map(|name| location.take(name).unwrap_or_default().split(',').map(str::to_owned).collect::<Vec<_>>());
+        let [hosts, addresses, ports] = ["host", "hostaddr", "port"].map(|name| {
+            location.take(name).unwrap_or_default().split(',').map(str::to_owned).collect::<Vec<_>>()
+        });
         let is_shuffled = location.take("load_balance_hosts").is_some_and(|order| order == "random");
         let passwords = password_file(&mut location, environment)?;
         let shared = shared_config(location)?;
@@ -75,16 +76,28 @@ impl Connector {
         let mut configs = Vec::new();
         for index in 0..hosts.len().max(addresses.len()) {
             let nth = |list: &[String]| list.get(index).filter(|item| !item.is_empty()).cloned();
-            let (host, port) = (nth(&hosts).or(nth(&addresses)), if ports.len() == 1 { ports.first().cloned() } else { nth(&ports) });
-            let (host, port) = (host.unwrap_or("localhost".into()), port.filter(|port| !port.is_empty()).unwrap_or("5432".into()));
+            let (host, port) = (
+                nth(&hosts).or(nth(&addresses)),
+                if ports.len() == 1 { ports.first().cloned() } else { nth(&ports) },
+            );
+            let (host, port) = (
+                host.unwrap_or("localhost".into()),
+                port.filter(|port| !port.is_empty()).unwrap_or("5432".into()),
+            );
             let (mut config, is_socket) = (shared.clone(), host.starts_with('/'));
             config.host(&host).port(port.parse().map_err(|_| "a port is not a number")?);
             config.ssl_mode(if is_socket { SslMode::Disable } else { mode });
             if let Some(address) = nth(&addresses) {
                 config.hostaddr(address.parse().map_err(|_| "`hostaddr` is not an IP address")?);
             }
-            let user = shared.get_user().map_or_else(|| whoami::username().unwrap_or_default(), str::to_owned);
-            let stored = |host| parameters::stored_password(&passwords, [host, &port, shared.get_dbname().unwrap_or(&user), &user]);
+            let user =
+                shared.get_user().map_or_else(|| whoami::username().unwrap_or_default(), str::to_owned);
+            let stored = |host| {
+                parameters::stored_password(
+                    &passwords,
+                    [host, &port, shared.get_dbname().unwrap_or(&user), &user],
+                )
+            };
             let stored = stored(&host).or_else(|| stored("localhost").filter(|_| is_socket));
             if let (None, Some(password)) = (shared.get_password(), stored) {
                 config.password(password);
@@ -143,7 +156,10 @@ fn shared_config(mut location: Location) -> Attempt<Config> {
             }
             _ if PASSED_ON.contains(&name.as_str()) => pairs.push((name, value)),
             // The server refuses a setting that it does not know, by name.
-            _ => options += &format!(" -c {}", format!("{name}={value}").replace('\\', "\\\\").replace(' ', "\\ ")),
+            _ => {
+                options +=
+                    &format!(" -c {}", format!("{name}={value}").replace('\\', "\\\\").replace(' ', "\\ "))
+            }
         }
     }
     pairs.extend((!options.is_empty()).then(|| ("options".into(), options)));

@@ -90,7 +90,8 @@ impl Postgres {
             client.query_typed(statement, &values).await
         };
         let limit = self.remote.patience + Duration::from_secs(size / BYTES_PER_SECOND);
-        let silence = |_| self.remote.failed(verb, key, format!("no answer came within {} s", limit.as_secs()));
+        let silence =
+            |_| self.remote.failed(verb, key, format!("no answer came within {} s", limit.as_secs()));
         let answer = tokio::time::timeout(limit, run).await.map_err(silence).and_then(|answer| {
             answer.map_err(|error| match error.code().map(|state| &state.code()[..2]) {
                 // The classes of a failed login, a missing database or schema, and a lack of rights.
@@ -187,7 +188,12 @@ impl Store for Postgres {
         let rows = self.select("list", folder, 0, &statement).await?;
         let entry = |row| {
             let (name, is_empty) = (self.column(folder, row, 0)?, self.column(folder, row, 1)?);
-            Ok(Listed { name, is_empty, version: Version(self.column(folder, row, 3)?), modified: self.modified(folder, row, 2)? })
+            Ok(Listed {
+                name,
+                is_empty,
+                version: Version(self.column(folder, row, 3)?),
+                modified: self.modified(folder, row, 2)?,
+            })
         };
         rows.iter().map(entry).collect()
     }

@@ -48,7 +48,9 @@ pub(super) fn complete(location: &mut Location, environment: &Environment) -> At
         }
     }
     let regular = REGULAR.map(|name| (name, format!("PG{}", name.replace('_', "").to_uppercase())));
-    for (name, variable) in regular.into_iter().chain(IRREGULAR.map(|(name, variable)| (name, variable.into()))) {
+    for (name, variable) in
+        regular.into_iter().chain(IRREGULAR.map(|(name, variable)| (name, variable.into())))
+    {
         location.set_default(name, environment.get(&variable).unwrap_or_default());
     }
     let fallback = location.take("fallback_application_name").unwrap_or_else(|| "plumb".into());
@@ -68,7 +70,8 @@ fn service_parameters(service: &str, environment: &Environment) -> Attempt<Vec<(
         let text = text::read(&path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
         let mut lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
         if lines.any(|line| line == format!("[{service}]")) {
-            let pairs = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
+            let pairs =
+                lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
             return Ok(pairs.map(|(name, value)| (name.trim().into(), value.trim().into())).collect());
         }
     }

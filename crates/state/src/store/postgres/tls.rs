@@ -20,11 +20,16 @@ use super::connection::causes;
 use super::parameters::in_home;
 use crate::location::{Location, parse_flag};
 
-pub(super) fn configure(location: &mut Location, environment: &Environment) -> Attempt<(SslMode, ClientConfig)> {
+pub(super) fn configure(
+    location: &mut Location,
+    environment: &Environment,
+) -> Attempt<(SslMode, ClientConfig)> {
     let files = Files { environment, is_inline: location.flag(&["sslinline"])? };
     let root = location.take("sslrootcert");
     let uses_system = root.as_deref() == Some("system");
-    let mode = location.take("sslmode").unwrap_or_else(|| if uses_system { "verify-full" } else { "require" }.into());
+    let mode = location
+        .take("sslmode")
+        .unwrap_or_else(|| if uses_system { "verify-full" } else { "require" }.into());
     let (ssl_mode, verifies) = match mode.as_str() {
         "disable" => (SslMode::Disable, false),
         "allow" | "prefer" => (SslMode::Prefer, false),
@@ -36,7 +41,8 @@ pub(super) fn configure(location: &mut Location, environment: &Environment) -> A
     let is_used = ssl_mode != SslMode::Disable;
     let mut roots = if is_used && !uses_system { files.read(root, "root.crt")? } else { Vec::new() };
     if roots.is_empty() && (verifies || is_used && uses_system) {
-        roots = http::named_roots(environment)?.unwrap_or_else(|| rustls_native_certs::load_native_certs().certs);
+        roots =
+            http::named_roots(environment)?.unwrap_or_else(|| rustls_native_certs::load_native_certs().certs);
     }
 
     http::install_tls();
@@ -50,17 +56,26 @@ pub(super) fn configure(location: &mut Location, environment: &Environment) -> A
     } else {
         None
     };
-    let (checks_name, algorithms) = (mode == "verify-full" || uses_system, provider.signature_verification_algorithms);
+    let (checks_name, algorithms) =
+        (mode == "verify-full" || uses_system, provider.signature_verification_algorithms);
     let builder = ClientConfig::builder_with_provider(provider).with_protocol_versions(&versions(location));
-    let builder = builder.map_err(|_| "the TLS versions that are allowed include neither 1.2 nor 1.3")?.dangerous();
-    let builder = builder.with_custom_certificate_verifier(Arc::new(Verifier { authority, roots, checks_name, algorithms }));
+    let builder =
+        builder.map_err(|_| "the TLS versions that are allowed include neither 1.2 nor 1.3")?.dangerous();
+    let builder = builder.with_custom_certificate_verifier(Arc::new(Verifier {
+        authority,
+        roots,
+        checks_name,
+        algorithms,
+    }));
 
     let chain: Vec<CertificateDer> = if is_used { files.read(chain, "postgresql.crt")? } else { Vec::new() };
     let mut config = if chain.is_empty() {
         builder.with_no_client_auth()
     } else {
         let key: Option<PrivateKeyDer> = files.read(key, "postgresql.key")?.pop();
-        builder.with_client_auth_cert(chain, key.ok_or("`sslcert` needs `sslkey`")?).map_err(|error| causes(&error))?
+        builder
+            .with_client_auth_cert(chain, key.ok_or("`sslcert` needs `sslkey`")?)
+            .map_err(|error| causes(&error))?
     };
     config.enable_sni = parse_flag("sslsni", location.take("sslsni").or(Some("1".into())))?;
     config.alpn_protocols = vec![b"postgresql".to_vec()];
@@ -68,7 +83,8 @@ pub(super) fn configure(location: &mut Location, environment: &Environment) -> A
 }
 
 fn versions(location: &mut Location) -> Vec<&'static rustls::SupportedProtocolVersion> {
-    let mut bound = |name, default: &str| location.take(name).map_or(default.into(), |text| text.to_lowercase());
+    let mut bound =
+        |name, default: &str| location.take(name).map_or(default.into(), |text| text.to_lowercase());
     let allowed = bound("ssl_min_protocol_version", "tlsv1.2")..=bound("ssl_max_protocol_version", "tlsv1.3");
     let known = [("tlsv1.3", &TLS13), ("tlsv1.2", &TLS12)].into_iter();
     known.filter_map(|(name, version)| allowed.contains(&name.to_owned()).then_some(version)).collect()
@@ -91,7 +107,9 @@ impl Files<'_> {
         };
         let pem = pem.map_err(|cause| format!("cannot read {name}: {cause}"))?;
         let found = T::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>().ok();
-        found.filter(|found| !found.is_empty()).ok_or_else(|| format!("{name} does not hold what it should in PEM"))
+        found
+            .filter(|found| !found.is_empty())
+            .ok_or_else(|| format!("{name} does not hold what it should in PEM"))
     }
 }
 

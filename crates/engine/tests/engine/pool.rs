@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use plumb_engine::{Handover, Operation, Program};
+use plumb_engine::{Operation, Program, ProviderPool};
 
 use crate::program::{Listing, Spec, named, provider};
 use crate::stack::Stack;
 
 /// Previews one program and applies another. Gives the number of providers that the second run starts.
 fn launches_after(stack: &mut Stack, operation: Operation, programs: [Option<Listing>; 2]) -> usize {
-    let handover = Handover::default();
+    let pool = ProviderPool::default();
     for (program, preview) in programs.into_iter().zip([true, false]) {
         stack.cloud.0.lock().launches = 0;
-        stack.next.handover = Some(handover.clone());
+        stack.next.pool = Some(pool.clone());
         stack
             .run(operation, program.map(|program| Arc::new(program) as Arc<dyn Program>), preview)
             .succeeded();

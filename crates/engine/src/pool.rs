@@ -11,7 +11,7 @@ use crate::provider::Provider;
 
 /// A preview that succeeds puts its providers here, and the update takes them. Both runs must share their events.
 #[derive(Clone, Default)]
-pub struct Handover(Arc<Mutex<HashMap<Urn, Configured>>>);
+pub struct ProviderPool(Arc<Mutex<HashMap<Urn, Configured>>>);
 
 /// A running provider, with all that it has been told.
 #[derive(Clone)]
@@ -22,7 +22,7 @@ pub(crate) struct Configured {
     pub settings: Properties,
 }
 
-impl Handover {
+impl ProviderPool {
     pub(crate) fn put(&self, configured: Configured) {
         self.0.lock().insert(configured.reference.urn.clone(), configured);
     }
