@@ -4,6 +4,7 @@ mod about;
 mod cancel;
 mod completions;
 pub mod config;
+mod env;
 mod explain;
 mod import;
 mod install;
@@ -42,6 +43,7 @@ pub enum Command {
     Cancel(cancel::Cancel),
     Stack(stack::StackCommand),
     Config(config::ConfigCommand),
+    Env(env::EnvCommand),
     State(state::StateCommand),
     New(new::New),
     Project(project::ProjectCommand),
@@ -83,6 +85,7 @@ impl Command {
             Self::Cancel(command) => command.run(context).await,
             Self::Stack(command) => command.run(context).await,
             Self::Config(command) => command.run(context).await,
+            Self::Env(command) => command.run(context).await,
             Self::State(command) => command.run(context).await,
             Self::New(command) => command.run(context).await,
             Self::Package(command) => command.run(context).await,

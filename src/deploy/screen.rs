@@ -84,6 +84,7 @@ impl Reviewer for Screen {
             all_on_stdout: self.all_on_stdout,
             event_log: self.event_log.lock().take(),
             config,
+            stack: None,
         };
         self.displays.lock().insert(stack.name().clone(), Arc::new(Display::start(settings)));
     }

@@ -10,14 +10,14 @@ use crate::checkpoint::Compression;
 use crate::{Result, codes};
 
 /// A `PULUMI_DIY_BACKEND_` switch, which also goes by an older name.
-fn switch(variables: &Environment, name: &str, older_prefix: &str) -> bool {
-    variables
+fn switch(environment: &Environment, name: &str, older_prefix: &str) -> bool {
+    environment
         .first(&[&format!("PULUMI_DIY_BACKEND_{name}"), &format!("{older_prefix}{name}")])
         .is_some_and(is_true)
 }
 
-fn seconds(variables: &Environment, name: &str, default: u32) -> Result<Duration> {
-    let seconds = variables.get(name).map_or(Some(default), |text| text.parse().ok().filter(|&n| n > 0));
+fn seconds(environment: &Environment, name: &str, default: u32) -> Result<Duration> {
+    let seconds = environment.get(name).map_or(Some(default), |text| text.parse().ok().filter(|&n| n > 0));
     seconds.map(|seconds| Duration::from_secs(seconds.into())).ok_or_else(|| {
         Diagnostic::error(codes::INVALID_BACKEND, format!("{name} is not a number of seconds above 0"))
             .remedy(format!("set it to a whole number such as {default}, or unset it"))
@@ -30,7 +30,7 @@ pub(crate) fn is_true(text: &str) -> bool {
 
 #[derive(Clone)]
 pub struct Settings {
-    pub(crate) variables: Environment,
+    pub(crate) environment: Environment,
     pub(crate) rescue_folder: PathBuf,
     pub(crate) compression: Compression,
     pub(crate) legacy_layout: bool,
@@ -44,11 +44,11 @@ pub struct Settings {
 
 impl Settings {
     /// `rescue_folder` is where results are kept when the store cannot take them. It is made on first need.
-    pub fn new(variables: Environment, rescue_folder: PathBuf) -> Result<Self> {
+    pub fn new(environment: Environment, rescue_folder: PathBuf) -> Result<Self> {
         // Some stores' libraries make clients of their own.
         plumb_base::http::install_tls();
         const OLDER: &str = "PULUMI_SELF_MANAGED_STATE_";
-        let compression = match (switch(&variables, "GZIP", OLDER), switch(&variables, "ZSTD", OLDER)) {
+        let compression = match (switch(&environment, "GZIP", OLDER), switch(&environment, "ZSTD", OLDER)) {
             (false, false) => Compression::None,
             (true, false) => Compression::Gzip,
             (false, true) => Compression::Zstd,
@@ -60,12 +60,12 @@ impl Settings {
         Ok(Self {
             rescue_folder,
             compression,
-            legacy_layout: switch(&variables, "LEGACY_LAYOUT", OLDER),
-            retain_checkpoints: switch(&variables, "RETAIN_CHECKPOINTS", "PULUMI_"),
-            backups: !switch(&variables, "DISABLE_CHECKPOINT_BACKUPS", "PULUMI_"),
-            lease: seconds(&variables, "PLUMB_LOCK_LEASE", 60)?,
-            patience: seconds(&variables, "PLUMB_STORE_PATIENCE", 30)?,
-            variables,
+            legacy_layout: switch(&environment, "LEGACY_LAYOUT", OLDER),
+            retain_checkpoints: switch(&environment, "RETAIN_CHECKPOINTS", "PULUMI_"),
+            backups: !switch(&environment, "DISABLE_CHECKPOINT_BACKUPS", "PULUMI_"),
+            lease: seconds(&environment, "PLUMB_LOCK_LEASE", 60)?,
+            patience: seconds(&environment, "PLUMB_STORE_PATIENCE", 30)?,
+            environment,
         })
     }
 }

@@ -33,4 +33,7 @@ plumb_core::declare_codes! {
     /// `plumb state move` dropped a dependency, as it would cross from one stack to the other. Pass the value
     /// across with a stack reference or with config.
     SEVERED_DEPENDENCY = "severed-dependency";
+    /// `plumb new` could not fetch its template with git. Check that `git clone` can fetch the repository, or name the
+    /// folder of a checkout.
+    TEMPLATE_UNAVAILABLE = "template-unavailable";
 }

@@ -18,8 +18,10 @@ mod import;
 pub mod keys;
 mod migrate;
 mod other_stacks;
+mod pending;
 mod run;
 mod stack;
+mod template;
 pub mod variables;
 mod workspace;
 
@@ -34,6 +36,7 @@ pub use plumb_base::Environment;
 pub use plumb_environments::Mode;
 pub use run::{Outcome, PolicyPack, ProgramSource, RunOptions};
 pub use stack::{Removal, Revision, Stack};
+pub use template::{Template, TemplateSettings, TemplateValues, set_runtime_options};
 pub use workspace::{Settings, Workspace};
 
 /// Every failure is a [`plumb_core::Diagnostic`], with a code, a cause and a remedy.

@@ -12,12 +12,14 @@ use crate::commands::stack::read_new_passphrase;
 use crate::context::Context;
 use crate::{codes, exit, terminal};
 
-const PROVIDERS: &str = "`passphrase`, or an age://, awskms://, gcpkms://, azurekeyvault:// or hashivault:// URL";
+const PROVIDERS: &str =
+    "`passphrase`, or an age://, awskms://, gcpkms://, azurekeyvault:// or hashivault:// URL";
 
 fn read_text(context: &Context, path: &Path) -> Result<String, Diagnostic> {
     let path = (path != Path::new("-")).then(|| context.environment().absolute(path));
-    String::from_utf8(terminal::read_input(path.as_deref())?)
-        .map_err(|_| exit::usage("that file is not UTF-8", "store binary data in base64, under `fn::fromBase64`"))
+    String::from_utf8(terminal::read_input(path.as_deref())?).map_err(|_| {
+        exit::usage("that file is not UTF-8", "store binary data in base64, under `fn::fromBase64`")
+    })
 }
 
 /// Make an environment
@@ -38,7 +40,11 @@ impl Init {
     pub async fn run(self, context: &Context, environments: &Environments) -> Result<(), Diagnostic> {
         let definition = self.file.map_or(Ok("values:\n".to_owned()), |path| read_text(context, &path))?;
         let path = environments.create(&self.name, &definition, self.secrets_provider.as_deref()).await?;
-        terminal::print(&format!("The environment `{}` is in {}.", self.name, super::show::relative(context, &path)))
+        terminal::print(&format!(
+            "The environment `{}` is in {}.",
+            self.name,
+            super::show::relative(context, &path)
+        ))
     }
 }
 
@@ -102,7 +108,10 @@ impl Remove {
             let mut file = environments.file(&self.name).await?;
             return match file.remove(path) {
                 true => environments.save(&mut file).await,
-                false => Err(super::no_such_value(&self.name, path).note("what it imports is not its own to remove")),
+                false => {
+                    Err(super::no_such_value(&self.name, path)
+                        .note("what it imports is not its own to remove"))
+                }
             };
         }
         let name = self.name.to_string();
@@ -111,7 +120,8 @@ impl Remove {
                 let message = format!("removing the environment `{name}` and its secrets must be confirmed");
                 return Err(Diagnostic::error(codes::CONFIRMATION_NEEDED, message).remedy("pass --yes"));
             }
-            if terminal::ask(&format!("This removes its secrets too. Type `{name}` to go on:")).await? != name {
+            if terminal::ask(&format!("This removes its secrets too. Type `{name}` to go on:")).await? != name
+            {
                 return Err(terminal::declined());
             }
         }

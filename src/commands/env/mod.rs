@@ -14,8 +14,10 @@ use crate::exit::Outcome;
 
 /// Keep config, variables and secrets that many stacks share
 #[derive(Args)]
-#[command(after_help = "Examples:\n  plumb env init shared\n  plumb env set shared pulumiConfig.aws:region eu-west-1\n  \
-    plumb config env add shared")]
+#[command(
+    after_help = "Examples:\n  plumb env init shared\n  plumb env set shared pulumiConfig.aws:region eu-west-1\n  \
+    plumb config env add shared"
+)]
 pub struct EnvCommand {
     #[command(subcommand)]
     action: Action,

@@ -20,7 +20,9 @@ use crate::exit::{Exit, Outcome};
 
 /// Run a command with an environment's variables and files. Secrets are masked in what it prints
 #[derive(Args)]
-#[command(after_help = "Examples:\n  plumb env run shared -- aws s3 ls\n  plumb env run shared -- psql '${db.url}'")]
+#[command(
+    after_help = "Examples:\n  plumb env run shared -- aws s3 ls\n  plumb env run shared -- psql '${db.url}'"
+)]
 pub struct Run {
     #[arg(value_parser = Name::parse)]
     name: Name,
@@ -35,7 +37,8 @@ pub struct Run {
 impl Run {
     pub async fn run(self, context: &Context, environments: &Environments) -> Outcome {
         let value = environments.open(&self.name, Mode::Open).await?;
-        let words = self.command.iter().map(|word| self.expand(word, &value)).collect::<Result<Vec<_>, _>>()?;
+        let words =
+            self.command.iter().map(|word| self.expand(word, &value)).collect::<Result<Vec<_>, _>>()?;
         let (variables, _files) = super::exports_of(context, &value)?.write(context.environment())?;
         let mut command = context.environment().clone().with_all(variables).command(&words[0]);
         let masker = Masker::new(value.secrets()).filter(|_| !self.interactive);
@@ -52,7 +55,8 @@ impl Run {
         let text = |part| match part {
             Part::Text(text) => Ok(text),
             Part::Reference(path) => value.at(&path).map(|own| own.to_text()).ok_or_else(|| {
-                super::no_such_value(&self.name, &PropertyPath(path)).note("write `$${` to pass `${` on to a shell")
+                super::no_such_value(&self.name, &PropertyPath(path))
+                    .note("write `$${` to pass `${` on to a shell")
             }),
         };
         parts.into_iter().map(text).collect()
@@ -61,7 +65,8 @@ impl Run {
 
 /// Runs the command to its end, so that its files outlast it.
 async fn supervise(command: &mut Command, masker: Option<Masker>) -> io::Result<ExitStatus> {
-    let (mut interrupts, mut terminations) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupts, mut terminations) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     if masker.is_some() {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
     }

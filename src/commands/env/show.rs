@@ -28,7 +28,8 @@ enum Format {
 /// A path as seen from the working folder.
 pub(super) fn relative(context: &Context, path: &Path) -> String {
     let mut folders = context.folder().ancestors().enumerate();
-    let below = folders.find_map(|(up, folder)| Some(Path::new(&"../".repeat(up)).join(path.strip_prefix(folder).ok()?)));
+    let below = folders
+        .find_map(|(up, folder)| Some(Path::new(&"../".repeat(up)).join(path.strip_prefix(folder).ok()?)));
     below.as_deref().unwrap_or(path).display().to_string()
 }
 
@@ -50,7 +51,9 @@ impl List {
         let wanted = all.filter(|(name, _)| self.project.as_ref().is_none_or(|own| *own == name.project));
         let rows = wanted.map(|(name, path)| [name.to_string(), relative(context, &path)]);
         match self.json {
-            true => terminal::print_json(&Vec::from_iter(rows.map(|[name, file]| json!({ "name": name, "file": file })))),
+            true => terminal::print_json(&Vec::from_iter(
+                rows.map(|[name, file]| json!({ "name": name, "file": file })),
+            )),
             false => terminal::print_table(["NAME", "FILE"], rows),
         }
     }
@@ -58,7 +61,9 @@ impl List {
 
 /// Show values, and the line that each comes from. No provider is called
 #[derive(Args)]
-#[command(after_help = "Examples:\n  plumb env get shared\n  plumb env get shared pulumiConfig.size --value string")]
+#[command(
+    after_help = "Examples:\n  plumb env get shared\n  plumb env get shared pulumiConfig.size --value string"
+)]
 pub struct Get {
     #[arg(value_parser = Name::parse)]
     name: Name,
@@ -88,19 +93,33 @@ impl Get {
         let value = environments.open(&self.name, mode).await?.at(&path.0).ok_or_else(missing)?;
         let shown = |value: &Value| if self.show_secrets { value.clone() } else { value.masked() };
         let Some(format) = self.value else {
-            let place = |origin: &Origin| format!("{}:{}", relative(context, Path::new(&*origin.file)), origin.at.line);
+            let place = |origin: &Origin| {
+                format!("{}:{}", relative(context, Path::new(&*origin.file)), origin.at.line)
+            };
             let row = |(path, leaf): (PropertyPath, &Value)| {
                 let places: Vec<_> = leaf.origin().into_iter().chain(leaf.covered()).map(place).collect();
                 let shown = shown(leaf);
                 let text = shown.as_text().map_or_else(|| shown.to_json().to_string(), str::to_owned);
-                [path.to_string(), if shown.is_unknown() { shown.to_text() } else { text }, places.join(", over ")]
+                [
+                    path.to_string(),
+                    if shown.is_unknown() { shown.to_text() } else { text },
+                    places.join(", over "),
+                ]
             };
-            return terminal::print_table(["PATH", "VALUE", "FROM"], leaves(path.clone(), &value).into_iter().map(row));
+            return terminal::print_table(
+                ["PATH", "VALUE", "FROM"],
+                leaves(path.clone(), &value).into_iter().map(row),
+            );
         };
         print(&shown(&value), format, &path, |value| {
             let exports = super::exports_of(context, value)?;
             let files = exports.files.into_keys().map(|name| (name, Value::unknown()));
-            Ok(exports.variables.into_iter().chain(files).map(|(name, value)| (name, value.to_text())).collect())
+            Ok(exports
+                .variables
+                .into_iter()
+                .chain(files)
+                .map(|(name, value)| (name, value.to_text()))
+                .collect())
         })
     }
 }
@@ -115,7 +134,9 @@ fn leaves(path: PropertyPath, value: &Value) -> Vec<(PropertyPath, &Value)> {
 
 /// Call the providers, and print the values with their secrets
 #[derive(Args)]
-#[command(after_help = "Examples:\n  plumb env open shared\n  eval \"$(plumb env open shared --format shell)\"")]
+#[command(
+    after_help = "Examples:\n  plumb env open shared\n  eval \"$(plumb env open shared --format shell)\""
+)]
 pub struct Open {
     #[arg(value_parser = Name::parse)]
     name: Name,
@@ -161,7 +182,9 @@ fn print(
 
 /// Quoted so that nothing in it is expanded.
 fn assignment(name: &str, text: &str, format: Format) -> Result<String, Diagnostic> {
-    if name.starts_with(|c: char| c.is_ascii_digit()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+    if name.starts_with(|c: char| c.is_ascii_digit())
+        || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    {
         return Err(exit::usage(format!("a shell cannot set the variable {name:?}"), "use `plumb env run`"));
     }
     Ok(match format {

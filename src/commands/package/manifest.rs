@@ -18,6 +18,7 @@ pub async fn add_dependency(
 ) -> Result<(), Diagnostic> {
     let manifests: &[&str] = match language {
         Language::Rust => &["Cargo.toml"],
+        Language::Go => &["go.mod"],
         Language::Nodejs => &["package.json"],
         Language::Python => &[REQUIREMENTS, "pyproject.toml"],
     };
@@ -34,6 +35,15 @@ pub async fn add_dependency(
         Language::Rust => {
             run(there, "cargo", &["add", "--quiet", "--path", &format!("{sdks}/{RUNTIME_CRATE}")]).await?;
             run(there, "cargo", &["add", "--quiet", "--path", &sdk]).await
+        }
+        Language::Go => {
+            let module = language.dependency(package);
+            run(
+                there,
+                "go",
+                &["mod", "edit", &format!("-require={module}@v0.0.0"), &format!("-replace={module}={sdk}")],
+            )
+            .await
         }
         Language::Nodejs => {
             let entry = format!(

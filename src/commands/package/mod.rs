@@ -147,6 +147,7 @@ fn how_to_use(language: Language, name: &str, sdk: &Sdk) -> String {
     let (dependency, alias) = (language.dependency(name), name.replace('-', "_"));
     let import = match language {
         Language::Rust => format!("use {} as {alias};", dependency.replace('-', "_")),
+        Language::Go => format!("import \"{dependency}\""),
         Language::Python => format!("import {dependency} as {alias}"),
         Language::Nodejs => format!("import * as {alias} from \"{dependency}\";"),
     };

@@ -16,6 +16,7 @@ mod select;
 mod show;
 mod tag;
 
+pub use self::secrets_provider::read_new_passphrase;
 use clap::{Args, Subcommand};
 
 pub use self::remove::remove;

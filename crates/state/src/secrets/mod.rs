@@ -104,7 +104,7 @@ type Ask = dyn Fn(PassphraseRequest<'_>) -> Result<Option<String>> + Send + Sync
 /// Unlocks keys, each at most once and only when it is asked to. Clones share their keys.
 #[derive(Clone)]
 pub struct Keyring {
-    variables: Environment,
+    environment: Environment,
     ask: Arc<Ask>,
     unlocked: Arc<Mutex<Unlocked>>,
     services: Arc<parking_lot::Mutex<Vec<Service>>>,
@@ -121,10 +121,10 @@ impl Keyring {
     /// `ask` runs off the async threads and may prompt. It is asked again after each wrong passphrase, until
     /// it answers `None`. The variables hold the credentials of key services.
     pub fn new(
-        variables: Environment,
+        environment: Environment,
         ask: impl Fn(PassphraseRequest<'_>) -> Result<Option<String>> + Send + Sync + 'static,
     ) -> Self {
-        Self { variables, ask: Arc::new(ask), unlocked: Arc::default(), services: Arc::default() }
+        Self { environment, ask: Arc::new(ask), unlocked: Arc::default(), services: Arc::default() }
     }
 
     /// Lets the keys that `backend` keeps be used with its token. Any other service gets only its stored login.
@@ -138,7 +138,7 @@ impl Keyring {
         let trusted = self.services.lock().iter().find(|service| service.url() == url).cloned();
         match trusted {
             Some(service) => Ok(service),
-            None => Service::open_with_stored_login(&url, &self.variables).await,
+            None => Service::open_with_stored_login(&url, &self.environment).await,
         }
     }
 
@@ -156,7 +156,7 @@ impl Keyring {
                 })
             }
             SecretsProvider::Cloud { url, encrypted_key } => {
-                let bytes = Box::pin(service::unwrap(url, encrypted_key, &self.variables)).await;
+                let bytes = Box::pin(service::unwrap(url, encrypted_key, &self.environment)).await;
                 bytes.map(|bytes| Key::new(provider.clone(), &bytes))
             }
             SecretsProvider::Service { url, stack } => {
@@ -182,7 +182,7 @@ impl Keyring {
     /// A new random key, wrapped by the key service at `url`. It is unwrapped once before anything relies on it.
     pub async fn new_cloud_key(&self, url: &str) -> Result<Arc<Key>> {
         let bytes = Zeroizing::new(rand::random());
-        let encrypted_key = Box::pin(service::wrap(url, &bytes, &self.variables)).await?;
+        let encrypted_key = Box::pin(service::wrap(url, &bytes, &self.environment)).await?;
         self.unlock(&SecretsProvider::Cloud { url: url.to_owned(), encrypted_key }).await
     }
 

@@ -81,7 +81,7 @@ pub fn service_url(url: &str) -> Option<String> {
 impl Service {
     /// `url` is the backend that the user chose, and so may have `PULUMI_ACCESS_TOKEN`.
     pub(crate) async fn open(url: &str, settings: Settings) -> Result<Self> {
-        Self::connect(url, account_at_hand(url, &settings.variables)?, settings).await
+        Self::connect(url, account_at_hand(url, &settings.environment)?, settings).await
     }
 
     /// For a URL that only a state names. It gets no token but the one that was stored for it.
@@ -95,16 +95,16 @@ impl Service {
     /// Checks the proof with the service, and only then stores the login as the current one.
     pub async fn log_in(url: &str, proof: Proof, insecure: bool, settings: Settings) -> Result<Self> {
         let account = match proof {
-            Proof::AtHand => account_at_hand(url, &settings.variables)?,
+            Proof::AtHand => account_at_hand(url, &settings.environment)?,
             Proof::AccessToken(access_token) => Account { access_token, ..Account::default() },
             Proof::Oidc { token, organization, scope, lifetime } => {
                 let anonymous = Account { insecure, ..Account::default() };
-                let client = Client::new(url, anonymous, &settings.variables, settings.patience)?;
+                let client = Client::new(url, anonymous, &settings.environment, settings.patience)?;
                 let access_token = exchange(&client, &token, &organization, &scope, lifetime).await?;
                 Account { access_token, ..Account::default() }
             }
         };
-        let logins = Logins::new(&settings.variables)?;
+        let logins = Logins::new(&settings.environment)?;
         let service =
             Self::connect(url, Account { insecure: insecure || account.insecure, ..account }, settings)
                 .await?;
@@ -119,7 +119,7 @@ impl Service {
         if !url::Url::parse(url).is_ok_and(is_plain) {
             return Err(crate::store::invalid_url(url, "it must be a host and perhaps a path".into()));
         }
-        let client = Client::new(url, account, &settings.variables, settings.patience)?;
+        let client = Client::new(url, account, &settings.environment, settings.patience)?;
         let (user, capabilities, organization) = futures::try_join!(
             user(&client),
             capabilities(&client),
@@ -223,9 +223,9 @@ async fn capabilities(client: &Client) -> Result<Capabilities> {
 }
 
 async fn default_organization(client: &Client, settings: &Settings) -> Result<Option<String>> {
-    let chosen = match settings.variables.get("PULUMI_DEFAULT_ORGANIZATION") {
+    let chosen = match settings.environment.get("PULUMI_DEFAULT_ORGANIZATION") {
         Some(name) => Some(name.to_owned()),
-        None => Logins::new(&settings.variables)?.default_organization(&client.url)?,
+        None => Logins::new(&settings.environment)?.default_organization(&client.url)?,
     };
     if chosen.is_some() {
         return Ok(chosen);

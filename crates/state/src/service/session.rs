@@ -224,7 +224,7 @@ impl traits::Session for ServiceSession {
         };
         // The service forgets each pending operation but a create as soon as a journal starts.
         let offers_journal = base.pending.iter().all(|operation| operation.kind == OperationKind::Creating)
-            && !self.service.settings.variables.is_on("PULUMI_DISABLE_JOURNALING");
+            && !self.service.settings.environment.is_on("PULUMI_DISABLE_JOURNALING");
         let (running, mut rescue) = self.start(announced, offers_journal).await?;
         if let Some(key) = encoding.crypter.key()
             && let Err(error) = rescue.prepare(key).await

@@ -100,7 +100,8 @@ impl ImportProgram {
                 self.required_package(name).await.filter(|_| plugin.version.is_none()).unwrap_or(chosen);
             Some((name.to_owned(), monitor.schema(&package).await.ok()??))
         });
-        join_all(schemas.collect::<Vec<_>>()).await.into_iter().flatten().collect()
+        let shapes = join_all(schemas.collect::<Vec<_>>()).await.into_iter().flatten().collect();
+        Schemas { shapes, ..Schemas::default() }
     }
 }
 

@@ -50,7 +50,7 @@ impl Runner {
             options.operation != Operation::Refresh && options.refresh.unwrap_or(is_projects_habit);
         let config = RunConfig::load(stack, options.checks_config()).await?;
         reviewer.prepare(stack, config.masked());
-        let hosts = Hosts::for_run(stack)?;
+        let hosts = Hosts::for_run(stack, &config)?;
         let program = match &options.program {
             ProgramSource::None => None,
             ProgramSource::Project => Some(hosts.program(stack.project()?).await?),

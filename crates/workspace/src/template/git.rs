@@ -15,7 +15,8 @@ fn split(url: &str) -> (&str, &str) {
     let url = url.trim_end_matches('/');
     let is_owned = url.starts_with("http") && !url.ends_with(".git") && !url.contains("/_git/");
     let by_owner = url.match_indices('/').nth(4).filter(|_| is_owned).map(|(at, _)| at);
-    let (repository, rest) = url.split_at(url.find(".git/").map(|at| at + 4).or(by_owner).unwrap_or(url.len()));
+    let (repository, rest) =
+        url.split_at(url.find(".git/").map(|at| at + 4).or(by_owner).unwrap_or(url.len()));
     (repository, rest.trim_start_matches('/'))
 }
 
@@ -25,7 +26,8 @@ pub(super) async fn check_out(url: &str, environment: &Environment) -> Result<(T
     if rest.split('/').any(|part| part == "..") {
         return Err(errors::usage("the template's path holds `..`", "name a folder of the repository"));
     }
-    let checkout = tempfile::tempdir().map_err(|error| files::failure("make", Path::new("a temporary folder"), &error))?;
+    let checkout = tempfile::tempdir()
+        .map_err(|error| files::failure("make", Path::new("a temporary folder"), &error))?;
     let git = async |arguments: &[&str]| run(environment, checkout.path(), arguments).await;
     git(&["init", "--quiet"]).await?;
     let (revision, folder) = match rest.strip_prefix("tree/") {
@@ -34,7 +36,8 @@ pub(super) async fn check_out(url: &str, environment: &Environment) -> Result<(T
             // A branch's name may hold slashes too.
             let listing = git(&["ls-remote", "--heads", "--tags", "--", repository]).await?;
             let names = listing.lines().filter_map(|line| line.splitn(3, '/').nth(2));
-            let fitting = names.filter(|name| format!("{path}/").starts_with(&format!("{name}/"))).map(str::len).max();
+            let fitting =
+                names.filter(|name| format!("{path}/").starts_with(&format!("{name}/"))).map(str::len).max();
             path.split_at(fitting.or(path.find('/')).unwrap_or(path.len()))
         }
     };
@@ -49,7 +52,9 @@ async fn run(environment: &Environment, folder: &Path, arguments: &[&str]) -> Re
             .remedy("check that `git clone` can fetch the repository, or name the folder of a checkout")
     };
     // A hook of git's sets these, and they would turn the commands on the user's own repository.
-    let own = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].into_iter().fold(environment.in_folder(folder), Environment::without);
+    let own = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"]
+        .into_iter()
+        .fold(environment.in_folder(folder), Environment::without);
     let output = own.command("git").args(arguments).stdin(Stdio::null()).output().await;
     let output = output.map_err(|cause| failed(format!("cannot run git: {cause}")))?;
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();

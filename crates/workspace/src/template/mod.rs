@@ -61,7 +61,12 @@ impl Template {
     }
 
     /// Reads the folder or the git URL `source`, which must hold the file `manifest`.
-    pub async fn read(source: &str, manifest: &'static str, is_offline: bool, environment: &Environment) -> Result<Self> {
+    pub async fn read(
+        source: &str,
+        manifest: &'static str,
+        is_offline: bool,
+        environment: &Environment,
+    ) -> Result<Self> {
         let folder = environment.absolute(source);
         if folder.exists() || !source.contains(':') {
             return Self::read_folder(&folder, &folder, manifest);
@@ -76,7 +81,10 @@ impl Template {
     fn read_folder(root: &Path, folder: &Path, manifest: &'static str) -> Result<Self> {
         let failure = |error| files::failure("read", folder, &error);
         if !folder.join(manifest).is_file() {
-            let inner = fs::read_dir(folder).map_err(failure)?.flatten().filter(|entry| entry.path().join(manifest).is_file());
+            let inner = fs::read_dir(folder)
+                .map_err(failure)?
+                .flatten()
+                .filter(|entry| entry.path().join(manifest).is_file());
             let mut names: Vec<_> = inner.map(|entry| entry.file_name().display().to_string()).collect();
             names.sort();
             let remedy = match names.is_empty() {
@@ -102,7 +110,10 @@ impl Template {
             } else if path.is_file() && path.canonicalize()?.starts_with(root) {
                 self.files.insert(place, (fs::read(&path)?, Some(path.metadata()?.permissions())));
             } else {
-                return Err(io::Error::other(format!("{} does not lead to a file of the template", place.display())));
+                return Err(io::Error::other(format!(
+                    "{} does not lead to a file of the template",
+                    place.display()
+                )));
             }
         }
         Ok(())
@@ -125,11 +136,14 @@ impl Template {
         let TemplateValues { name, description, overwrites } = values;
         let mut written = Vec::new();
         for (place, (bytes, permissions)) in &self.files {
-            let path = folder.join(place.to_str().map_or(place.clone(), |place| place.replace("${PROJECT}", name).into()));
+            let path = folder
+                .join(place.to_str().map_or(place.clone(), |place| place.replace("${PROJECT}", name).into()));
             let is_yaml = path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
             let bytes = match str::from_utf8(bytes) {
                 _ if place == Path::new(self.manifest) => self.finished_manifest(&path, values)?.into_bytes(),
-                Ok(text) if !text.contains('\0') => filled(text, is_yaml, name, description.unwrap_or_default()).into_bytes(),
+                Ok(text) if !text.contains('\0') => {
+                    filled(text, is_yaml, name, description.unwrap_or_default()).into_bytes()
+                }
                 _ => bytes.clone(),
             };
             if !overwrites && path.symlink_metadata().is_ok() {
@@ -144,7 +158,7 @@ impl Template {
                 fs::write(&path, bytes)?;
                 // A template in a read-only place must still give files that can be edited.
                 let kept = permissions.clone().filter(|permissions| !permissions.readonly());
-kept.map_or(Ok(()), |permissions| fs::set_permissions(&path, permissions))
+                kept.map_or(Ok(()), |permissions| fs::set_permissions(&path, permissions))
             };
             write().map_err(|error| files::failure("write", &path, &error))?;
         }
@@ -194,11 +208,19 @@ pub struct TemplateValues<'a> {
 /// Where a placeholder is a whole value in YAML, it is quoted unless it is a plain word.
 fn filled(text: &str, is_yaml: bool, name: &str, description: &str) -> String {
     let fill = |line: &str, (placeholder, value): (&str, &str)| {
-        let is_whole = is_yaml && line.trim_end().strip_suffix(placeholder).is_some_and(|start| start.trim_end().ends_with(':') && start.ends_with(' '));
+        let is_whole = is_yaml
+            && line
+                .trim_end()
+                .strip_suffix(placeholder)
+                .is_some_and(|start| start.trim_end().ends_with(':') && start.ends_with(' '));
         let is_word = value.starts_with(|first: char| first.is_ascii_alphabetic())
             && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-            && !["true", "false", "null", "yes", "no", "on", "off", "y", "n"].contains(&value.to_lowercase().as_str());
-        line.replace(placeholder, &if is_whole && !is_word { Json::from(value).to_string() } else { value.to_owned() })
+            && !["true", "false", "null", "yes", "no", "on", "off", "y", "n"]
+                .contains(&value.to_lowercase().as_str());
+        line.replace(
+            placeholder,
+            &if is_whole && !is_word { Json::from(value).to_string() } else { value.to_owned() },
+        )
     };
     let lines = text.split_inclusive('\n');
     lines.map(|line| fill(&fill(line, ("${PROJECT}", name)), ("${DESCRIPTION}", description))).collect()

@@ -15,7 +15,10 @@ const TYPESCRIPT: [(&str, &str); 5] = [
     (Template::POLICY_PACK, "runtime: nodejs\n"),
     ("index.ts", include_str!("../../templates/policy/index.ts.txt")),
     ("package.json", NODE_MANIFEST),
-    ("tsconfig.json", "{ \"compilerOptions\": { \"strict\": true, \"target\": \"es2020\", \"module\": \"commonjs\" } }\n"),
+    (
+        "tsconfig.json",
+        "{ \"compilerOptions\": { \"strict\": true, \"target\": \"es2020\", \"module\": \"commonjs\" } }\n",
+    ),
     (".gitignore", "/node_modules/\n"),
 ];
 const PYTHON: [(&str, &str); 4] = [

@@ -58,8 +58,8 @@ async fn transform(
     environment: &Environment,
 ) -> Attempt<Vec<u8>> {
     match (url.strip_prefix("age://"), direction) {
-        (Some(recipients), Direction::Encrypt) => return age::wrap(recipients, input, variables).await,
-        (Some(recipients), Direction::Decrypt) => return age::unwrap(recipients, input, variables).await,
+        (Some(recipients), Direction::Encrypt) => return age::wrap(recipients, input, environment).await,
+        (Some(recipients), Direction::Decrypt) => return age::unwrap(recipients, input, environment).await,
         (None, _) => {}
     }
     let unknown =

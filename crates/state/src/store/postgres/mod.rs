@@ -48,7 +48,7 @@ impl Postgres {
         }
         let remote = Remote::new(&mut location, settings)?;
         Ok(Self {
-            connector: Connector::new(location, &settings.variables)?,
+            connector: Connector::new(location, &settings.environment)?,
             client: Mutex::default(),
             table,
             remote,
