@@ -48,7 +48,8 @@ impl Context {
 
     /// The same command, as if started in another folder.
     pub fn in_folder(&self, folder: &Path) -> Result<Self, Diagnostic> {
-        let folder = folder.canonicalize().map_err(|error| files::failure("enter", folder, &error))?;
+        let folder = plumb_base::file::canonicalize(folder)
+            .map_err(|error| files::failure("enter", folder, &error))?;
         Self::new(self.globals.clone(), self.environment().in_folder(folder))
     }
 

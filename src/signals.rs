@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use tokio::signal::unix::{SignalKind, signal};
+use plumb_process::signals::Signals;
 use tokio_util::sync::CancellationToken;
 
 use crate::{exit, terminal};
@@ -19,19 +19,12 @@ pub fn interrupt() -> CancellationToken {
 
 fn listen() -> CancellationToken {
     let token = CancellationToken::new();
-    let (Ok(mut ctrl_c), Ok(mut terminate)) =
-        (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
-    else {
-        return token;
-    };
+    let Ok(mut signals) = Signals::listen() else { return token };
     let fired = token.clone();
     tokio::spawn(async move {
         let mut first = None;
         loop {
-            tokio::select! {
-                _ = ctrl_c.recv() => {}
-                _ = terminate.recv() => {}
-            }
+            signals.next().await;
             if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
                 stop_at_once();
             }

@@ -114,7 +114,7 @@ impl Reviewer for Screen {
             }
             Question::Unpreviewed { stack, step, deviation } if self.interactive => {
                 // What was typed while the update ran is no answer to a question that had not been asked.
-                let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+                plumb_process::signals::discard_typed_input();
                 let (display, warning) =
                     (self.display(stack), deviation.clone().with_severity(Severity::Warning));
                 let show =

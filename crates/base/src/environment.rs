@@ -2,6 +2,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "all other code goes through this value")]
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -9,6 +10,11 @@ use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
 use tokio::process::Command;
+
+/// The system's shell, and its flag before a command.
+pub const SHELL: [&str; 2] = if cfg!(windows) { ["cmd", "/C"] } else { ["/bin/sh", "-c"] };
+/// What stands between the folders of a list such as `PATH`.
+pub const PATH_SEPARATOR: &str = if cfg!(windows) { ";" } else { ":" };
 
 /// Variables, a working folder and a home folder. Two stacks in one process may each have their own.
 ///
@@ -46,13 +52,15 @@ impl Environment {
         mut self,
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
-        self.edit().extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self.edit().extend(
+            variables.into_iter().map(|(name, value)| (key(&name.into()).into_owned(), value.into())),
+        );
         self
     }
 
     /// Unsets a variable.
     pub fn without(mut self, name: impl AsRef<OsStr>) -> Self {
-        self.edit().remove(name.as_ref());
+        self.edit().remove(&*key(name.as_ref()));
         self
     }
 
@@ -78,7 +86,7 @@ impl Environment {
 
     /// A variable as it is, even if empty.
     pub fn raw(&self, name: &str) -> Option<&OsStr> {
-        self.variables.get(OsStr::new(name)).map(OsString::as_os_str)
+        self.variables.get(&*key(name.as_ref())).map(OsString::as_os_str)
     }
 
     /// Whether a variable is `1` or `true`.
@@ -114,7 +122,16 @@ impl Environment {
 
     /// The user's home folder.
     pub fn home(&self) -> Option<PathBuf> {
-        self.path("HOME").or_else(|| self.account_home.as_deref().map(Path::to_owned))
+        let named = self.path(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
+        named.or_else(|| self.account_home.as_deref().map(Path::to_owned))
+    }
+
+    /// Where temporary files go.
+    pub fn temporary_folder(&self) -> PathBuf {
+        match cfg!(windows) {
+            true => self.path("TMP").or_else(|| self.path("TEMP")).unwrap_or_else(std::env::temp_dir),
+            false => self.path("TMPDIR").unwrap_or_else(|| "/tmp".into()),
+        }
     }
 
     /// Where plugins, caches, the login and the selected stacks are kept.
@@ -131,10 +148,17 @@ impl Environment {
     ///
     /// Code that is not async takes `into_std()` of it.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
+        // Windows by itself would find `npm.exe`, and never `npm.cmd`.
+        let found = if cfg!(windows) { self.find(&program) } else { None };
+        let mut command = Command::new(found.as_deref().map_or(program.as_ref(), Path::as_os_str));
         command.env_clear().envs(self.variables()).current_dir(self.folder());
         command
     }
+}
+
+/// On Windows, `Path` and `PATH` are one variable.
+fn key(name: &OsStr) -> Cow<'_, OsStr> {
+    if cfg!(windows) { name.to_ascii_uppercase().into() } else { name.into() }
 }
 
 impl fmt::Debug for Environment {

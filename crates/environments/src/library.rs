@@ -1,7 +1,6 @@
 //! Where the files of environments are.
 
 use std::fmt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use plumb_core::Diagnostic;
@@ -80,8 +79,11 @@ impl Library {
     /// `start` is absolute.
     pub fn around(start: &Path) -> Self {
         // What lies in a folder such as /tmp may be anybody's.
-        let is_public =
-            |folder: &Path| folder.metadata().is_ok_and(|own| own.permissions().mode() & 0o1002 == 0o1002);
+        let is_public = |folder: &Path| {
+            folder
+                .metadata()
+                .is_ok_and(|own| plumb_base::file::mode(&own).is_some_and(|mode| mode & 0o1002 == 0o1002))
+        };
         let mut folders = Vec::new();
         for folder in start.ancestors().take_while(|folder| *folder == start || !is_public(folder)) {
             folders.extend(Some(folder.join(FOLDER)).filter(|own| own.is_dir()));

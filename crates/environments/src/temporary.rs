@@ -1,18 +1,13 @@
 //! Private files that last no longer than the command that needs them.
 
-use std::fs::Permissions;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
 
-use plumb_base::Environment;
+use plumb_base::{Environment, file};
 use plumb_core::Diagnostic;
+use plumb_process::Janitor;
 use plumb_project::files;
 use tempfile::{NamedTempFile, TempDir};
-
-/// Removes the folder when its input closes, which it does however Plumb ends.
-const JANITOR: &str = r#"trap '' HUP INT TERM; read -r _; command -p rm -rf -- "$0""#;
 
 /// They go when this is dropped, and also when the process is killed.
 #[derive(Default)]
@@ -20,12 +15,12 @@ pub struct TemporaryFiles(Option<Folder>);
 
 struct Folder {
     folder: TempDir,
-    janitor: Child,
+    _janitor: Janitor,
 }
 
 impl TemporaryFiles {
     pub(crate) fn add(&mut self, contents: &[u8], environment: &Environment) -> Result<PathBuf, Diagnostic> {
-        let parent = environment.path("TMPDIR").unwrap_or_else(|| "/tmp".into());
+        let parent = environment.temporary_folder();
         let mut write = || {
             let own = self.0.take().map_or_else(|| Folder::new(&parent), Ok)?;
             let mut file = NamedTempFile::with_prefix_in("", &self.0.insert(own).folder)?;
@@ -45,18 +40,7 @@ impl TemporaryFiles {
 
 impl Folder {
     fn new(parent: &Path) -> io::Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        let builder = builder.prefix("plumb-environment-").permissions(Permissions::from_mode(0o700));
-        let folder = builder.tempdir_in(parent)?;
-        let mut command = Environment::empty("/").command("/bin/sh");
-        command.args(["-c", JANITOR]).arg(folder.path()).process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self { folder, janitor: command.into_std().spawn()? })
-    }
-}
-
-impl Drop for Folder {
-    fn drop(&mut self) {
-        self.janitor.kill().and_then(|()| self.janitor.wait()).ok();
+        let folder = file::temporary(file::PRIVATE_FOLDER).prefix("plumb-environment-").tempdir_in(parent)?;
+        Ok(Self { _janitor: Janitor::new(folder.path())?, folder })
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::error::Error as _;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -99,7 +98,7 @@ impl Output {
 
 /// "exited with status 3", or "was killed by signal 9".
 pub fn describe_end(status: std::io::Result<ExitStatus>) -> String {
-    match status.map(|status| (status.code(), status.signal())) {
+    match status.map(|status| (status.code(), plumb_process::signals::killer(status))) {
         Ok((Some(code), _)) => format!("exited with status {code}"),
         Ok((None, signal)) => format!("was killed by signal {}", signal.unwrap_or_default()),
         Err(error) => format!("ended ({error})"),

@@ -1,20 +1,22 @@
-//! Child processes that never outlive Plumb, and that a terminal's Ctrl-C does not reach.
+//! Child processes that never outlive Plumb, and all else that each system does in its own way with processes.
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod system;
+
 use std::io;
+use std::path::Path;
 use std::process::{ExitStatus, Output, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
-/// Leads the child's process group, and kills the group when its standard input closes. Plumb holds the other
-/// end, which the kernel closes however Plumb ends. Unlike Linux's parent-death signal, this reaches
-/// grandchildren, does not depend on the spawning thread, and works on every Unix.
-const WARDEN: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
+pub use self::system::group::Group;
+pub use self::system::{liveness, peer, signals};
 
 /// How long to wait for the pipes of an ended group. Only a process that left the group can keep them open.
 pub const DRAIN_TIME: Duration = Duration::from_secs(2);
@@ -22,51 +24,32 @@ pub const DRAIN_TIME: Duration = Duration::from_secs(2);
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: u64 = 16 << 20;
 
-/// A process group. All that is in it is killed when this is dropped, or when Plumb dies.
-pub struct Group {
-    /// While it is not reaped, the group's id cannot pass to a stranger.
-    warden: Child,
-    id: Pid,
+/// A request to a process that it end.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Signal {
+    /// Ctrl-C.
+    Interrupt,
+    /// SIGTERM.
+    Terminate,
 }
 
-impl Group {
-    pub fn new() -> io::Result<Self> {
-        #[expect(clippy::disallowed_methods, reason = "it takes nothing from any environment")]
-        let warden = Command::new("/bin/sh")
-            .args(["-c", WARDEN])
-            .env_clear()
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .map_err(|error| io::Error::other(format!("cannot start /bin/sh: {error}")))?;
-        let id = (warden.id())
-            .and_then(|id| Pid::from_raw(id.try_into().ok()?))
-            .ok_or_else(|| io::Error::other("/bin/sh has no process id"))?;
-        Ok(Self { warden, id })
-    }
+/// Removes a folder if Plumb dies, however it does, before this is dropped.
+pub struct Janitor(std::process::Child);
 
-    /// Starts `command` in this group. Give it a piped or null standard input: it may not read the terminal.
-    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        command.process_group(self.id.as_raw_pid()).kill_on_drop(true).spawn()
-    }
-
-    fn signal(&self, signal: Signal) {
-        if self.warden.id().is_some() {
-            // It fails only if the group is gone already.
-            kill_process_group(self.id, signal).ok();
-        }
+impl Janitor {
+    pub fn new(folder: &Path) -> io::Result<Self> {
+        let mut command = system::janitor::command(folder);
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
     }
 }
 
-impl Drop for Group {
+impl Drop for Janitor {
     fn drop(&mut self) {
-        self.signal(Signal::KILL);
+        self.0.kill().and_then(|()| self.0.wait()).ok();
     }
 }
 
-/// A child in a [`Group`] of its own.
+/// A child in a [`Group`] of its own, which a terminal's Ctrl-C does not reach.
 pub struct Process {
     /// Each of the three is present if the command asked for a pipe.
     pub stdin: Option<ChildStdin>,
@@ -97,26 +80,25 @@ impl Process {
 
     /// Sends SIGINT to the child and to all that it started.
     pub fn interrupt(&self) {
-        self.group.signal(Signal::INT);
+        self.group.signal(Signal::Interrupt);
     }
 
     /// Kills the child and all that it started, and waits until the child is gone.
     pub async fn kill(&mut self) -> io::Result<ExitStatus> {
-        self.group.signal(Signal::KILL);
+        self.group.kill().await?;
         // The child may have left the group.
         self.child.start_kill().ok();
-        self.group.warden.wait().await?;
         self.child.wait().await
     }
 
     /// Interrupts the child, gives it `grace` to end, and then kills whatever is left.
     pub async fn stop(&mut self, grace: Duration) -> io::Result<ExitStatus> {
-        self.end_with(Signal::INT, grace).await
+        self.end_with(Signal::Interrupt, grace).await
     }
 
     /// [`Self::stop`] with SIGTERM, which most programs obey at once and without printing a trace.
     pub async fn terminate(&mut self, grace: Duration) -> io::Result<ExitStatus> {
-        self.end_with(Signal::TERM, grace).await
+        self.end_with(Signal::Terminate, grace).await
     }
 
     /// Closes the child's input, collects its piped outputs until it ends, and kills what it left running.

@@ -1,10 +1,9 @@
 //! Reading and replacing small files.
 
-use std::fs::Permissions;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use plumb_base::file;
 use plumb_core::Diagnostic;
 
 use crate::codes;
@@ -32,7 +31,7 @@ pub fn write(path: &Path, contents: &[u8], readers: Readers) -> Result<(), Diagn
 
 /// Waits for its turn among the commands that change files in that folder, if the file system has locks.
 pub fn lock_folder_of(path: &Path) -> Option<std::fs::File> {
-    std::fs::File::open(path.parent()?).ok().filter(|folder| folder.lock().is_ok())
+    file::lock_folder(path.parent()?).ok()
 }
 
 /// Deletes the file, if there is one.
@@ -54,17 +53,17 @@ fn replace(path: &Path, contents: &[u8], readers: Readers) -> io::Result<()> {
     let folder = path.parent().unwrap_or(&path);
     fs_err::create_dir_all(folder)?;
     let mode = match readers {
-        Readers::Anyone => 0o666,
-        Readers::Owner => 0o600,
+        Readers::Anyone => file::ORDINARY,
+        Readers::Owner => file::PRIVATE,
     };
-    let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    let mut draft = file::temporary(mode).tempfile_in(folder)?;
     if let Some(existing) = existing {
         draft.as_file().set_permissions(existing.permissions())?;
     }
     draft.as_file_mut().write_all(contents)?;
     draft.as_file().sync_all()?;
     draft.persist(&path)?;
-    std::fs::File::open(folder)?.sync_all()
+    file::sync_folder(folder)
 }
 
 /// The error for a file that could not be used.

@@ -10,6 +10,8 @@
 //! session.finish(outcome.snapshot, update).await?;              // or `release`, if nothing is to be saved
 //! ```
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod backend;
 mod checkpoint;
 pub mod codes;

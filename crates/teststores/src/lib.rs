@@ -2,6 +2,7 @@
 //!
 //! Each server starts on first use, listens on loopback only, and ends with the process that started it.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
 #![allow(clippy::unwrap_used)]
 #![allow(clippy::disallowed_methods, reason = "tests use the tools of the machine")]
 

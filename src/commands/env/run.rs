@@ -1,19 +1,18 @@
 //! `env run`.
 
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 
 use clap::Args;
 use plumb_core::{Diagnostic, PropertyPath};
 use plumb_environments::{Masker, Mode, Name, Part, Value, parse_template};
+use plumb_process::Signal;
+use plumb_process::signals::{self, Signals};
 use plumb_project::files;
 use plumb_workspace::Environments;
-use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
@@ -44,7 +43,7 @@ impl Run {
         let masker = Masker::new(value.secrets()).filter(|_| !self.interactive);
         let status = supervise(command.args(&words[1..]), masker).await;
         let status = status.map_err(|error| files::failure("run", Path::new(&self.command[0]), &error))?;
-        match status.code().or(status.signal().map(|signal| 128 + signal)) {
+        match status.code().or(signals::killer(status).map(|signal| 128 + signal)) {
             Some(0) => Ok(()),
             code => Err(Exit::Status(code.unwrap_or(1) as u8)),
         }
@@ -65,23 +64,22 @@ impl Run {
 
 /// Runs the command to its end, so that its files outlast it.
 async fn supervise(command: &mut Command, masker: Option<Masker>) -> io::Result<ExitStatus> {
-    let (mut interrupts, mut terminations) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut received = Signals::listen()?;
     if masker.is_some() {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
     }
     let mut child = command.spawn()?;
     let (output, errors) = (child.stdout.take().zip(masker.clone()), child.stderr.take().zip(masker));
-    let pid = child.id().and_then(|id| Pid::from_raw(id as i32));
     let end = async {
         loop {
-            let received = tokio::select! {
+            let signal = tokio::select! {
                 status = child.wait() => return status,
-                // A terminal interrupts the child itself, and to many programs a second time means "at once".
-                _ = interrupts.recv(), if !io::stdin().is_terminal() => Signal::INT,
-                _ = terminations.recv() => Signal::TERM,
+                signal = received.next() => signal,
             };
-            pid.and_then(|pid| kill_process(pid, received).ok());
+            // A terminal interrupts the child itself, and to many programs a second time means "at once".
+            if signal != Signal::Interrupt || !io::stdin().is_terminal() {
+                signals::forward(signal, &child);
+            }
         }
     };
     let read = async { tokio::join!(pass_on(output, io::stdout()), pass_on(errors, io::stderr())) };

@@ -23,7 +23,6 @@ use crate::spec::{Read, invalid};
 const STREAMS: [(&str, &str); 2] = [("stdout", "PULUMI_COMMAND_STDOUT"), ("stderr", "PULUMI_COMMAND_STDERR")];
 /// Linux refuses to start a program with a variable of 128 KiB, which would make a resource undeletable.
 const LONGEST_VARIABLE: usize = (128 << 10) - 64;
-const SHELL: [&str; 2] = if cfg!(windows) { ["cmd", "/C"] } else { ["/bin/sh", "-c"] };
 /// How much of a failed command's output its error shows.
 const SHOWN_LINES: usize = 100;
 
@@ -116,7 +115,7 @@ impl Execution<'_> {
     }
 
     fn interpreter(&self) -> Vec<&str> {
-        self.inputs.texts("interpreter").filter(|words| !words.is_empty()).unwrap_or(SHELL.into())
+        self.inputs.texts("interpreter").filter(|words| !words.is_empty()).unwrap_or(plumb_base::SHELL.into())
     }
 
     fn spawn(&self, group: &mut Option<Group>) -> std::io::Result<Child> {

@@ -128,7 +128,7 @@ impl Aws {
 
     /// It keeps the terminal, since it may ask for a password or a code.
     async fn run_process(&self, line: &str) -> Attempt<Expiring<Credentials>> {
-        let (shell, flag) = if cfg!(windows) { ("cmd.exe", "/C") } else { ("/bin/sh", "-c") };
+        let [shell, flag] = plumb_base::SHELL;
         let mut command = self.environment.command(shell);
         command.args([flag, line]);
         described_by(&output_of(command, "credential_process").await?)

@@ -47,7 +47,7 @@ impl Screen {
     }
 
     pub fn size() -> Size {
-        let (columns, rows) = crossterm::terminal::size().ok().filter(|size| size.0 > 0).unwrap_or((80, 24));
+        let (columns, rows) = terminal_size::terminal_size().map_or((80, 24), |size| (size.0.0, size.1.0));
         Size { columns: columns.into(), rows: rows.into() }
     }
 

@@ -166,9 +166,7 @@ impl<'a> Template<'a> {
 
 /// A folder that only its owner can enter and, where the system has such a place, that never reaches a disk.
 fn memory_folder() -> io::Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let builder = plumb_base::file::temporary(plumb_base::file::PRIVATE_FOLDER);
     builder.tempdir_in("/dev/shm").or_else(|_| builder.tempdir())
 }
 

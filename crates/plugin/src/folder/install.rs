@@ -234,7 +234,7 @@ fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
         if entry.file_type().is_dir() {
             fs_err::create_dir(target)?;
         } else if entry.file_type().is_symlink() {
-            fs_err::os::unix::fs::symlink(fs_err::read_link(entry.path())?, target)?;
+            plumb_base::file::symlink(fs_err::read_link(entry.path())?, target)?;
         } else {
             fs_err::copy(entry.path(), target)?;
         }

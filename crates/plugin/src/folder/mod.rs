@@ -38,7 +38,7 @@ impl PluginKind {
             )
             .remedy("use only letters, digits, `-`, `_` and `.`"));
         }
-        Ok(format!("pulumi-{self}-{name}"))
+        Ok(format!("pulumi-{self}-{name}{}", std::env::consts::EXE_SUFFIX))
     }
 }
 

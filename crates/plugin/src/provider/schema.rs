@@ -1,7 +1,6 @@
 //! Schema indexes on disk, so that a plugin is asked for its schema once.
 
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use plumb_base::Environment;
@@ -21,7 +20,7 @@ impl CacheEntry {
             format!("{:?} {:?} {:?}", package.plugin, package.version, package.parameterization);
         for file in files_of(&program.canonicalize().ok()?)? {
             let facts = file.metadata().ok()?;
-            identity += &format!(" {file:?} {} {} {}", facts.len(), facts.ctime(), facts.ctime_nsec());
+            identity += &format!(" {file:?} {} {}", facts.len(), plumb_base::file::last_change(&facts));
         }
         Some(Self(cache::path(environment, "schemas", identity)))
     }

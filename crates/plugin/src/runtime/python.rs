@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use plumb_base::PATH_SEPARATOR;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::Events;
 use serde_json::json;
@@ -14,6 +15,8 @@ use super::{Config, Language, Launch, PluginLaunch, Role, Run, Site, Start, comp
 use crate::child::Child;
 use crate::{codes, wire};
 
+/// Where a virtual environment has it.
+const INTERPRETER: &str = if cfg!(windows) { r"Scripts\python.exe" } else { "bin/python" };
 const LAUNCHER: &str = include_str!("launch.py");
 const PLUGIN_LAUNCHER: &str = include_str!("launch_plugin.py");
 /// Exit statuses of the launcher.
@@ -80,15 +83,16 @@ impl Python {
                 None => self.tool("python3").or_else(|missing| self.tool("python").map_err(|_| missing)),
             };
         };
-        let bin = virtualenv.join("bin");
-        if !bin.join("python").exists() {
+        let python = virtualenv.join(INTERPRETER);
+        if !python.exists() {
             let message = format!("{} is not a virtual environment", virtualenv.display());
             return Err(
                 Diagnostic::error(codes::SDK_MISSING, message).remedy("run `plumb install` to make it one")
             );
         }
-        let mut command = self.site.command(bin.join("python"));
-        let path = format!("{}:{}", bin.display(), environment.get("PATH").unwrap_or_default());
+        let mut command = self.site.command(&python);
+        let mut path = python.parent().unwrap_or(virtualenv).as_os_str().to_owned();
+        path.extend([PATH_SEPARATOR.as_ref(), environment.raw("PATH").unwrap_or_default()]);
         command.env("VIRTUAL_ENV", virtualenv).env("PATH", path).env_remove("PYTHONHOME");
         Ok(command)
     }
@@ -258,7 +262,7 @@ impl Language for Python {
                 self.uv(&folder)?
             }
             Toolchain::Pip(folder) => {
-                if let Some(folder) = folder.as_ref().filter(|folder| !folder.join("bin/python").exists()) {
+                if let Some(folder) = folder.as_ref().filter(|folder| !folder.join(INTERPRETER).exists()) {
                     tool::install(self.interpreter(None)?.args(["-m", "venv"]).arg(folder), events).await?;
                 }
                 let mut python = self.interpreter(folder.as_deref())?;

@@ -3,7 +3,6 @@
 mod callbacks;
 mod log;
 mod monitor;
-mod neighbours;
 mod progress;
 mod requests;
 
@@ -76,7 +75,7 @@ impl Server {
         let monitor =
             monitor.map(|service| ResourceMonitorServer::new(service).max_decoding_message_size(MAX_MESSAGE));
         let admit = async |connection: std::io::Result<TcpStream>| match &connection {
-            Ok(stream) if !neighbours::is_trusted(stream).await => None,
+            Ok(stream) if !plumb_process::peer::is_trusted(stream).await => None,
             _ => Some(connection),
         };
         let admitted = incoming.with_nodelay(Some(true)).then(admit).filter_map(|connection| connection);

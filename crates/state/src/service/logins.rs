@@ -1,6 +1,6 @@
 //! `credentials.json` and `config.json`, which Pulumi shares: the chosen backend, tokens and default organizations.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -152,7 +152,7 @@ fn read(path: &Path) -> Result<Json> {
 fn edit(path: &Path, change: impl FnOnce(&mut Json)) -> Result<()> {
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     // Where the folder is missing or cannot be locked, the last writer wins.
-    let _guard = target.parent().map(|folder| File::open(folder).inspect(|folder| drop(folder.lock())));
+    let _guard = target.parent().map(plumb_base::file::lock_folder);
     let mut file = read(path)?;
     change(&mut file);
     write_durably(&target, &mut format!("{file:#}\n").as_bytes())

@@ -1,8 +1,7 @@
 //! A store in a folder. Every write is synced, and so is the folder that it changes.
 
-use std::fs::{self, File, Metadata, Permissions, TryLockError};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt};
+use std::fs::{self, File, Metadata, TryLockError};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 use plumb_base::Environment;
+use plumb_base::file::{self, sync_folder};
 use plumb_cloud::Attempt;
 use tempfile::NamedTempFile;
 
@@ -26,9 +26,6 @@ const GUARD_TIMEOUT: Duration = Duration::from_secs(30);
 const STALE: Duration = Duration::from_secs(24 * 60 * 60);
 /// Pulumi's storage library keeps such a file beside each object.
 const SIDECAR: &str = ".attrs";
-/// Linux's numbers for ext4, XFS, Btrfs, ZFS, F2FS, overlayfs and tmpfs.
-const UNSHARED_FILE_SYSTEMS: [u32; 7] =
-    [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0xf2f5_2010, 0x794c_7630, 0x0102_1994];
 
 pub(crate) struct Folder {
     root: PathBuf,
@@ -54,7 +51,7 @@ impl Folder {
         };
         location.finish()?;
         let made = if creates { make_folder(&root, mode) } else { Ok(()) };
-        match made.and_then(|()| fs::canonicalize(&root)) {
+        match made.and_then(|()| file::canonicalize(&root)) {
             Ok(root) if root.is_dir() => Ok(Self { root, prefix, mode }),
             Ok(_) => Err("it is not a folder".into()),
             Err(cause) => Err(format!("{cause}; the folder {} must exist", root.display())),
@@ -67,7 +64,7 @@ impl Folder {
 
     /// Whether the file system is of a kind that one machine mounts at a time.
     pub fn is_on_own_disk(&self) -> bool {
-        rustix::fs::statfs(&self.root).is_ok_and(|disk| UNSHARED_FILE_SYSTEMS.contains(&(disk.f_type as u32)))
+        file::is_on_own_disk(&self.root)
     }
 
     /// Writes at `offset` of an existing object, unless the key `fence` exists before or after the write.
@@ -75,11 +72,12 @@ impl Folder {
     pub async fn append(&self, key: &str, offset: u64, bytes: Bytes, fence: &str) -> Result<bool> {
         let fence = self.path(fence);
         self.run("write", key, move |path| {
-            let Some(file) = if_found(File::options().write(true).open(path))? else { return Ok(false) };
+            let Some(mut file) = if_found(File::options().write(true).open(path))? else { return Ok(false) };
             if fence.try_exists()? {
                 return Ok(false);
             }
-            file.write_all_at(&bytes, offset)?;
+            file.seek(SeekFrom::Start(offset))?;
+            file.write_all(&bytes)?;
             file.sync_data()?;
             Ok(!fence.try_exists()?)
         })
@@ -116,11 +114,8 @@ impl Store for Folder {
             let Some(mut file) = if_found(File::open(path))? else { return Ok(None) };
             let (metadata, mut bytes) = (file.metadata()?, Vec::new());
             file.read_to_end(&mut bytes)?;
-            Ok(Some(Object {
-                bytes: bytes.into(),
-                version: version(&metadata),
-                modified: modified(&metadata),
-            }))
+            let Some(version) = if_found(version(path, &metadata))? else { return Ok(None) };
+            Ok(Some(Object { bytes: bytes.into(), version, modified: modified(&metadata) }))
         })
         .await
     }
@@ -134,20 +129,22 @@ impl Store for Folder {
         };
         self.run("write", key, move |path| {
             make_folder(&staging, mode)?;
-            let staged = stage(&staging, &mut &*bytes, 0o666)?;
+            let staged = stage(&staging, &mut &*bytes, file::ORDINARY)?;
             make_folder(parent(path), mode)?;
             let guard = expected.is_some().then(|| guard(&staging)).transpose()?;
             let current = if_found(fs::metadata(path))?;
-            if expected.is_some_and(|expected| expected != current.as_ref().map(version)) {
+            if let Some(expected) = expected
+                && expected != current.as_ref().map(|own| version(path, own)).transpose()?
+            {
                 return Ok(None);
             }
             if let Some(current) = current {
                 staged.as_file().set_permissions(current.permissions())?;
             }
-            let written = staged.persist(path)?.metadata()?;
+            let written = version(path, &staged.persist(path)?.metadata()?)?;
             drop(guard);
             sync_folder(parent(path))?;
-            Ok(Some(version(&written)))
+            Ok(Some(written))
         })
         .await
     }
@@ -177,13 +174,12 @@ impl Store for Folder {
 /// Replaces `path`, which is outside any store, with a file that only its owner can read.
 pub(crate) fn write_durably(path: &Path, content: &mut impl Read) -> io::Result<File> {
     make_folder(parent(path), 0o777)?;
-    let file = stage(parent(path), content, 0o600)?.persist(path)?;
+    let file = stage(parent(path), content, file::PRIVATE)?.persist(path)?;
     sync_folder(parent(path)).map(|()| file)
 }
 
 fn stage(folder: &Path, content: &mut impl Read, mode: u32) -> io::Result<NamedTempFile> {
-    let mut staged =
-        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    let mut staged = file::temporary(mode).tempfile_in(folder)?;
     io::copy(content, staged.as_file_mut())?;
     staged.flush()?;
     staged.as_file().sync_all().map(|()| staged)
@@ -224,12 +220,8 @@ fn make_folder(folder: &Path, mode: u32) -> io::Result<()> {
         return Ok(());
     }
     folder.parent().map_or(Ok(()), |parent| make_folder(parent, mode))?;
-    fs::DirBuilder::new().recursive(true).mode(mode).create(folder)?;
+    file::make_folder(folder, mode)?;
     sync_folder(parent(folder))
-}
-
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    File::open(folder)?.sync_all()
 }
 
 fn walk(folder: &Path, prefix: &str, listed: &mut Vec<Listed>) -> io::Result<()> {
@@ -239,7 +231,8 @@ fn walk(folder: &Path, prefix: &str, listed: &mut Vec<Listed>) -> io::Result<()>
         match if_found(fs::metadata(entry.path()))? {
             Some(metadata) if metadata.is_dir() => walk(&entry.path(), &format!("{name}/"), listed)?,
             Some(metadata) if !name.ends_with(SIDECAR) => {
-                let (version, modified) = (version(&metadata), modified(&metadata));
+                let Some(version) = if_found(version(&entry.path(), &metadata))? else { continue };
+                let modified = modified(&metadata);
                 listed.push(Listed { name, is_empty: metadata.len() == 0, version, modified });
             }
             _ => {}
@@ -252,8 +245,8 @@ fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn version(metadata: &Metadata) -> Version {
-    Version(format!("{}-{}-{}.{}", metadata.ino(), metadata.len(), metadata.mtime(), metadata.mtime_nsec()))
+fn version(path: &Path, metadata: &Metadata) -> io::Result<Version> {
+    file::stamp(path, metadata).map(Version)
 }
 
 fn modified(metadata: &Metadata) -> Timestamp {

@@ -1,14 +1,13 @@
 //! Starts a provider, by the handshake of HashiCorp's plugin system.
 
 use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
 use parking_lot::Mutex;
-use plumb_base::Environment;
+use plumb_base::{Environment, file};
 use plumb_core::Diagnostic;
 use plumb_process::{DRAIN_TIME, Process, for_each_line};
 use tempfile::TempDir;
@@ -80,7 +79,7 @@ impl Binary {
 
     pub async fn start(&self) -> Result<Client, Diagnostic> {
         // Only its owner can enter this folder, which is all the protection that the socket needs.
-        let sockets = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir();
+        let sockets = file::temporary(file::PRIVATE_FOLDER).tempdir();
         let sockets = sockets.map_err(|error| self.did_not_start(error))?;
         // A binary that was just unpacked is open for writing in any child that is between fork and exec.
         let spawn = || async { Process::spawn_piped(&mut self.command(&sockets)) };
@@ -115,8 +114,8 @@ impl Binary {
 }
 
 async fn connect(process: &mut Process) -> Result<(Protocol, Channel), String> {
-    let (protocol, socket) = parse_handshake(&first_line(process).await?)?;
-    let endpoint = Endpoint::from_shared(format!("unix://{socket}")).map_err(|error| error.to_string())?;
+    let (protocol, url) = parse_handshake(&first_line(process).await?)?;
+    let endpoint = Endpoint::from_shared(url).map_err(|error| error.to_string())?;
     Ok((protocol, endpoint.connect().await.map_err(|error| error.to_string())?))
 }
 
@@ -139,10 +138,14 @@ fn parse_handshake(line: &str) -> Result<(Protocol, String), String> {
     let protocol = version.parse().ok().and_then(Protocol::from_number);
     let protocol =
         protocol.ok_or_else(|| format!("it speaks plugin protocol {version}, and Plumb speaks 5 and 6"))?;
-    if (*network, rest.first()) != ("unix", Some(&"grpc")) {
-        return Err("it does not serve gRPC on a Unix socket, which is all that Plumb supports".to_owned());
+    match (*network, rest.first()) {
+        ("unix", Some(&"grpc")) => Ok((protocol, format!("unix://{address}"))),
+        // There a provider knows no other way.
+        ("tcp", Some(&"grpc")) if cfg!(windows) && address.starts_with("127.0.0.1:") => {
+            Ok((protocol, format!("http://{address}")))
+        }
+        _ => Err("it does not serve gRPC on a Unix socket, which is all that Plumb supports".to_owned()),
     }
-    Ok((protocol, (*address).to_owned()))
 }
 
 #[cfg(test)]
@@ -151,13 +154,13 @@ mod tests {
 
     #[test]
     fn a_handshake_gives_the_protocol_and_the_socket() {
-        assert_eq!(parse_handshake("1|6|unix|/tmp/p|grpc|"), Ok((Protocol::V6, "/tmp/p".into())));
+        assert_eq!(parse_handshake("1|6|unix|/tmp/p|grpc|"), Ok((Protocol::V6, "unix:///tmp/p".into())));
     }
 
     #[test]
     fn other_protocols_are_refused_by_name() {
         assert!(parse_handshake("1|4|unix|/tmp/p|netrpc").unwrap_err().contains("plugin protocol 4"));
-        assert!(parse_handshake("1|5|tcp|127.0.0.1:1|grpc").unwrap_err().contains("Unix socket"));
+        assert!(parse_handshake("1|5|tcp|192.0.2.1:1|grpc").unwrap_err().contains("Unix socket"));
         assert!(parse_handshake("usage: ls").unwrap_err().contains("`usage: ls`"));
     }
 }

@@ -5,7 +5,6 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use plumb_base::Environment;
@@ -202,8 +201,8 @@ fn extract(archive: File, cache: &Path, folder: &Path, address: &Address) -> io:
     let staging = TempDir::new_in(cache)?;
     ZipArchive::new(BufReader::new(archive))?.extract(staging.path())?;
     let binary = binary_in(staging.path(), address)?;
-    fs_err::set_permissions(&binary, PermissionsExt::from_mode(0o755))?;
-    File::open(binary)?.sync_all()?;
+    plumb_base::file::make_executable(&binary)?;
+    File::options().append(true).open(binary)?.sync_all()?;
     fs_err::rename(staging.path(), folder).or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })
 }
 

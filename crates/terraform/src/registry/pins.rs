@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use plumb_base::file;
 use plumb_core::Diagnostic;
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -95,8 +95,7 @@ impl Pins {
         }
         pinned.append(&mut checksums);
         let folder = self.path.parent().unwrap_or(&self.path);
-        let mut file =
-            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
+        let mut file = file::temporary(file::ORDINARY).tempfile_in(folder)?;
         writeln!(file, "{}", serde_json::to_string_pretty(self)?)?;
         file.persist(&self.path)?;
         Ok(())

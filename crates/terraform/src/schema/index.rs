@@ -1,8 +1,6 @@
 //! Keeps a provider's schemas on disk, so that only the first run with a binary has to ask for them.
 
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use prost::Message;
@@ -25,8 +23,11 @@ impl IndexFile {
         let binary = fs_err::canonicalize(binary)?;
         let file = fs_err::metadata(&binary)?;
         // Packages fix the modification time, so a new version is told by its inode and size as well.
-        let stamp = format!("{FORMAT} {} {} {}.{}", file.ino(), file.size(), file.mtime(), file.mtime_nsec());
-        Ok(Self { path: folder.join(hex::encode(Sha256::digest(binary.as_os_str().as_bytes()))), stamp })
+        let stamp = format!("{FORMAT} {}", plumb_base::file::stamp(&binary, &file)?);
+        Ok(Self {
+            path: folder.join(hex::encode(Sha256::digest(binary.as_os_str().as_encoded_bytes()))),
+            stamp,
+        })
     }
 
     pub fn load(&self) -> Option<(Protocol, wire::Schemas)> {

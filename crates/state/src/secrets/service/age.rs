@@ -27,7 +27,7 @@ pub(super) async fn unwrap(
         (None, Some(path)) => (path, ""),
         (None, None) => return Err(format!("neither {IDENTITY} nor {IDENTITY_FILE} is set")),
     };
-    let folder = environment.path("TMPDIR").unwrap_or_else(|| "/tmp".into());
+    let folder = environment.temporary_folder();
     let file =
         tempfile::NamedTempFile::new_in(folder).and_then(|mut file| file.write_all(wrapped).map(|()| file));
     let file = file.map_err(|cause| format!("cannot write a temporary file: {cause}"))?;

@@ -131,8 +131,7 @@ fn password_file(location: &mut Location, environment: &Environment) -> Attempt<
     let Some((metadata, path)) = path.and_then(|path| Some((path.metadata().ok()?, path))) else {
         return Ok(String::new());
     };
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::mode(&metadata) & 0o077 != 0 {
+    if plumb_base::file::mode(&metadata).is_some_and(|mode| mode & 0o077 != 0) {
         tracing::warn!("{} is not used, since others than its owner can read it", path.display());
         return Ok(String::new());
     }

@@ -2,19 +2,16 @@
 
 use std::fs;
 
-use jiff::Timestamp;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 /// Names the set of processes among which our pids mean something: one boot of one kernel, and one pid
 /// namespace of it. `None` where that cannot be told.
-pub(super) fn pid_space() -> Option<String> {
+pub fn pid_space() -> Option<String> {
     if cfg!(target_os = "macos") {
-        let output = plumb_base::Environment::empty("/")
-            .command("/usr/sbin/sysctl")
-            .into_std()
-            .args(["-n", "kern.bootsessionuuid"])
-            .output();
+        #[expect(clippy::disallowed_methods, reason = "it takes nothing from any environment")]
+        let mut sysctl = std::process::Command::new("/usr/sbin/sysctl");
+        let output = sysctl.env_clear().args(["-n", "kern.bootsessionuuid"]).output();
         return String::from_utf8(output.ok()?.stdout)
             .ok()
             .map(|id| id.trim().to_owned())
@@ -28,20 +25,19 @@ pub(super) fn pid_space() -> Option<String> {
     Some(format!("{}/{}", boot.trim(), fs::read_link("/proc/self/ns/pid").ok()?.display()))
 }
 
-/// Whether a process that was in `theirs` at the time `seen` belongs to a boot that ended before ours began.
+/// Whether a process that was in `theirs` at the Unix time `seen` belongs to a boot that ended before ours began.
 /// That holds only if it ran on this machine.
-pub(super) fn is_of_earlier_boot(theirs: &str, ours: &str, seen: Timestamp) -> bool {
+pub fn is_of_earlier_boot(theirs: &str, ours: &str, seen: i64) -> bool {
     let booted = || {
         let facts = fs::read_to_string("/proc/stat").ok()?;
         facts.lines().find_map(|line| line.strip_prefix("btime ")?.parse::<i64>().ok())
     };
     let boots = theirs.split_once('/').zip(ours.split_once('/'));
-    boots.is_some_and(|((theirs, _), (ours, _))| theirs != ours)
-        && booted().is_some_and(|at| seen.as_second() < at)
+    boots.is_some_and(|((theirs, _), (ours, _))| theirs != ours) && booted().is_some_and(|at| seen < at)
 }
 
 /// Whether no running process has this pid. If one has, it is taken for the holder, though it may be a later one.
-pub(super) fn has_ended(pid: i64) -> bool {
+pub fn has_ended(pid: i64) -> bool {
     let Some(process) = i32::try_from(pid).ok().filter(|&pid| pid > 0).and_then(Pid::from_raw) else {
         return false;
     };

@@ -1,11 +1,10 @@
 //! The process that holds a lock, as a lock file has it, and the rule for when it may be replaced.
 
-mod process;
-
 use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use plumb_process::liveness;
 use serde::{Deserialize, Serialize};
 
 /// Pulumi's four fields, which it must be able to read, and ours.
@@ -50,7 +49,7 @@ impl Holder {
             timestamp: Timestamp::now(),
             plumb: Some(PlumbFields {
                 id: id.to_owned(),
-                pid_space: process::pid_space(),
+                pid_space: liveness::pid_space(),
                 lease_seconds: lease.map(|lease| lease.as_secs()),
                 ..PlumbFields::default()
             }),
@@ -82,10 +81,10 @@ impl Holder {
         let (Some(fields), Some(ours)) = (&self.plumb, &judge.plumb) else { return Liveness::Unknown };
         let has_ended = match (&fields.pid_space, &ours.pid_space) {
             _ if self.hostname != judge.hostname => false,
-            (Some(theirs), Some(ours)) if theirs == ours => process::has_ended(self.pid),
+            (Some(theirs), Some(ours)) if theirs == ours => liveness::has_ended(self.pid),
             // On a shared disk, another boot may be another machine of the same name.
             (Some(theirs), Some(ours)) => {
-                is_on_own_disk && process::is_of_earlier_boot(theirs, ours, self.timestamp)
+                is_on_own_disk && liveness::is_of_earlier_boot(theirs, ours, self.timestamp.as_second())
             }
             _ => false,
         };
