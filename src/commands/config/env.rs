@@ -12,8 +12,13 @@ use crate::{codes, terminal};
 pub struct Env {
     #[command(subcommand)]
     action: Action,
+}
+
+// Pulumi's Automation API passes it.
+#[derive(Args)]
+struct Unasked {
     /// Has no effect, since nothing is asked
-    #[arg(short, long, global = true, hide = true)]
+    #[arg(short, long, hide = true)]
     yes: bool,
 }
 
@@ -24,6 +29,8 @@ enum Action {
     Add {
         #[arg(required = true)]
         names: Vec<String>,
+        #[command(flatten)]
+        _unasked: Unasked,
     },
     /// List them, from the lowest to the uppermost
     #[command(alias = "list", after_help = "Example:\n  plumb config env ls")]
@@ -34,23 +41,27 @@ enum Action {
     },
     /// Stop importing one
     #[command(alias = "remove", after_help = "Example:\n  plumb config env rm team/dev")]
-    Rm { name: String },
+    Rm {
+        name: String,
+        #[command(flatten)]
+        _unasked: Unasked,
+    },
 }
 
 impl Env {
     pub async fn run(self, stack: &Stack) -> Result<(), Diagnostic> {
         let mut file = stack.file()?;
         match self.action {
-            Action::Add { names } => stack.add_environments(&names).await,
+            Action::Add { names, .. } => stack.add_environments(&names).await,
             Action::Ls { json: true } => terminal::print_json(&file.imports()),
             Action::Ls { .. } => {
                 terminal::print_table(["ENVIRONMENT"], file.imports().into_iter().map(|own| [own.into()]))
             }
-            Action::Rm { name } if file.imports().contains(&name.as_str()) => {
+            Action::Rm { name, .. } if file.imports().contains(&name.as_str()) => {
                 file.remove_import(&name);
                 file.save()
             }
-            Action::Rm { name } => {
+            Action::Rm { name, .. } => {
                 Err(Diagnostic::error(codes::NO_SUCH_VALUE, format!("the stack does not import `{name}`"))
                     .remedy("run `plumb config env ls` to list its imports"))
             }

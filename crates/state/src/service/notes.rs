@@ -10,7 +10,7 @@ use memchr::memmem;
 use plumb_core::resource::Notes;
 use plumb_core::value::json::parse_bounded;
 use plumb_core::{Resource, Snapshot};
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 use sha2::{Digest, Sha256};
 
 use crate::Result;
@@ -58,11 +58,13 @@ pub(super) fn unpack(text: &Bytes) -> Option<Bytes> {
         resource.as_object_mut()?.remove(TRACE);
     }
     let (digest, notes) = payload(&frame)?.split_once('/')?;
-    let notes: Json = parse_bounded(&BASE64_STANDARD.decode(notes).ok()?, MAX_JSON_DEPTH).ok()?;
-    // Pulumi does not see the secrets in the notes when it encrypts the others anew. Those notes are dropped.
-    if ciphertexts(&notes).is_empty() || digest == key_digest(&resource) {
-        resource[NOTES] = notes;
+    let mut notes: Map<String, Json> =
+        parse_bounded(&BASE64_STANDARD.decode(notes).ok()?, MAX_JSON_DEPTH).ok()?;
+    // Pulumi does not see the secrets in the notes when it encrypts the others anew. A note that holds one is dropped.
+    if digest != key_digest(&resource) {
+        notes.retain(|_, note| ciphertexts(note).is_empty());
     }
+    resource[NOTES] = notes.into();
     Some(resource.to_string().into())
 }
 
@@ -82,5 +84,24 @@ fn ciphertexts(value: &Json) -> Vec<&str> {
         (None, Json::Array(items)) => items.iter().flat_map(ciphertexts).collect(),
         (None, Json::Object(fields)) => fields.values().flat_map(ciphertexts).collect(),
         _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_note_with_a_secret_is_lost_when_pulumi_changes_the_key() {
+        let under = |key: &str| json!({ "password": { "ciphertext": key } });
+        let notes = json!({ "maybeShared": true, "unkept": under("old") });
+        let digest = key_digest(&json!({ "inputs": under("old") }));
+        let frame =
+            json!({ POSITION: format!("{PREFIX}{digest}/{}", BASE64_STANDARD.encode(notes.to_string())) });
+        let unpacked = |key| {
+            let text = unpack(&json!({ "inputs": under(key), TRACE: [frame] }).to_string().into()).unwrap();
+            serde_json::from_slice::<Json>(&text).unwrap()[NOTES].take()
+        };
+        assert_eq!([unpacked("old"), unpacked("new")], [notes, json!({ "maybeShared": true })]);
     }
 }

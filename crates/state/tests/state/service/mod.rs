@@ -7,6 +7,7 @@ mod logins;
 use std::sync::Arc;
 
 use plumb_core::journal::Change;
+use plumb_core::resource::Notes;
 use plumb_core::snapshot::OperationKind;
 use plumb_core::{Resource, Role, Urn, Value};
 use plumb_state::{Backend, Keyring, Session, Stack, Tags, Update, UpdateResult, codes};
@@ -192,8 +193,18 @@ async fn notes_survive_a_server_that_drops_unknown_fields() {
     for journal in [false, true] {
         let (_cloud, _machine, hosted) = Hosted::new(json!({ "journal": journal })).await;
         let mut noted = thing("a");
-        noted.notes.unverified = true;
-        noted.notes.unkept.insert("password".into(), Value::secret("swordfish-a"));
+        noted.notes = Notes {
+            unverified: true,
+            unkept: [("password".into(), Value::secret("swordfish-a"))].into(),
+            generated: vec!["name".into()],
+            spare: true,
+            failed: true,
+            lost_before: vec!["size".into()],
+            changed_settings: vec!["region".into()],
+            maybe_shared: true,
+            kept_since: Some("2026-01-02T03:04:05Z".into()),
+        };
+        noted.extra.insert("plumb".into(), json!({ "ofALaterRelease": 1 }));
         noted.extra.insert("stackTrace".into(), json!([{ "sourcePosition": "project:///main.py#1" }]));
         let mut run = hosted.run().await;
         let (entry, operation, resource) =
