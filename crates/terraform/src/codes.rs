@@ -33,6 +33,9 @@ plumb_core::declare_codes! {
     /// A resource's stored outputs cannot be handed to this version of its Terraform provider. Providers
     /// upgrade the state of earlier versions, but cannot read that of later ones.
     UNREADABLE_TERRAFORM_STATE = "unreadable-terraform-state";
+    /// `plumb import --from terraform` cannot take over something in the state file, or not all of it. The file and the
+    /// objects are only read, and the command can be run again: it leaves alone what it has imported.
+    TERRAFORM_IMPORT = "terraform-import";
     /// A Terraform provider refused a property, or warned of something. The message is the provider's own,
     /// and so uses Terraform's names: `cidr_block` is the property `cidrBlock`.
     TERRAFORM_PROVIDER_MESSAGE = "terraform-provider-message";

@@ -1,6 +1,6 @@
 //! A state that Terraform or OpenTofu wrote.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -12,12 +12,15 @@ use serde_json::value::RawValue;
 use crate::codes;
 use crate::convert::StoredState;
 use crate::registry::{Declaration, Origin};
+use crate::schema::Catalog;
 use crate::wire::AttributePath;
 use crate::wire::attribute_path::Step;
 use crate::wire::attribute_path::step::Selector;
 
 /// The format that both have written since Terraform 0.12.
 const VERSION: u64 = 4;
+/// The provider of `terraform_data`, which is part of Terraform itself.
+const BUILT_IN: &str = "terraform.io/builtin/terraform";
 
 /// One object of a managed resource.
 pub struct ForeignObject {
@@ -41,6 +44,11 @@ pub struct ForeignObject {
 pub type ForeignObjects = Arc<HashMap<Urn, ForeignObject>>;
 
 impl ForeignObject {
+    /// Whether it exists only in Terraform's state, with no provider that could take it over.
+    pub fn is_built_in(&self) -> bool {
+        self.provider == BUILT_IN
+    }
+
     /// False if the state gives it another id.
     pub fn may_have_id(&self, id: &str) -> bool {
         let attributes: Json = serde_json::from_slice(&self.state.json).unwrap_or_default();
@@ -55,6 +63,31 @@ pub fn is_package_of(package: &Package, provider: &str) -> bool {
         Origin::Remote { url, .. } => tail(url) == tail(provider),
         Origin::Local { .. } => provider.rsplit('/').next() == Some(declaration.provider_type()),
     })
+}
+
+/// The resource types of one package.
+pub struct ResourceTypes {
+    catalog: Arc<Catalog>,
+    tokens: HashMap<String, String>,
+}
+
+impl ResourceTypes {
+    pub(crate) fn new(catalog: Arc<Catalog>) -> Self {
+        let tokens =
+            catalog.resource_names().map(|(token, name)| (name.to_owned(), token.to_owned())).collect();
+        Self { catalog, tokens }
+    }
+
+    /// The token of the type that Terraform calls `name`.
+    pub fn token(&self, name: &str) -> Option<&str> {
+        self.tokens.get(name).map(String::as_str)
+    }
+
+    /// Whether the provider leaves that property as it is when a program does not set it.
+    pub fn is_computed(&self, token: &str, property: &str) -> bool {
+        let fields = self.catalog.resource_kind(token).map_or(&[][..], |kind| kind.ty.fields());
+        fields.iter().any(|field| field.property == property && field.is_computed())
+    }
 }
 
 #[derive(Deserialize)]
@@ -72,13 +105,15 @@ struct Resource {
     mode: String,
     r#type: String,
     name: String,
-    provider: String,
+    /// OpenTofu leaves it out where each instance names its own.
+    provider: Option<String>,
     instances: Vec<Instance>,
 }
 
 #[derive(Deserialize)]
 struct Instance {
     index_key: Option<Json>,
+    provider: Option<String>,
     status: Option<String>,
     deposed: Option<String>,
     #[serde(default)]
@@ -94,7 +129,7 @@ struct Instance {
 }
 
 fn refusal(message: impl Into<String>, remedy: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(codes::UNREADABLE_TERRAFORM_STATE, message).remedy(remedy)
+    Diagnostic::error(codes::TERRAFORM_IMPORT, message).remedy(remedy)
 }
 
 /// The managed objects of a state file. Data sources hold none.
@@ -110,14 +145,19 @@ pub fn read_foreign_state(bytes: &[u8]) -> Result<Vec<ForeignObject>, Diagnostic
     let managed = file.resources.iter().filter(|resource| resource.mode == "managed");
     let instances: Vec<_> =
         managed.flat_map(|own| own.instances.iter().map(move |instance| (own, instance))).collect();
-    // A dependency names a block of the configuration, and so all its instances, in all those of its modules.
-    let mut by_block: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+    // A dependency names a block of the configuration, and so all its instances. Only those in another instance of a
+    // module that both are in cannot be meant.
+    let mut by_block: HashMap<(&str, String), Vec<usize>> = HashMap::new();
     for (at, (resource, _)) in instances.iter().enumerate() {
-        by_block.entry(without_keys(&resource.address())).or_default().push(at);
+        let block = without_keys(&resource.address());
+        resource.modules().for_each(|module| by_block.entry((module, block.clone())).or_default().push(at));
     }
     let object = |(resource, instance): &(&Resource, &Instance)| {
-        let blocks = instance.dependencies.iter().filter_map(|block| by_block.get(&without_keys(block)));
-        resource.object(instance, blocks.flatten().copied().collect())
+        let nearest = |block: &String| {
+            resource.modules().find_map(|module| by_block.get(&(module, without_keys(block))))
+        };
+        resource
+            .object(instance, instance.dependencies.iter().filter_map(nearest).flatten().copied().collect())
     };
     instances.iter().map(object).collect()
 }
@@ -125,6 +165,12 @@ pub fn read_foreign_state(bytes: &[u8]) -> Result<Vec<ForeignObject>, Diagnostic
 impl Resource {
     fn address(&self) -> String {
         format!("{}.{}.{}", self.module, self.r#type, self.name).trim_start_matches('.').to_owned()
+    }
+
+    /// The instances of modules that it lies in, from its own to the root.
+    fn modules(&self) -> impl Iterator<Item = &str> {
+        let outer = self.module.rmatch_indices(".module.").map(|(at, _)| &self.module[..at]);
+        [self.module.as_str()].into_iter().chain(outer).filter(|module| !module.is_empty()).chain([""])
     }
 
     fn object(&self, instance: &Instance, dependencies: Vec<usize>) -> Result<ForeignObject, Diagnostic> {
@@ -139,7 +185,8 @@ impl Resource {
             || refusal(format!("{address} is in an old or broken form"), "run `apply -refresh-only` there");
         let json = instance.attributes.as_ref().ok_or_else(unreadable)?.get().into();
         let private = BASE64_STANDARD.decode(&instance.private).map_err(|_| unreadable())?.into();
-        let (module, rest) = self.provider.split_once("provider[\"").ok_or_else(unreadable)?;
+        let provider = instance.provider.as_ref().or(self.provider.as_ref());
+        let (module, rest) = provider.and_then(|own| own.split_once("provider[\"")).ok_or_else(unreadable)?;
         let (provider, alias) = rest.split_once("\"]").ok_or_else(unreadable)?;
         Ok(ForeignObject {
             name: plain_name(&self.module, &format!("{}{key}", self.name)),
@@ -214,6 +261,19 @@ mod tests {
             (objects[2].address.as_str(), &objects[2].dependencies[..]),
             (r#"t.web["é"]"#, &[0, 1][..])
         );
+    }
+
+    #[test]
+    fn a_dependency_stays_within_its_instance_of_a_module() {
+        let resources = [("a", "[0]"), ("a", "[1]"), ("b", "[1].module.inner")].map(|(name, module)| {
+            let needs = if name == "b" { vec!["module.m.t.a"] } else { vec![] };
+            let instance = json!({"attributes": {}, "dependencies": needs, "provider": r#"provider["h/n/p"].by["eu"]"#});
+            json!({"module": format!("module.m{module}"), "mode": "managed", "type": "t", "name": name, "instances": [instance]})
+        });
+        let objects =
+            read_foreign_state(json!({"version": 4, "resources": resources}).to_string().as_bytes());
+        let last = objects.unwrap().remove(2);
+        assert_eq!((last.dependencies, last.provider_alias), (vec![1], Some("by-eu".into())));
     }
 
     #[test]

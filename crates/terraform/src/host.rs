@@ -1,6 +1,5 @@
 //! Turns declarations into packages, and packages into providers.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
@@ -8,10 +7,10 @@ use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::{Events, Monitor, Provider, ProviderHost};
 
-use crate::ForeignObjects;
 use crate::plugin::Binary;
 use crate::provider::TerraformProvider;
 use crate::registry::{Declaration, Installer};
+use crate::{ForeignObjects, ResourceTypes};
 
 /// Starts the providers of packages whose plugin is [`crate::PLUGIN`].
 pub struct Host {
@@ -30,11 +29,15 @@ impl Host {
         self.foreign.get_or_init(|| objects);
     }
 
-    /// The token of each resource type of `package`, by Terraform's name for it.
-    pub async fn resource_tokens(&self, package: &Package) -> Result<BTreeMap<String, String>, Diagnostic> {
-        let provider = self.open(package, &Events::new(|_| {})).await?;
+    /// The resource types of `package`, which is downloaded if need be.
+    pub async fn resource_types(
+        &self,
+        package: &Package,
+        events: &Events,
+    ) -> Result<ResourceTypes, Diagnostic> {
+        let provider = self.open(package, events).await?;
         provider.close().await;
-        Ok(provider.resource_tokens())
+        Ok(ResourceTypes::new(provider.catalog()))
     }
 
     /// The package that the entry `name` of `packages:` declares with these `parameters`.

@@ -18,7 +18,7 @@ mod registry;
 mod schema;
 mod wire;
 
-pub use foreign::{ForeignObject, ForeignObjects, is_package_of, read_foreign_state};
+pub use foreign::{ForeignObject, ForeignObjects, ResourceTypes, is_package_of, read_foreign_state};
 pub use host::Host;
 
 /// The plugin that a package names when it is a Terraform provider.

@@ -30,7 +30,7 @@ pub use edit::{Move, Replacement, resolve_all};
 pub use environments::Environments;
 pub use frontend::{Frontend, Proposal, Question, Reviewer, Unattended};
 pub use hosts::Hosts;
-pub use import::{ImportRequest, Imported};
+pub use import::{ImportRequest, Imported, TerraformImport};
 pub use migrate::{Migrated, Migration, in_order_of_references};
 pub use plumb_base::Environment;
 pub use plumb_environments::Mode;

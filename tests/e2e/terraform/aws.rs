@@ -201,3 +201,34 @@ fn a_group_with_inline_and_standalone_rules_keeps_its_ports() {
     assert_eq!(aws.open_ports(), "22 80 443");
     project.apply(&["destroy"]);
 }
+
+#[test]
+#[ignore = "needs the AWS provider, moto and OpenTofu: run scripts/terraform-stories"]
+fn what_opentofu_made_is_imported_from_its_state_with_no_change() {
+    let aws = Aws::start();
+    let (project, app) = (&aws.project, &aws.project.app);
+    aws.ask("__import__('zipfile').ZipFile('function.zip', 'w').writestr('main.py', 'handle = print')");
+    app.write("main.tf", include_str!("clouds/estate.tf"));
+    let tofu = |arguments: &[&str]| {
+        app.spawn(app.command(tools("opentofu").join("bin/tofu"), arguments)).wait().succeeded().stdout
+    };
+    tofu(&["init", "-plugin-dir", tools("terraform-aws").join("plugins").to_str().unwrap()]);
+    tofu(&["apply", "-auto-approve"]);
+    let secret = tofu(&["output", "-raw", "secret"]);
+
+    let import = ["import", "--from", "terraform", "-", "--protect=false", "--out", "code.yaml", "--yes"];
+    let run = app.feed(&import, &app.read("terraform.tfstate")).succeeded();
+    let code = project.take_imported_code();
+    assert!(code.contains("value: ${robotIamAccessKey.secret}") && !code.contains("ingresses"), "{code}");
+    let written = [&code, &run.text(), &app.read("Pulumi.dev.yaml"), &format!("{:?}", app.resources())];
+    assert!(!written.iter().any(|text| text.contains("swordfish") || text.contains(&secret)));
+    assert!(app.resource("function")["dependencies"].to_string().contains(&app.urn("read")));
+    project.assert_settled();
+
+    project.program(&code.replace(r#"stage: "one""#, r#"stage: "two""#));
+    assert_eq!(project.steps(&[]), ["update group", "update main"]);
+    app.up();
+    assert_eq!(aws.open_ports(), "80 443");
+    project.apply(&["destroy", "--skip-preview"]);
+    assert_eq!(aws.counts(), "0 0 0 0 0");
+}

@@ -3,6 +3,7 @@
 mod aws;
 mod azure;
 mod google;
+mod import;
 mod small;
 
 use std::net::{TcpListener, TcpStream};

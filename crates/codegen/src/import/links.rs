@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use plumb_core::{Resource, Urn};
+use plumb_core::{Resource, Urn, Value};
 
 /// The outputs, beside the id, by which one object names another.
 const HANDLES: [&str; 2] = ["arn", "selfLink"];
@@ -11,8 +11,8 @@ const LABELS: [&str; 4] = ["name", "description", "tags", "labels"];
 
 #[derive(Default)]
 pub struct Links {
-    /// The resource and the output that each text stands for.
-    handles: HashMap<String, (Urn, &'static str)>,
+    /// The resource and the output that each text stands for, by whether it is secret.
+    handles: HashMap<(bool, String), (Urn, String)>,
     /// The dependencies that neither an input nor another dependency implies, so far.
     unspoken: BTreeSet<Urn>,
 }
@@ -26,19 +26,24 @@ impl Links {
         let mut links =
             Self { unspoken: needs.iter().map(|(_, need)| need.urn.clone()).collect(), ..Self::default() };
         for (_, need) in needs {
-            let output =
-                |name| Some((need.outputs.get(name).filter(|own| !own.is_secret())?.as_str()?, name));
-            let handles = HANDLES.into_iter().filter_map(output).chain([(need.id_str(), "id")]);
-            links.handles.extend(handles.map(|(text, name)| (text.to_owned(), (need.urn.clone(), name))));
+            // An equal secret is no chance, and should follow its source when that is rotated.
+            let outputs = need.outputs.iter().filter(|(name, value)| {
+                !name.starts_with("__") && (value.is_secret() || HANDLES.contains(&name.as_str()))
+            });
+            let handles =
+                outputs.filter_map(|(name, value)| Some((value.is_secret(), value.as_str()?, &**name)));
+            for (is_secret, text, name) in handles.chain([(false, need.id_str(), "id")]) {
+                links.handles.insert((is_secret, text.to_owned()), (need.urn.clone(), name.to_owned()));
+            }
             need.dependencies.iter().for_each(|implied| drop(links.unspoken.take(implied)));
         }
         links
     }
 
-    /// What `text` stands for, where it lies in the input `input`.
-    pub fn source_of(&mut self, text: &str, input: &str) -> Option<(Urn, &'static str)> {
-        let is_handle = text.len() > 2 && !LABELS.contains(&input);
-        let source = self.handles.get(text).filter(|_| is_handle)?.clone();
+    /// What `value` stands for, where it lies in the input `input`.
+    pub fn source_of(&mut self, value: &Value, input: &str) -> Option<(Urn, String)> {
+        let text = value.as_str().filter(|text| text.len() > 2 && !LABELS.contains(&input))?;
+        let source = self.handles.get(&(value.is_secret(), text.to_owned()))?.clone();
         self.unspoken.remove(&source.0);
         Some(source)
     }

@@ -52,7 +52,7 @@ pub struct Schemas {
 
 /// The code, which starts with the commands that give the secrets their values.
 pub fn declare(resources: &[Arc<Resource>], schemas: &Schemas, language: Language) -> String {
-    let (code, secrets) = declare_apart(resources, schemas, language);
+    let (code, secrets) = declare_apart(resources, schemas, language, &[]);
     let comment = if matches!(language, Language::Python | Language::Yaml) { "#" } else { "//" };
     let line = |(key, value): &(String, Value)| {
         let form = if Kind::of(value).is_json() { " JSON" } else { "" };
@@ -61,11 +61,12 @@ pub fn declare(resources: &[Arc<Resource>], schemas: &Schemas, language: Languag
     secrets.iter().map(line).chain([code]).collect()
 }
 
-/// The code, and the secrets that it reads from the config, by their keys.
+/// The code, and the secrets that it reads from the config, by their keys. None of those is among `taken`.
 pub fn declare_apart(
     resources: &[Arc<Resource>],
     schemas: &Schemas,
     language: Language,
+    taken: &[String],
 ) -> (String, Vec<(String, Value)>) {
     let texts = schemas.texts.values().filter(|_| language == Language::Go);
     let models: Vec<_> =
@@ -77,6 +78,7 @@ pub fn declare_apart(
         .map(|resource| package_of(resource.urn.type_token()))
         .collect();
     writer.name_variables(resources, &packages);
+    taken.iter().for_each(|key| drop(writer.keys.claim(key)));
     let (mut body, mut earlier) = (String::new(), BTreeMap::new());
     for (place, resource) in resources.iter().enumerate() {
         writer.links = Links::of(resource, &earlier);
@@ -190,8 +192,12 @@ impl Writer<'_> {
         let mut taken: BTreeSet<String> = packages.iter().map(|package| package.to_snake_case()).collect();
         taken.extend(self.layouts.iter().flat_map(Layout::aliases));
         taken.extend(["pulumi", "config", "ctx", "err", "require", "module", "exports"].map(str::to_owned));
+        let mut bearers = BTreeMap::<&str, usize>::new();
+        resources.iter().for_each(|resource| *bearers.entry(resource.urn.name()).or_default() += 1);
         for resource in resources {
-            let base = self.identifier(resource.urn.name());
+            let (name, token) = (resource.urn.name(), resource.urn.type_token());
+            let class = token.rsplit(':').next().filter(|_| bearers[name] > 1).unwrap_or_default();
+            let base = self.identifier(&format!("{name} {class}"));
             let mut candidates =
                 [base.clone()].into_iter().chain((2..).map(|number| format!("{base}{number}")));
             let variable = candidates.find(|candidate| taken.insert(candidate.clone())).unwrap_or(base);
@@ -337,9 +343,9 @@ impl Writer<'_> {
 
     fn options(&self, resource: &Resource) -> Vec<(&'static str, String)> {
         let keys = match self.language {
-            Language::Go => ["Parent", "Provider", "DependsOn", "Protect"],
-            Language::Python => ["parent", "provider", "depends_on", "protect"],
-            _ => ["parent", "provider", "dependsOn", "protect"],
+            Language::Go => ["Parent", "Provider", "DependsOn", "IgnoreChanges", "Protect"],
+            Language::Python => ["parent", "provider", "depends_on", "ignore_changes", "protect"],
+            _ => ["parent", "provider", "dependsOn", "ignoreChanges", "protect"],
         };
         let refer = |urn: &Urn| match self.language {
             Language::Yaml => format!("${{{}}}", self.variable(urn)),
@@ -355,10 +361,16 @@ impl Writer<'_> {
             Language::Yaml => format!("[\"{}\"]", needs.join("\", \"")),
             _ => format!("[{}]", needs.join(", ")),
         });
+        let ignored = resource.ignore_changes.iter().map(|path| quote(path)).collect::<Vec<_>>().join(", ");
+        let ignored = (!ignored.is_empty()).then(|| match self.language {
+            Language::Go => format!("[]string{{{ignored}}}"),
+            _ => format!("[{ignored}]"),
+        });
         let values = [
             resource.parent.as_ref().filter(|parent| !parent.is_root_stack()).map(refer),
             provider.filter(|provider| !provider.is_default_provider()).map(refer),
             needs,
+            ignored,
             resource
                 .protect
                 .then(|| if self.language == Language::Python { "True" } else { "true" }.to_owned()),
@@ -368,12 +380,12 @@ impl Writer<'_> {
 
     fn value(&mut self, value: &Value, place: &Place<'_>) -> String {
         use Language::{Go, JavaScript, Python, TypeScript, Yaml};
-        if let (Value::String(text), false) = (value, self.language == Go)
-            && let Some((urn, output)) = self.links.source_of(text, &place.input)
+        if self.language != Go
+            && let Some((urn, output)) = self.links.source_of(value, &place.input)
         {
             return match self.language {
                 Yaml => format!("${{{}.{output}}}", self.variable(&urn)),
-                Python => format!("{}.{}", self.variable(&urn), python_name(output)),
+                Python => format!("{}.{}", self.variable(&urn), python_name(&output)),
                 _ => format!("{}.{output}", self.variable(&urn)),
             };
         }

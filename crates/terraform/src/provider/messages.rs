@@ -30,13 +30,15 @@ impl Messages {
     pub fn sift(&self, diagnostics: &[wire::Diagnostic], ty: &Type, urn: Option<&Urn>) -> Vec<Diagnostic> {
         let all = diagnostics.iter().map(|diagnostic| translate(diagnostic, ty));
         let (errors, warnings): (Vec<_>, Vec<_>) = all.partition(Diagnostic::is_error);
-        for mut warning in warnings {
-            if self.warned.lock().insert((urn.cloned(), warning.message.clone())) {
-                warning.urn = urn.cloned();
-                self.events.report(warning);
-            }
-        }
+        warnings.into_iter().for_each(|warning| self.warn(warning, urn));
         errors
+    }
+
+    pub fn warn(&self, mut warning: Diagnostic, urn: Option<&Urn>) {
+        if self.warned.lock().insert((urn.cloned(), warning.message.clone())) {
+            warning.urn = urn.cloned();
+            self.events.report(warning);
+        }
     }
 }
 

@@ -9,7 +9,6 @@ mod reach;
 mod read;
 mod timeouts;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -88,8 +87,8 @@ impl TerraformProvider {
         Self { foreign, ..self }
     }
 
-    pub fn resource_tokens(&self) -> BTreeMap<String, String> {
-        self.catalog.resource_names().map(|(token, name)| (name.to_owned(), token.to_owned())).collect()
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.clone()
     }
 
     async fn client(&self) -> Result<&Client, Diagnostic> {
@@ -219,7 +218,7 @@ impl Provider for TerraformProvider {
         }
         let (calls, stored) = (self.object(request.urn).await?, request.known.outputs);
         if let Some(object) = self.foreign.get(request.urn).filter(|own| own.address == request.known.id) {
-            return calls.take_over(object).await;
+            return calls.take_over(object).await.map(Some);
         }
         let found = calls.read(request).await?;
         if let Some(moved) = self.move_since(calls.kind, stored).await {

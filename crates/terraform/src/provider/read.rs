@@ -15,6 +15,8 @@ use crate::{ForeignObject, codes};
 
 /// How the two provider SDKs say that a type cannot be imported.
 const NO_IMPORT: [&str; 2] = ["doesn't support import", "import not implemented"];
+/// AWS's sum of a resource's tags and the provider's. Many schemas let it be set, though it never should be.
+const ALL_TAGS: &str = "tagsAll";
 
 impl Calls<'_> {
     pub async fn read(&self, request: ReadRequest<'_>) -> ProviderResult<Option<ObjectState>> {
@@ -36,27 +38,53 @@ impl Calls<'_> {
     }
 
     /// An import from a state, which also knows what no read gives back, such as a password.
-    pub async fn take_over(&self, object: &ForeignObject) -> ProviderResult<Option<ObjectState>> {
-        if object.state.version > self.kind.version {
-            let message = format!("{} was written by a newer version of the provider", object.address);
-            let error = Diagnostic::error(codes::UNREADABLE_TERRAFORM_STATE, message);
-            return Err(error.remedy("give the package the version in .terraform.lock.hcl").into());
-        }
-        let Some(state) = self.refresh(self.upgrade_stored(object.state.clone()).await?).await? else {
-            return Ok(None);
+    pub async fn take_over(&self, object: &ForeignObject) -> ProviderResult<ObjectState> {
+        let refusal = |cause: &str, remedy: &str| {
+            Diagnostic::error(codes::TERRAFORM_IMPORT, format!("{} {cause}", object.address)).remedy(remedy)
         };
-        let (mut found, mut inputs) =
-            (self.object(&state, &Properties::new()), self.inputs_for(&state).await?);
+        if object.state.version > self.kind.version {
+            let remedy = "give the package the version in .terraform.lock.hcl";
+            return Err(refusal("was written by a newer version of the provider", remedy).into());
+        }
+        let stored = self.upgrade_stored(object.state.clone()).await?;
+        self.messages.hide_secrets_of(&self.marked(from_cty(&self.kind.ty, &stored.value), object));
+        let state = self.refresh(stored).await?.ok_or_else(|| {
+            let remedy = "check the provider's account and region; if the object is gone, run `tofu apply \
+                          -refresh-only` or `terraform apply -refresh-only`, and import then";
+            refusal("was not found", remedy)
+        })?;
+        let (found, inputs) = (self.object(&state, &Properties::new()), self.inputs_for(&state).await?);
+        self.warn_of_changes(state, &inputs).await?;
+        let (inputs, outputs) = (self.marked(inputs, object), self.marked(found.outputs, object));
+        Ok(ObjectState { inputs: Some(inputs), outputs, ..found })
+    }
+
+    /// With the secrets that only the configuration of `object` knew of.
+    fn marked(&self, mut properties: Properties, object: &ForeignObject) -> Properties {
         for path in object.sensitive.iter().map(|path| property_path(&self.kind.ty, path)) {
-            for properties in [&mut found.outputs, &mut inputs] {
-                if !path.crosses_secret(properties)
-                    && let Some(value) = path.get_mut(properties)
-                {
-                    *value = Value::secret(std::mem::take(value));
-                }
+            if !path.crosses_secret(&properties)
+                && let Some(value) = path.get_mut(&mut properties)
+            {
+                *value = Value::secret(std::mem::take(value));
             }
         }
-        Ok(Some(ObjectState { inputs: Some(inputs), ..found }))
+        properties
+    }
+
+    /// A state lacks some of what its configuration gave, such as write-only attributes.
+    async fn warn_of_changes(&self, state: State, inputs: &Properties) -> ProviderResult<()> {
+        let message = match self.plan(state, to_cty(&self.kind.ty, inputs)?).await {
+            Ok(plan) => match self.changes(&plan).keys.join("`, `") {
+                keys if keys.is_empty() => return Ok(()),
+                keys => format!("the code that is made from the state would change `{keys}`"),
+            },
+            Err(error) => {
+                format!("the provider refuses the code that is made from the state: {}", error.diagnostic)
+            }
+        };
+        let remedy = "complete it from the Terraform configuration, until `plumb preview` shows no change";
+        self.messages.warn(Diagnostic::warning(codes::TERRAFORM_IMPORT, message).remedy(remedy), self.urn);
+        Ok(())
     }
 
     /// An import mostly echoes the id. Only the read after it shows whether there is such an object.
@@ -89,6 +117,7 @@ impl Calls<'_> {
         if let Some(id) = self.kind.id_field().filter(|id| id.is_computed()) {
             inputs.remove(&id.property);
         }
+        inputs.remove(ALL_TAGS);
         self.drop_refused(&mut inputs).await?;
         // An empty value is needed after all where the provider's default is another.
         if let Ok(plan) = self.plan(state.clone(), to_cty(ty, &inputs)?).await {

@@ -3,6 +3,7 @@
 mod file;
 mod program;
 mod request;
+mod terraform;
 
 use std::sync::Arc;
 
@@ -11,6 +12,8 @@ use plumb_core::Snapshot;
 
 use self::program::ImportProgram;
 pub use self::request::ImportRequest;
+use self::request::Item;
+pub use self::terraform::TerraformImport;
 use crate::{Hosts, ProgramSource, Result, RunOptions, Stack};
 
 /// What a run of [`Stack::prepare_import`]'s options imports.
@@ -33,11 +36,20 @@ impl Stack {
         protect: bool,
         options: &mut RunOptions,
     ) -> Result<Imported> {
-        let project = self.project()?;
         let state = self.stored.read().await?.snapshot(None).await?;
-        let own = Hosts::new(&self.workspace, Some(project)).program(project).await.ok();
         let items =
             request.resolve(&state, self.name().stack(), self.project_name()?, &*self.key().await?)?;
+        self.prepare_items(items, protect, options).await
+    }
+
+    async fn prepare_items(
+        &self,
+        items: Vec<Item>,
+        protect: bool,
+        options: &mut RunOptions,
+    ) -> Result<Imported> {
+        let project = self.project()?;
+        let own = Hosts::new(&self.workspace, Some(project)).program(project).await.ok();
         let program = Arc::new(ImportProgram::new(items, protect, own));
         (options.program, options.engine.keep_unregistered) = (ProgramSource::Given(program.clone()), true);
         Ok(Imported(program))

@@ -54,8 +54,10 @@ impl ImportProgram {
         let (mut waiting, mut providers) = (Vec::from_iter(&self.items), HashMap::new());
         while !waiting.is_empty() {
             let unmade: HashSet<_> = waiting.iter().map(|item| &item.urn).collect();
-            let is_ready =
-                |item: &&Item| !item.parent.iter().chain(&item.new_provider).any(|urn| unmade.contains(urn));
+            let is_ready = |item: &&Item| {
+                let mut needs = item.parent.iter().chain(&item.new_provider).chain(&item.dependencies);
+                !needs.any(|urn| unmade.contains(urn))
+            };
             let (ready, rest): (Vec<_>, _) = waiting.iter().copied().partition(is_ready);
             if ready.is_empty() {
                 return Err(invalid("a provider to import is below a resource that it provides").into());
@@ -80,7 +82,8 @@ impl ImportProgram {
         registration.inputs.clone_from(&item.inputs);
         let provider = item.new_provider.as_ref().map_or(item.provider.as_ref(), |urn| providers.get(urn));
         let options = &mut registration.options;
-        (options.import_id, options.protect) = (item.id.clone(), Some(self.protect));
+        options.import_id = item.id.clone().filter(|_| !item.is_in_stack);
+        (options.depends_on, options.protect) = (item.dependencies.clone(), Some(self.protect));
         (options.provider, options.plugin) = (provider.cloned(), item.plugin.clone());
         registration
     }
@@ -96,8 +99,8 @@ impl ImportProgram {
                 download_url: plugin.download_url.clone(),
                 ..Package::named(name)
             };
-            let package =
-                self.required_package(name).await.filter(|_| plugin.version.is_none()).unwrap_or(chosen);
+            let required = self.required_package(name).await.filter(|_| plugin.version.is_none());
+            let package = plugin.package.clone().or(required).unwrap_or(chosen);
             Some((name.to_owned(), monitor.schema(&package).await.ok()??))
         });
         let shapes = join_all(schemas.collect::<Vec<_>>()).await.into_iter().flatten().collect();

@@ -71,6 +71,28 @@ pub(crate) struct Item {
     pub plugin: PluginChoice,
     /// The inputs to put into the code. Empty for all.
     pub properties: Vec<String>,
+    /// Earlier items.
+    pub dependencies: Vec<Urn>,
+    /// An earlier import has taken it in, and it stays as it is.
+    pub is_in_stack: bool,
+}
+
+impl Item {
+    pub fn new(urn: Urn, id: Option<String>, plugin: PluginChoice) -> Self {
+        let (parent, provider, new_provider, inputs, properties, dependencies) = Default::default();
+        Self {
+            urn,
+            id,
+            parent,
+            provider,
+            new_provider,
+            inputs,
+            plugin,
+            properties,
+            dependencies,
+            is_in_stack: false,
+        }
+    }
 }
 
 impl ImportRequest {
@@ -134,16 +156,7 @@ impl ImportRequest {
             let id = Some(entry.id.clone()).filter(|_| !entry.component && !urn.is_provider());
             let (inputs, properties) =
                 (decode_properties(entry.inputs.clone(), Some(key))?, entry.properties.clone());
-            items.push(Item {
-                urn,
-                id,
-                parent,
-                provider: None,
-                new_provider: None,
-                inputs,
-                plugin,
-                properties,
-            });
+            items.push(Item { parent, inputs, properties, ..Item::new(urn, id, plugin) });
         }
         for (item, entry) in items.iter_mut().zip(entries) {
             let Some(name) = entry.provider.as_deref() else { continue };

@@ -37,6 +37,8 @@ pub struct RunOptions {
     pub message: String,
     /// What the history records of who ran the update, such as `exec.kind`.
     pub metadata: BTreeMap<String, String>,
+    /// What an import takes over from a state of Terraform.
+    pub terraform_objects: plumb_terraform::ForeignObjects,
 }
 
 /// Where the program comes from.
@@ -83,6 +85,7 @@ impl RunOptions {
             debug: false,
             message: String::new(),
             metadata: BTreeMap::new(),
+            terraform_objects: Arc::default(),
         }
     }
 

@@ -51,6 +51,7 @@ impl Runner {
         let config = RunConfig::load(stack, options.checks_config()).await?;
         reviewer.prepare(stack, config.masked());
         let hosts = Hosts::for_run(stack, &config)?;
+        hosts.terraform.expect(options.terraform_objects.clone());
         let program = match &options.program {
             ProgramSource::None => None,
             ProgramSource::Project => Some(hosts.program(stack.project()?).await?),
