@@ -5,7 +5,6 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 import urllib.request
@@ -72,7 +71,7 @@ def moto() -> Iterator[dict[str, str]]:
 @contextmanager
 def pulumi_cloud(journal: bool) -> Iterator[dict[str, str]]:
     """A new stand-in for Pulumi Cloud. It offers its journal, or takes whole checkpoints only."""
-    command = [sys.executable, "-B", str(CHECKOUT / "tests/service/serve.py")]
+    command = [str(tools("python") / "bin/python"), "-B", str(CHECKOUT / "tests/service/serve.py")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         url = server.stdout.readline().strip() if server.stdout else ""
         options = json.dumps({"journal": journal, "verify": False}).encode()

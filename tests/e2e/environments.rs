@@ -69,7 +69,7 @@ fn a_stack_takes_config_variables_and_files_from_its_environments() {
         "--",
         "sh",
         "-c",
-        "echo started; while echo; do sleep 0.1; done",
+        "echo started >&2; while echo; do sleep 0.1; done",
     ]);
     killed.wait_to_hear("started");
     assert_eq!(leftovers(&app), 1);

@@ -1,4 +1,4 @@
-"""The stand-in's routes. Each is a method, whose decorator gives its verb and its path."""
+"""The stand-in's routes for users and stacks. Each is a method, whose decorator gives its verb and its path."""
 
 import base64
 import json
@@ -15,7 +15,6 @@ SHARED_ORGANIZATION = "acme"
 PAGE = 2
 STACK = "/api/stacks/(?P<key>[^/]+/[^/]+/[^/]+)"
 UPDATE = STACK + "/update/(?P<update>[^/]+)"
-ENVIRONMENTS = "/api/(?:esc|preview)/environments/([^/]+)"
 
 
 class RefusalError(Exception):
@@ -33,8 +32,6 @@ class Options:
     most_entries: int = 1000
     # Whether the state is checked after each write. A benchmark switches it off.
     verify: bool = True
-    # Values by `organization/project/name`. `{"fn::secret": value}` marks a secret.
-    environments: dict[str, Json] = field(default_factory=dict)
     # Each is `{name, file, config}`, where `file` is the path of a tarball.
     policies: list[Json] = field(default_factory=list)
 
@@ -80,6 +77,9 @@ class Stack:
 class Call:
     body: Json
     query: dict[str, str]
+    # The request's `ETag`, and the headers of the answer.
+    tag: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
     user: str = ""
     key: str = ""
     id: str = ""
@@ -98,27 +98,14 @@ def route(line: str, leased: bool = False) -> Callable[[Handler], Handler]:
     return register
 
 
-def traveling(value: Json) -> Json:
-    if isinstance(value, dict) and "fn::secret" in value:
-        return traveling(value["fn::secret"]) | {"secret": True}
-    if isinstance(value, dict):
-        value = {key: traveling(item) for key, item in value.items()}
-    elif isinstance(value, list):
-        value = list(map(traveling, value))
-    return {"value": value, "trace": {}}
-
-
-def overlaid(below: Json, above: Json) -> Json:
-    if not (isinstance(below, dict) and isinstance(above, dict)):
-        return above
-    return below | {key: overlaid(below.get(key), value) for key, value in above.items()}
-
-
 class Cloud:
     def __init__(self, url: str) -> None:
         self.url, self.options, self.users = url, Options(), dict(USERS)
         self.stacks: dict[str, Stack] = {}
+        # The text of each revision, by `organization/project/name`.
+        self.environments: dict[str, list[str]] = {}
         self.opened: dict[str, Json] = {}
+        self.secrets: dict[str, str] = {}
 
     def answer(self, line: str, authorization: str, call: Call) -> Json:
         matches = ((pattern.fullmatch(line), leased, handler) for pattern, leased, handler in ROUTES)
@@ -395,26 +382,3 @@ class Cloud:
     def complete(self, call: Call) -> Json:
         expect(self.update(call).status in ("running", call.body["status"]), "the update has ended otherwise")
         self.end(self.update(call), call.body["status"])
-
-    def evaluate(self, organization: str, names: list[str]) -> Json:
-        values: Json = {}
-        for name in names:
-            key = f"{organization}/{'' if '/' in name else 'default/'}{name}"
-            if key not in self.options.environments:
-                raise RefusalError(400, "Bad Request", diagnostics=[{"summary": f"{name} was not found"}])
-            values = overlaid(values, self.options.environments[key])
-        return {"properties": traveling(values)["value"]}
-
-    @route(f"POST {ENVIRONMENTS}/yaml/check")
-    def check_environment(self, call: Call) -> Json:
-        return self.evaluate(call.parts[0], call.body["imports"])
-
-    @route(f"POST {ENVIRONMENTS}/(yaml|[^/]+/[^/]+)(?:/versions/[^/]+)?/open")
-    def open_environment(self, call: Call) -> Json:
-        names = call.body["imports"] if call.parts[1] == "yaml" else [call.parts[1]]
-        self.opened[session := secrets.token_hex(8)] = self.evaluate(call.parts[0], names)
-        return {"id": session}
-
-    @route(f"GET {ENVIRONMENTS}/(?:yaml|[^/]+/[^/]+)/open/([^/]+)")
-    def opened_environment(self, call: Call) -> Json:
-        return self.opened[call.parts[1]]

@@ -3,7 +3,8 @@
 
 It was written from what Pulumi's client sends and expects, so it is no evidence of what the real service does.
 
-`POST /control` takes an object with any of `cloud.Options`, and `faults`, which replace those that are planned. A fault
+`POST /control` takes an object with any of `cloud.Options`; `environments`, the values of some by
+`organization/project/name`; and `faults`, which replace those that are planned. A fault
 is `{"on": PATTERN, "answer": STATUS or "lost", "times": N}`: the pattern is searched for in `METHOD path`, and "lost"
 closes the connection after the request has had its effect. The answer lists the `requests` since the last such call,
 each with its size, and every `violation` of the protocol.
@@ -20,6 +21,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+import environments
 from cloud import Call, Cloud, RefusalError
 from state import Json, ProtocolError, expect
 
@@ -36,6 +38,7 @@ class Server(ThreadingHTTPServer):
 
     def control(self, settings: Json) -> Json:
         self.faults = settings.pop("faults", self.faults)
+        environments.preset(self.cloud, settings.pop("environments", {}))
         self.cloud.options = replace(self.cloud.options, **settings)
         requests, self.requests = self.requests, []
         return {"requests": requests, "violations": self.violations}
@@ -47,7 +50,8 @@ class Server(ThreadingHTTPServer):
                 return fault["answer"]
         return None
 
-    def answer(self, line: str, query: str, authorization: str, body: bytes) -> Json:
+    def answer(self, line: str, authorization: str, call: Call) -> Json:
+        body = call.body
         if line == "POST /control":
             return self.control(json.loads(body))
         self.requests.append((line, len(body)))
@@ -60,9 +64,9 @@ class Server(ThreadingHTTPServer):
             expect(not authorization, "a pack's location gets no token")
             packs = self.cloud.options.policies
             return next(Path(pack["file"]).read_bytes() for pack in packs if line.endswith(pack["name"]))
-        answer = self.cloud.answer(
-            line, authorization, Call(json.loads(body or "null"), dict(parse_qsl(query)))
-        )
+        # An environment is sent as YAML.
+        call.body = body if "/environments/" in line else json.loads(body or "null")
+        answer = self.cloud.answer(line, authorization, call)
         if fault == "lost":
             raise ConnectionError
         return answer
@@ -87,9 +91,10 @@ class Handler(BaseHTTPRequestHandler):
             raise ConnectionError
         if self.headers.get("Content-Encoding") == "gzip":
             body = gzip.decompress(body)
+        call = Call(body, dict(parse_qsl(url.query)), self.headers.get("ETag", ""))
         with self.server.lock:
             try:
-                answer = self.server.answer(line, url.query, self.headers.get("Authorization", ""), body)
+                answer = self.server.answer(line, self.headers.get("Authorization", ""), call)
             except RefusalError as refusal:
                 status, answer = refusal.body["code"], refusal.body
             except (ProtocolError, LookupError, TypeError, ValueError, AttributeError) as error:
@@ -97,7 +102,8 @@ class Handler(BaseHTTPRequestHandler):
                 status, answer = 400, {"code": 400, "message": repr(error)}
             text = answer if isinstance(answer, bytes) else json.dumps(answer or {}).encode()
         self.send_response(status)
-        self.send_header("Content-Length", str(len(text)))
+        for name, value in (call.headers | {"Content-Length": str(len(text))}).items():
+            self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(text)

@@ -19,7 +19,7 @@ KEPT_OF_RESOURCE = {
     *("created", "modified", "sourcePosition", "stackTrace", "ignoreChanges", "hideDiff", "replaceOnChanges"),
     *("replacementTrigger", "refreshBeforeUpdate", "resourceHooks"),
 }
-BEGIN, SUCCESS, FAILURE, OUTPUTS, NEW_BASE = 0, 1, 2, 4, 5
+BEGIN, SUCCESS, FAILURE, REFRESHED, OUTPUTS, NEW_BASE, NEW_KEY, FOLD = range(8)
 
 
 class ProtocolError(Exception):
@@ -64,44 +64,77 @@ def verify(deployment: Json) -> None:
 
 
 class Journal:
-    """The entries of one update, of the kinds that Plumb sends, over the state that it started from."""
+    """The entries of one update, over the state that it started from."""
 
     def __init__(self, base: Json) -> None:
-        self.sequence = 0
-        self.appended: dict[int, Json] = {}
-        self.begun: dict[int, Json] = {}
+        self.seen: set[int] = set()
         self.rebase(base)
 
     def rebase(self, base: Json) -> None:
         self.base = base
         self.exported = dict(enumerate(base["resources"]))
+        self.appended: dict[int, Json] = {}
+        self.begun: dict[int, Json] = {}
+        self.has_refresh = False
 
-    def add(self, entry: Json) -> None:
-        if entry["sequenceID"] <= self.sequence:
-            return
-        self.sequence += 1
-        expect(entry["version"] == 1 and entry["sequenceID"] == self.sequence, "entries come in order")
-        kind, operation = entry["kind"], entry["operationID"]
-        named = [(self.exported, entry.get("removeOld")), (self.appended, entry.get("removeNew"))]
+    def places(self, entry: Json, verb: str) -> list[tuple[dict[int, Json], int]]:
+        named = [(self.exported, entry.get(f"{verb}Old")), (self.appended, entry.get(f"{verb}New"))]
         places = [(resources, key) for resources, key in named if key is not None]
         expect(all(key in resources for resources, key in places), "an entry names a resource that is there")
-        if kind == NEW_BASE:
-            expect(self.sequence == 1, "a new base comes before all else")
-            self.rebase(known_deployment(entry["newSnapshot"]))
-        elif kind == BEGIN:
-            self.begun[operation] = known_operation(entry["operation"])
-        elif kind == OUTPUTS:
-            for resources, key in places:
-                resources[key] = known_resource(entry["state"])
-        else:
-            expect(kind in (SUCCESS, FAILURE), f"the stand-in does not replay entries of kind {kind}")
+        return places
+
+    def add(self, entry: Json) -> None:
+        expect(entry["version"] == 1 and entry["sequenceID"] > 0, "an entry has a version and a number")
+        if entry["sequenceID"] in self.seen:
+            return
+        self.seen.add(entry["sequenceID"])
+        kind, operation = entry["kind"], entry["operationID"]
+        state = entry.get("state") and known_resource(entry["state"])
+        self.has_refresh |= kind == REFRESHED or kind == SUCCESS and entry.get("isRefresh", False)
+        if kind in (SUCCESS, FAILURE, REFRESHED):
             self.begun.pop(operation, None)
-            for resources, key in places:
+        if kind == BEGIN and entry.get("operation"):
+            self.begun[operation] = known_operation(entry["operation"])
+        elif kind in (OUTPUTS, REFRESHED) and state:
+            for resources, key in self.places(entry, "remove"):
+                resources[key] = state
+        elif kind in (SUCCESS, REFRESHED):
+            for flag in ("delete", "pendingReplacement"):
+                for resources, key in self.places(entry, flag):
+                    resources[key] = resources[key] | {flag: True}
+            for resources, key in self.places(entry, "remove"):
                 del resources[key]
-            if entry.get("state"):
-                self.appended[operation] = known_resource(entry["state"])
+            if state:
+                self.appended[operation] = state
+        elif kind == NEW_BASE:
+            expect(not self.appended and not self.begun, "a new base comes before all steps")
+            self.rebase(known_deployment(entry["newSnapshot"]))
+        elif kind == NEW_KEY:
+            self.base = self.base | {"secrets_providers": entry["secretsProvider"]}
+        elif kind == FOLD:
+            self.rebase(self.replay())
+        else:
+            expect(kind in (BEGIN, FAILURE, OUTPUTS), f"the stand-in does not replay entries of kind {kind}")
 
     def replay(self) -> Json:
         creates = [each for each in self.base["pending_operations"] if each["type"] == "creating"]
         resources = [*self.appended.values(), *self.exported.values()]
+        if self.has_refresh:
+            resources = without_dangling_dependencies(resources)
         return self.base | {"resources": resources, "pending_operations": [*self.begun.values(), *creates]}
+
+
+def without_dangling_dependencies(resources: list[Json]) -> list[Json]:
+    urns = {resource["urn"] for resource in resources}
+
+    def present(needed: list[str] | None) -> list[str]:
+        return [urn for urn in needed or [] if urn in urns]
+
+    def mended(resource: Json) -> Json:
+        by_property = {key: present(own) for key, own in (resource.get("propertyDependencies") or {}).items()}
+        return resource | {
+            "dependencies": present(resource.get("dependencies")),
+            "propertyDependencies": by_property,
+        }
+
+    return list(map(mended, resources))

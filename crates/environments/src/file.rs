@@ -41,17 +41,17 @@ impl EnvironmentFile {
         &self.document.path
     }
 
-    /// What is written at that path of its values, or at `imports`. Each secret is shown as `show` says.
-    pub fn get(&self, path: &PropertyPath, show: Option<&dyn Cipher>) -> Result<Option<Json>, Diagnostic> {
+    /// What is written at that path of its values, or at `imports`. Secrets are as they are held, or masked.
+    pub fn get(&self, path: &PropertyPath, show_secrets: bool) -> Option<Json> {
         let mut root = self.root.clone();
         if let Json::Object(fields) = &mut root {
             Encryption::default().write(fields);
         }
-        for secret in secrets_in(&mut root) {
-            *secret = show.map_or(Ok(MASK.into()), |key| decrypted(secret, key))?;
+        if !show_secrets {
+            secrets_in(&mut root).into_iter().for_each(|secret| *secret = MASK.into());
         }
         let way = if path.0.is_empty() { Vec::new() } else { way_to(path) };
-        Ok(config::get_at(&root, &way).cloned())
+        config::get_at(&root, &way).cloned()
     }
 
     /// A secret stays in the clear until [`Self::encrypt`].
@@ -97,6 +97,11 @@ impl EnvironmentFile {
             *secret = decrypted(secret, key)?;
         }
         Ok(())
+    }
+
+    /// Its text as it is now, for a service that checks and encrypts it.
+    pub fn to_text(&self) -> Result<String, Diagnostic> {
+        self.document.rewritten(&self.root.as_object().cloned().unwrap_or_default())
     }
 
     /// Saves nothing if the file would be no valid definition, or hold a secret in the clear.

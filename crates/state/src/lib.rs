@@ -36,7 +36,10 @@ pub use checkpoint::resource_to_json;
 pub use location::redact_url;
 pub use name::StackName;
 pub use secrets::{Key, Keyring, LocalKey, PassphraseRequest, SecretsProvider};
-pub use service::{Logins, PULUMI_CLOUD, Proof, Reporter, RequiredPolicy, Service, User, service_url};
+pub use service::{
+    EnvironmentText, Logins, NamedEnvironment, PULUMI_CLOUD, Proof, Reporter, RequiredPolicy, Service, User,
+    service_url,
+};
 pub use session::Session;
 pub use settings::Settings;
 pub use stack::{Stack, Tags, UNFINISHED_MIGRATION};

@@ -17,10 +17,10 @@ impl Cloud {
     pub const TOKENS: [&str; 2] = ["token-of-ada", "token-of-ben"];
 
     pub fn start(options: Json) -> Self {
-        let mut command = Command::new("python3");
+        let mut command = Command::new(plumb_testkit::tools("python").join("bin/python"));
         command.arg("-B").arg(plumb_testkit::checkout().join("tests/service/serve.py"));
         let mut process =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("python3 starts");
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("Python starts");
         let mut url = String::new();
         BufReader::new(process.stdout.take().expect("it is piped"))
             .read_line(&mut url)

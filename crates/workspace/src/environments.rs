@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use plumb_core::value::json::Cipher;
-use plumb_core::{Diagnostic, Properties};
+use plumb_core::{Diagnostic, Properties, PropertyPath};
 use plumb_environments::{
     Definition, EnvironmentFile, Host, Library, Mode, Name, Opened, Opener, Value, codes,
 };
 use plumb_project::{Document, Encryption, Project, StackFile, files};
-use plumb_state::{Key, Service, service_url};
+use plumb_state::{EnvironmentText, Key, NamedEnvironment, Service, service_url};
 use serde_json::{Value as Json, json};
 
 use crate::{Result, Stack, Workspace, errors, keys, variables};
@@ -53,12 +53,12 @@ impl Environments {
         Ok(backend.service().map(|service| (service, backend.default_organization())))
     }
 
-    /// The files, which no stack of Pulumi Cloud would read.
-    async fn library(&self) -> Result<&Library> {
-        let refusal = || {
-            errors::unsupported("listing or changing the environments in Pulumi Cloud", "run `pulumi env`")
-        };
-        self.service().await?.map_or(Ok(&self.library), |_| Err(refusal()))
+    /// The environment of that name in Pulumi Cloud, if that is the backend.
+    async fn hosted<'a>(&'a self, name: &'a Name) -> Result<Option<NamedEnvironment<'a>>> {
+        Ok(self.service().await?.map(|(service, own)| {
+            let organization = name.organization.as_deref().unwrap_or(own);
+            service.environment([organization, &name.project, &name.name], name.version.as_deref())
+        }))
     }
 
     fn opener(&self) -> Opener<'_> {
@@ -75,47 +75,103 @@ impl Environments {
         let Some((service, own)) = self.service().await? else {
             return Ok(self.told(self.opener().open_named(name, mode).await?));
         };
-        let (organization, version) = (name.organization.as_deref().unwrap_or(own), name.version.as_deref());
-        if mode == Mode::Open {
-            let properties = service.open_named_environment(organization, &name.project, &name.name, version);
-            return Ok(Value::from_service(&properties.await?));
+        if let Some(hosted) = self.hosted(name).await?.filter(|_| mode == Mode::Open) {
+            return Ok(Value::from_service(&hosted.open().await?));
         }
-        let import = version.iter().fold(name.in_full(), |name, version| format!("{name}@{version}"));
-        open_in_service(service, organization, &json!([import]), mode).await
+        let import = name.version.iter().fold(name.in_full(), |name, version| format!("{name}@{version}"));
+        open_in_service(service, name.organization.as_deref().unwrap_or(own), &json!([import]), mode).await
     }
 
-    /// All of them, with their files.
-    pub async fn list(&self) -> Result<Vec<(Name, PathBuf)>> {
-        Ok(self.library().await?.list())
+    /// All of them. Each has either an organization or a file.
+    pub async fn list(&self) -> Result<Vec<(Name, Option<PathBuf>)>> {
+        let Some((service, _)) = self.service().await? else {
+            return Ok(self.library.list().into_iter().map(|(name, path)| (name, Some(path))).collect());
+        };
+        let mut names = service.list_environments().await?;
+        names.sort();
+        let listed = |[organization, project, name]: [String; 3]| {
+            (Name { organization: Some(organization), project, name, version: None }, None)
+        };
+        Ok(names.into_iter().map(listed).collect())
     }
 
-    /// The file of one, to be changed and given to [`Self::save`].
+    /// What its own definition says at `path`.
+    pub async fn definition(
+        &self,
+        name: &Name,
+        path: &PropertyPath,
+        show_secrets: bool,
+    ) -> Result<Option<Json>> {
+        if let Some(hosted) = self.hosted(name).await? {
+            return Ok(as_file(name, &hosted.read(show_secrets).await?.text)?.get(path, show_secrets));
+        }
+        let mut file = self.file(name).await?;
+        if show_secrets {
+            self.decrypt(&mut file).await?;
+        }
+        Ok(file.get(path, show_secrets))
+    }
+
+    /// Changes its definition, and loses no change that somebody else makes meanwhile. New secrets are encrypted.
+    pub async fn edit(
+        &self,
+        name: &Name,
+        change: impl FnOnce(&mut EnvironmentFile) -> Result<()>,
+    ) -> Result<()> {
+        let Some(hosted) = self.hosted(name).await? else {
+            let mut file = self.file(name).await?;
+            change(&mut file)?;
+            return self.save(&mut file).await;
+        };
+        let EnvironmentText { text, tag } = hosted.read(false).await?;
+        let mut file = as_file(name, &text)?;
+        change(&mut file)?;
+        hosted.write(EnvironmentText { text: file.to_text()?, tag }).await
+    }
+
+    /// The file of one, for [`Self::change_key`].
     pub async fn file(&self, name: &Name) -> Result<EnvironmentFile> {
-        EnvironmentFile::new(Document::load(&self.library().await?.find(name)?)?)
+        if self.service().await?.is_some() {
+            return Err(has_the_services_key());
+        }
+        EnvironmentFile::new(Document::load(&self.library.find(name)?)?)
     }
 
-    /// Makes one with that definition. Without a secrets provider, it gets a key with its first secret.
+    /// Makes one with that definition, and gives its file if it has one. Without a secrets provider, a file gets a key
+    /// with its first secret.
     pub async fn create(
         &self,
         name: &Name,
         definition: &str,
         secrets_provider: Option<&str>,
-    ) -> Result<PathBuf> {
-        let library = self.library().await?;
-        if let Some(path) = library.look_up(name)? {
+    ) -> Result<Option<PathBuf>> {
+        if let Some(hosted) = self.hosted(name).await? {
+            if secrets_provider.is_some() || as_file(name, definition)?.encryption != Encryption::default() {
+                return Err(has_the_services_key());
+            }
+            hosted.create().await?;
+            let text = plumb_base::text::without_bom(definition).to_owned();
+            let written = hosted.write(EnvironmentText { text, tag: None }).await;
+            // An empty one would stand in the way of the next attempt.
+            if written.is_err() {
+                let _ = hosted.remove().await;
+            }
+            return written.map(|()| None);
+        }
+        if let Some(path) = self.library.look_up(name)? {
             let message = format!("the environment `{name}` exists already, in {}", path.display());
             return Err(errors::usage(message, "change it with `plumb env set`, or choose another name"));
         }
-        let mut file = EnvironmentFile::new(Document::parse(&library.place_for(name)?, definition)?)?;
+        let mut file = EnvironmentFile::new(Document::parse(&self.library.place_for(name)?, definition)?)?;
         match secrets_provider {
             Some(provider) => self.change_key(&mut file, self.new_key(provider).await?).await?,
             None => self.save(&mut file).await?,
         }
-        Ok(file.path().to_owned())
+        Ok(Some(file.path().to_owned()))
     }
 
     /// Encrypts the secrets that are in the clear, and writes the file.
-    pub async fn save(&self, file: &mut EnvironmentFile) -> Result<()> {
+    async fn save(&self, file: &mut EnvironmentFile) -> Result<()> {
         if file.needs_encrypting() {
             if keys::named_by(&file.encryption).is_none() {
                 let key = self.new_key(file.encryption.provider.as_deref().unwrap_or_default()).await?;
@@ -126,12 +182,12 @@ impl Environments {
         file.save()
     }
 
-    /// The key that its secrets are under, if it has one.
-    pub async fn key_of(&self, file: &EnvironmentFile) -> Result<Option<Arc<dyn Cipher>>> {
-        match keys::named_by(&file.encryption) {
-            Some(_) => self.unlock(&file.encryption).await.map(Some),
-            None => Ok(None),
+    async fn decrypt(&self, file: &mut EnvironmentFile) -> Result<()> {
+        if keys::named_by(&file.encryption).is_none() {
+            return Ok(());
         }
+        let key = self.unlock(&file.encryption).await?;
+        file.decrypt(&*key)
     }
 
     /// A new key from that secrets provider.
@@ -141,16 +197,31 @@ impl Environments {
 
     /// Writes the file with its secrets under `new`.
     pub async fn change_key(&self, file: &mut EnvironmentFile, new: Arc<Key>) -> Result<()> {
-        self.key_of(file).await?.map(|old| file.decrypt(&*old)).transpose()?;
+        self.decrypt(file).await?;
         file.encryption = keys::describe(new.provider());
         file.encrypt(&Local(new))?;
         file.save()
     }
 
-    /// Deletes its file.
+    /// Deletes it.
     pub async fn remove(&self, name: &Name) -> Result<()> {
-        files::remove(&self.library().await?.find(name)?)
+        match self.hosted(name).await? {
+            Some(hosted) => hosted.remove().await,
+            None => files::remove(&self.library.find(name)?),
+        }
     }
+}
+
+/// A definition that the service keeps.
+fn as_file(name: &Name, text: &str) -> Result<EnvironmentFile> {
+    EnvironmentFile::new(Document::parse(Path::new(&format!("{}.yaml", name.in_full())), text)?)
+}
+
+fn has_the_services_key() -> Diagnostic {
+    errors::usage(
+        "Pulumi Cloud keeps the key of each of its environments",
+        "choose a key only for one in a file",
+    )
 }
 
 /// `block` is what `environment:` holds.

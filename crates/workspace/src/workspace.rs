@@ -151,17 +151,20 @@ impl Workspace {
         }
     }
 
-    /// The backend that is demanded, or else that of the login or of the access token, or else the local one.
+    /// The backend that is demanded, or else that of the login or of the service's variables, or else the local one.
     pub fn backend_url(&self) -> Result<String> {
         let chosen =
             self.demanded_backend_url()?.map_or_else(|| self.logins()?.current(), |url| Ok(Some(url)))?;
         let url = match chosen {
             Some(url) => url,
             // Starting from an empty local state would deploy a second copy of everything.
-            None if self.environment().get(variables::ACCESS_TOKEN).is_some() => {
-                self.environment().get(variables::API).unwrap_or(PULUMI_CLOUD).to_owned()
-            }
-            None => self.local_backend_url(),
+            None => match (
+                self.environment().get(variables::API),
+                self.environment().get(variables::ACCESS_TOKEN),
+            ) {
+                (None, None) => self.local_backend_url(),
+                (url, _) => url.unwrap_or(PULUMI_CLOUD).to_owned(),
+            },
         };
         Ok(service_url(&url).unwrap_or(url))
     }

@@ -40,11 +40,8 @@ impl Init {
     pub async fn run(self, context: &Context, environments: &Environments) -> Result<(), Diagnostic> {
         let definition = self.file.map_or(Ok("values:\n".to_owned()), |path| read_text(context, &path))?;
         let path = environments.create(&self.name, &definition, self.secrets_provider.as_deref()).await?;
-        terminal::print(&format!(
-            "The environment `{}` is in {}.",
-            self.name,
-            super::show::relative(context, &path)
-        ))
+        let place = path.map_or("Pulumi Cloud".to_owned(), |path| super::show::relative(context, &path));
+        terminal::print(&format!("The environment `{}` is in {place}.", self.name))
     }
 }
 
@@ -76,7 +73,6 @@ pub struct Set {
 
 impl Set {
     pub async fn run(self, context: &Context, environments: &Environments) -> Result<(), Diagnostic> {
-        let mut file = environments.file(&self.name).await?;
         let (text, setting) = match (self.value, self.file) {
             (Some(text), _) => (text, if self.string { Setting::Text } else { Setting::Yaml }),
             (None, Some(path)) => (read_text(context, &path)?, Setting::Verbatim),
@@ -85,8 +81,8 @@ impl Set {
         if !self.secret && !self.plaintext {
             check_not_secret(&self.path.to_string(), &text)?;
         }
-        file.set(&self.path, &text, if self.secret { Setting::Secret } else { setting })?;
-        environments.save(&mut file).await
+        let setting = if self.secret { Setting::Secret } else { setting };
+        environments.edit(&self.name, |file| file.set(&self.path, &text, setting)).await
     }
 }
 
@@ -105,14 +101,11 @@ pub struct Remove {
 impl Remove {
     pub async fn run(self, context: &Context, environments: &Environments) -> Result<(), Diagnostic> {
         if let Some(path) = &self.path {
-            let mut file = environments.file(&self.name).await?;
-            return match file.remove(path) {
-                true => environments.save(&mut file).await,
-                false => {
-                    Err(super::no_such_value(&self.name, path)
-                        .note("what it imports is not its own to remove"))
-                }
-            };
+            let missing =
+                || super::no_such_value(&self.name, path).note("what it imports is not its own to remove");
+            return environments
+                .edit(&self.name, |file| file.remove(path).then_some(()).ok_or_else(missing))
+                .await;
         }
         let name = self.name.to_string();
         if !self.yes && !context.environment().is_on("PULUMI_SKIP_CONFIRMATIONS") {

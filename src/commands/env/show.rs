@@ -37,6 +37,9 @@ pub(super) fn relative(context: &Context, path: &Path) -> String {
 #[derive(Args)]
 #[command(after_help = "Example:\n  plumb env ls")]
 pub struct List {
+    /// Only those of this organization in Pulumi Cloud
+    #[arg(short, long, value_name = "NAME")]
+    organization: Option<String>,
     /// Only those of this group
     #[arg(short, long, value_name = "GROUP")]
     project: Option<String>,
@@ -49,12 +52,20 @@ impl List {
     pub async fn run(self, context: &Context, environments: &Environments) -> Result<(), Diagnostic> {
         let all = environments.list().await?.into_iter();
         let wanted = all.filter(|(name, _)| self.project.as_ref().is_none_or(|own| *own == name.project));
-        let rows = wanted.map(|(name, path)| [name.to_string(), relative(context, &path)]);
+        let wanted =
+            wanted.filter(|(name, _)| self.organization.is_none() || self.organization == name.organization);
+        let rows = wanted.map(|(name, path)| {
+            let full = name.organization.as_ref().map(|own| format!("{own}/{}", name.in_full()));
+            (full.unwrap_or_else(|| name.to_string()), path.map(|path| relative(context, &path)))
+        });
         match self.json {
             true => terminal::print_json(&Vec::from_iter(
-                rows.map(|[name, file]| json!({ "name": name, "file": file })),
+                rows.map(|(name, file)| json!({ "name": name, "file": file })),
             )),
-            false => terminal::print_table(["NAME", "FILE"], rows),
+            false => terminal::print_table(
+                ["NAME", "FILE"],
+                rows.map(|(name, file)| [name, file.unwrap_or_default()]),
+            ),
         }
     }
 }
@@ -84,9 +95,8 @@ impl Get {
         let path = self.path.unwrap_or_default();
         let missing = || super::no_such_value(&self.name, &path);
         if self.definition {
-            let file = environments.file(&self.name).await?;
-            let key = if self.show_secrets { environments.key_of(&file).await? } else { None };
-            let written = file.get(&path, key.as_deref())?.ok_or_else(missing)?;
+            let written =
+                environments.definition(&self.name, &path, self.show_secrets).await?.ok_or_else(missing)?;
             return terminal::print(Value::from(&written).to_yaml().trim_end_matches('\n'));
         }
         let mode = if self.show_secrets { Mode::Reveal } else { Mode::Check };

@@ -64,6 +64,41 @@ fn both_tools_take_turns_and_a_killed_run_is_healed() {
 }
 
 #[test]
+fn a_login_leads_to_the_services_environments() {
+    let cloud =
+        Cloud::start(json!({ "environments": { "acme/team/a": {}, "acme/team/b": {}, "ben/team/c": {} } }));
+    let mut app =
+        hosted(&cloud, "name: app\nruntime: yaml\nenvironment: [dev]\noutputs: {it: '${size} ${key}'}\n");
+    app.unset_env("PULUMI_BACKEND_URL");
+    app.ok(&["login"]).says("as ada");
+    app.unset_env("PULUMI_ACCESS_TOKEN");
+    app.feed(&["env", "init", "dev", "--file", "-"], "imports: [none]").says("none was not found");
+    app.feed(&["env", "init", "dev", "--file", "-"], "\u{feff}values: {old: 1} # kept\r\n").succeeded();
+    app.fails(&["env", "init", "dev"]).says("already exists");
+    app.ok(&["env", "set", "dev", "pulumiConfig.key", "swordfish", "--secret"]);
+    app.ok(&["env", "set", "dev", "pulumiConfig.size", "large"]);
+    app.ok(&["env", "rm", "dev", "old"]);
+    app.fails(&["env", "set", "dev@1", "a", "1"]).says("cannot be changed");
+    assert_eq!(app.json(&["env", "open", "dev@2"]), json!({ "old": 1 }));
+    for shown in [&["env", "get", "dev"][..], &["env", "get", "dev", "--definition"]] {
+        assert!(!app.ok(shown).says("large").text().contains("swordfish"));
+        app.ok(&[shown, &["--show-secrets"]].concat()).says("swordfish");
+    }
+    app.ok(&["stack", "init", "dev"]);
+    app.up();
+    assert_eq!(app.outputs(), json!({ "it": "large swordfish" }));
+
+    app.ok(&["env", "rm", "acme/team/a", "--yes"]);
+    app.ok(&["env", "init", "acme/team/d"]);
+    let names = ["acme/team/b", "acme/team/d", "ada/default/dev"];
+    assert_eq!(
+        app.json(&["env", "ls", "--json"]),
+        json!(names.map(|name| json!({ "name": name, "file": null })))
+    );
+    assert!(!app.dir().join("environments").exists());
+}
+
+#[test]
 fn a_required_policy_pack_is_run_or_the_update_is_refused() {
     let cloud = Cloud::start(json!({}));
     let mut app = hosted(

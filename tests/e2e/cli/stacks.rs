@@ -93,6 +93,8 @@ fn a_sign_of_pulumi_cloud_is_never_answered_with_an_empty_local_state() {
     app.set_env("PULUMI_API", &cloud.url);
     app.fails(&["stack", "select", "--create", "prod"]).says("[401]");
     app.unset_env("PULUMI_ACCESS_TOKEN");
+    app.fails(&["stack", "ls"]).says("not logged in");
+    app.unset_env("PULUMI_API");
     app.write("../home/.pulumi/credentials.json", &format!(r#"{{"current": "{}"}}"#, cloud.url));
     app.fails(&["stack", "ls"]).says("not logged in");
 }

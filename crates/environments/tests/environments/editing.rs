@@ -44,11 +44,9 @@ async fn what_is_set_reads_back_and_no_secret_is_saved_in_the_clear() {
         "account": "012345671234", "cut": "x #y", "list": [1, "b"], "text": "true", "script": "echo ${x} $$", "password": "pa$${ss\nword",
     });
     assert_eq!(repository.json().await.0, json!({"a": a, "host": "b", "typed": "1$2", "z": 1}));
-    let typed = |key| file(&repository).get(&"typed".parse().unwrap(), key).unwrap().unwrap();
-    assert_eq!(
-        [typed(None), typed(Some(&Backwards))],
-        ["[secret]", "1$$2"].map(|own| json!({"fn::secret": own}))
-    );
+    edited.decrypt(&Backwards).unwrap();
+    let typed = [false, true].map(|show| edited.get(&"typed".parse().unwrap(), show).unwrap());
+    assert_eq!(typed, ["[secret]", "1$$2"].map(|own| json!({"fn::secret": own})));
 }
 
 #[test]

@@ -49,6 +49,13 @@ pub(super) struct Request<'a> {
     /// For how long it may be sent again once it may have had its effect.
     repeat_for: Duration,
     lease: Option<&'a Mutex<String>>,
+    tag: Option<String>,
+}
+
+pub(super) struct Answer {
+    pub body: Bytes,
+    /// Its `ETag`.
+    pub tag: Option<String>,
 }
 
 /// A request that was refused, or not answered.
@@ -90,8 +97,8 @@ impl Client {
     }
 
     pub(super) fn request(&self, method: Method, path: impl Into<String>) -> Request<'_> {
-        let (path, query, repeat_for) = (path.into(), Vec::new(), Duration::ZERO);
-        Request { client: self, method, path, query, body: None, is_zipped: false, repeat_for, lease: None }
+        let (query, body, is_zipped, repeat_for, lease, tag) = Default::default();
+        Request { client: self, method, path: path.into(), query, body, is_zipped, repeat_for, lease, tag }
     }
 
     /// The account as it is now: its tokens may have been renewed.
@@ -117,7 +124,7 @@ impl Client {
         let request = self.http.post(format!("{}/api/oauth/token", self.url)).form(form);
         let secrets: Vec<_> =
             form.iter().filter(|(key, _)| key.ends_with("token")).map(|pair| pair.1).collect();
-        self.parse(&self.exchange(request, &secrets).await?)
+        self.parse(&self.exchange(request, &secrets).await?.body)
     }
 
     /// Gets a new token in place of `refused`, if the account can. Gives whether there is a new one.
@@ -138,7 +145,7 @@ impl Client {
         true
     }
 
-    async fn exchange(&self, request: reqwest::RequestBuilder, tokens: &[&str]) -> Result<Bytes, Failure> {
+    async fn exchange(&self, request: reqwest::RequestBuilder, tokens: &[&str]) -> Result<Answer, Failure> {
         let unanswered = |error: reqwest::Error| {
             let is_unsent = error.is_connect();
             Failure { is_unsent, ..self.failure(http::cause(error)) }
@@ -146,10 +153,11 @@ impl Client {
         let response = http::send(request).await.map_err(unanswered)?;
         self.note_headers(&response);
         let seconds = text_header(&response, header::RETRY_AFTER).and_then(|text| text.parse().ok());
+        let tag = text_header(&response, header::ETAG).map(str::to_owned);
         let (status, body) = (response.status(), response.bytes().await.map_err(unanswered)?);
         let body = blocking(|| expand(body)).await.map_err(|cause| self.failure(cause.to_string()))?;
         if status.is_success() {
-            return Ok(body);
+            return Ok(Answer { body, tag });
         }
         let json: Json = serde_json::from_slice(&body).unwrap_or_default();
         let said = json["message"].as_str().or(status.canonical_reason()).unwrap_or_default().to_owned();
@@ -211,6 +219,11 @@ impl<'a> Request<'a> {
         Self { body: Some(body.to_string().into()), ..self }
     }
 
+    /// A body that is to replace the version with that `ETag`, and no other.
+    pub fn replacing(self, tag: Option<String>, body: String) -> Self {
+        Self { body: Some(body.into()), tag, ..self }
+    }
+
     /// JSON text, which is sent compressed. Only some routes take that.
     pub fn zipped(self, body: impl Into<Bytes>) -> Self {
         Self { body: Some(body.into()), is_zipped: true, ..self }
@@ -243,7 +256,11 @@ impl<'a> Request<'a> {
         }
     }
 
-    pub async fn send(mut self) -> Result<Bytes, Failure> {
+    pub async fn send(self) -> Result<Bytes, Failure> {
+        Ok(self.send_for_tag().await?.body)
+    }
+
+    pub async fn send_for_tag(mut self) -> Result<Answer, Failure> {
         if let Some(body) = self.body.take_if(|_| self.is_zipped) {
             self.body = Some(blocking(|| Compression::Gzip.compress(body)).await);
         }
@@ -255,7 +272,7 @@ impl<'a> Request<'a> {
                 None => ("token", self.client.account.lock().await.access_token.clone()),
             };
             let failure = match self.client.exchange(self.build(kind, &token), &[&token]).await {
-                Ok(body) => return Ok(body),
+                Ok(answer) => return Ok(answer),
                 Err(failure) => failure,
             };
             let limit = match failure.status {
@@ -285,6 +302,10 @@ impl<'a> Request<'a> {
         if let Ok(mut proof) = HeaderValue::try_from(format!("{kind} {token}")) {
             proof.set_sensitive(true);
             request = request.header(header::AUTHORIZATION, proof);
+        }
+        // The service takes the condition in this header, and not in `If-Match`.
+        if let Some(tag) = &self.tag {
+            request = request.header(header::ETAG, tag);
         }
         if self.is_zipped {
             request = request.header(header::CONTENT_ENCODING, "gzip");

@@ -22,6 +22,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use self::client::Client;
+pub use self::environments::{EnvironmentText, NamedEnvironment};
 pub(crate) use self::keys::ServiceKey;
 use self::logins::Account;
 pub use self::logins::Logins;

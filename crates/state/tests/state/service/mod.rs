@@ -230,11 +230,23 @@ async fn environments_are_opened_and_checked() {
     assert_eq!((&opened["a"]["value"], &opened["b"]["secret"]), (&json!(1), &json!(true)));
     assert_eq!(service.check_environment("acme", &both, true).await.unwrap(), opened);
     assert_eq!(
-        service.open_named_environment("acme", "team", "dev", Some("2")).await.unwrap()["b"],
+        service.environment(["acme", "team", "dev"], Some("1")).open().await.unwrap()["b"],
         opened["b"]
     );
     let missing = service.open_environment("acme", &json!({ "imports": ["team/none"] })).await;
     assert!(failure(missing, codes::SERVICE_REFUSED).message.contains("team/none"));
+}
+
+#[tokio::test]
+async fn an_environment_is_not_written_over_a_later_revision() {
+    let (_cloud, _machine, hosted) = Hosted::new(json!({ "environments": { "acme/team/dev": {} } })).await;
+    let environment = hosted.stack.backend().service().unwrap().environment(["acme", "team", "dev"], None);
+    let (mut first, second) =
+        (environment.read(false).await.unwrap(), environment.read(false).await.unwrap());
+    first.text = "values: {a: 1}".into();
+    environment.write(first).await.unwrap();
+    failure(environment.write(second).await, codes::SERVICE_REFUSED);
+    assert_eq!(environment.open().await.unwrap()["a"]["value"], 1);
 }
 
 #[tokio::test]
