@@ -5,25 +5,36 @@ use crate::Urn;
 /// An earlier name of a resource.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Alias {
+    /// The whole of it.
     Urn(Urn),
+    /// The parts that differed.
     Spec(AliasSpec),
 }
 
 /// What is absent is as the resource has it now.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AliasSpec {
+    /// Its name then.
     pub name: Option<String>,
+    /// Its type then.
     pub type_token: Option<String>,
+    /// Its stack then.
     pub stack: Option<String>,
+    /// Its project then.
     pub project: Option<String>,
+    /// Its parent then.
     pub parent: AliasParent,
 }
 
+/// The parent that a resource had under an alias.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum AliasParent {
+    /// The one that it has now.
     #[default]
     Same,
+    /// It had none.
     None,
+    /// This one.
     Urn(Urn),
 }
 

@@ -11,13 +11,18 @@ use crate::{Diagnostic, Urn, codes};
 /// What one resource's provider is told.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Autonaming {
+    /// A name that the provider may adapt to its cloud's rules.
     Propose(String),
+    /// A name that it must use as it is.
     Enforce(String),
+    /// It makes up no name, so the program must give one.
     Disable,
 }
 
+/// How one resource is to be named.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Naming {
+    /// What its provider is told.
     pub request: Autonaming,
     /// Two objects would get the same name, so the old one must go before its replacement comes.
     pub fixed: bool,

@@ -7,10 +7,14 @@ use crate::{Diagnostic, Properties, PropertyPath, Resource, Role, Status, Urn, c
 /// Under `replaceOnChanges`, this path stands for a failure to become ready.
 const INIT_ERROR_KEY: &str = "#initerror";
 
+/// What a run does to a resource that exists.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
+    /// Nothing.
     Same,
+    /// It is changed in place.
     Update,
+    /// Another object takes its place.
     Replace(ReplaceCause),
 }
 

@@ -8,7 +8,9 @@ use crate::{PropertyPath, Urn};
 /// A stable name for a kind of diagnostic, with the text that `plumb explain` prints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Code {
+    /// As in `plumb explain NAME`.
     pub name: &'static str,
+    /// What it means, and what to do.
     pub explanation: &'static str,
 }
 
@@ -26,11 +28,16 @@ macro_rules! declare_codes {
     };
 }
 
+/// How much a diagnostic matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Severity {
+    /// Shown only on request.
     Debug,
+    /// Needs no action.
     Info,
+    /// The run goes on.
     Warning,
+    /// The run fails.
     Error,
 }
 
@@ -39,7 +46,9 @@ pub enum Severity {
 pub struct SourcePosition {
     /// An absolute path, or one relative to the project's folder.
     pub file: String,
+    /// The line.
     pub line: u32,
+    /// The column, where it is known.
     pub column: Option<u32>,
 }
 
@@ -65,67 +74,84 @@ pub struct Diagnostic(Box<Details>);
 /// The fields of a [`Diagnostic`]. None of them may hold a secret.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Details {
+    /// How much it matters.
     pub severity: Severity,
+    /// Its kind.
     pub code: Code,
     /// The cause: lower case, with no full stop.
     pub message: String,
+    /// The resource that it is about.
     pub urn: Option<Urn>,
+    /// The property that it is about.
     pub path: Option<PropertyPath>,
+    /// The user's line that caused it.
     pub source: Option<SourcePosition>,
+    /// Further facts, one to a line.
     pub notes: Vec<String>,
     /// The next step, with a command or code to paste where there is one.
     pub remedy: Option<String>,
 }
 
 impl Diagnostic {
+    /// A diagnostic with only its cause.
     pub fn new(severity: Severity, code: Code, message: impl Into<String>) -> Self {
         let message = message.into();
         let (urn, path, source, remedy) = (None, None, None, None);
         Self(Box::new(Details { severity, code, message, urn, path, source, notes: Vec::new(), remedy }))
     }
 
+    /// [`Self::new`] at [`Severity::Error`].
     pub fn error(code: Code, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, code, message)
     }
 
+    /// [`Self::new`] at [`Severity::Warning`].
     pub fn warning(code: Code, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, code, message)
     }
 
+    /// [`Self::new`] at [`Severity::Info`].
     pub fn info(code: Code, message: impl Into<String>) -> Self {
         Self::new(Severity::Info, code, message)
     }
 
+    /// Names the resource.
     pub fn on(mut self, urn: &Urn) -> Self {
         self.urn = Some(urn.clone());
         self
     }
 
+    /// Names the property.
     pub fn at_path(mut self, path: PropertyPath) -> Self {
         self.path = Some(path);
         self
     }
 
+    /// Names the user's line.
     pub fn at_source(mut self, source: impl Into<Option<SourcePosition>>) -> Self {
         self.source = source.into();
         self
     }
 
+    /// Adds a fact.
     pub fn note(mut self, note: impl Into<String>) -> Self {
         self.notes.push(note.into());
         self
     }
 
+    /// Sets the next step.
     pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
         self.remedy = Some(remedy.into());
         self
     }
 
+    /// Raises or lowers it.
     pub fn with_severity(mut self, severity: Severity) -> Self {
         self.severity = severity;
         self
     }
 
+    /// Whether it fails a run.
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

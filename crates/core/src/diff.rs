@@ -7,15 +7,21 @@ use crate::{Properties, PropertyPath, Value};
 /// The output in which a provider says, as `{name: {old, new}}`, which objects inside a resource change.
 pub const PARTS: &str = "__parts";
 
+/// What happens to one property.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChangeKind {
+    /// It is new.
     Add,
+    /// Its value differs.
     Update,
+    /// It goes.
     Delete,
 }
 
+/// The change at one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PropertyChange {
+    /// What happens there.
     pub kind: ChangeKind,
     /// The object cannot take this change in place.
     pub replaces: bool,
@@ -34,10 +40,12 @@ pub struct Diff {
     pub replace_keys: Vec<String>,
     /// The changes path by path, where the provider gives them.
     pub detailed: Option<BTreeMap<PropertyPath, PropertyChange>>,
+    /// The old object and its replacement cannot exist together.
     pub delete_before_replace: bool,
 }
 
 impl Diff {
+    /// The answer that nothing differs.
     pub fn unchanged() -> Self {
         Self { changed: Some(false), ..Self::default() }
     }
@@ -109,10 +117,12 @@ impl Diff {
         self
     }
 
+    /// Whether something is known to differ.
     pub fn has_changes(&self) -> bool {
         self.changed == Some(true)
     }
 
+    /// Whether a change needs a new object.
     pub fn replaces(&self) -> bool {
         !self.replace_keys.is_empty() || self.detailed.iter().flatten().any(|(_, change)| change.replaces)
     }

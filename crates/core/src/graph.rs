@@ -42,10 +42,12 @@ impl Graph {
         graph
     }
 
+    /// What the entry at `index` needs directly.
     pub fn dependencies(&self, index: usize) -> &[usize] {
         self.dependencies.get(index).map_or(&[], Vec::as_slice)
     }
 
+    /// What needs the entry at `index` directly.
     pub fn dependents(&self, index: usize) -> &[usize] {
         self.dependents.get(index).map_or(&[], Vec::as_slice)
     }

@@ -22,38 +22,53 @@ pub struct OperationId(pub usize);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Record(pub Vec<Change>);
 
+/// One change of the state.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     /// The intent to call a provider. It stays pending until its `End`. Given again, it replaces the earlier one.
     Begin {
+        /// What the `End` names.
         operation: OperationId,
+        /// Which call.
         kind: OperationKind,
+        /// What is sent.
         resource: Arc<Resource>,
     },
     /// The outcome is known. The other changes of the record say what it was.
     End {
+        /// That of the `Begin`.
         operation: OperationId,
     },
     /// Stores an entry, new or not, after those that this run has finished.
     /// If its URN changes, what referred to the old URN follows.
     Put {
+        /// Which entry.
         entry: EntryId,
+        /// What it now holds.
         resource: Arc<Resource>,
     },
     /// A `Put` of an entry as it is.
     Keep {
+        /// Which entry.
         entry: EntryId,
     },
     /// Stores an entry where it stands. A new one stands behind the checkpoint's, as it may depend on any of them.
     Edit {
+        /// Which entry.
         entry: EntryId,
+        /// What it now holds.
         resource: Arc<Resource>,
     },
+    /// Changes only an entry's status.
     Mark {
+        /// Which entry.
         entry: EntryId,
+        /// Its new status.
         status: Status,
     },
+    /// Takes an entry out.
     Remove {
+        /// Which entry.
         entry: EntryId,
     },
 }
@@ -89,6 +104,7 @@ pub fn replay(
 }
 
 impl Ledger {
+    /// The state before any record.
     pub fn new(checkpoint: &Snapshot) -> Self {
         let resources = checkpoint.resources.iter().cloned().enumerate();
         Self {
@@ -103,16 +119,19 @@ impl Ledger {
         }
     }
 
+    /// An id that no entry has had.
     pub fn new_entry(&mut self) -> EntryId {
         self.next_entry += 1;
         EntryId(self.next_entry - 1)
     }
 
+    /// An id that no operation has had.
     pub fn new_operation(&mut self) -> OperationId {
         self.next_operation += 1;
         OperationId(self.next_operation - 1)
     }
 
+    /// The entry, unless it has been removed.
     pub fn get(&self, entry: EntryId) -> Option<&Arc<Resource>> {
         self.entries.get(&entry).map(|(_, resource)| resource)
     }
@@ -122,6 +141,7 @@ impl Ledger {
         self.entries.iter().map(|(id, (_, resource))| (*id, resource))
     }
 
+    /// The operations that have begun and not ended.
     pub fn pending(&self) -> impl Iterator<Item = (OperationId, &PendingOperation)> {
         self.pending.iter().map(|(id, operation)| (*id, operation))
     }
@@ -136,6 +156,7 @@ impl Ledger {
         self.renamed.get(urn).unwrap_or(urn)
     }
 
+    /// Fails if the record names an entry or an operation that is not there.
     pub fn apply(&mut self, record: &Record) -> Result<(), Diagnostic> {
         record.0.iter().try_for_each(|change| self.change(change))
     }
@@ -189,6 +210,7 @@ impl Ledger {
         entries.into_iter().map(|(id, (_, resource))| (*id, self.follow_renames(resource))).collect()
     }
 
+    /// The state so far, in an order that passes [`Snapshot::verify`].
     pub fn snapshot(&self) -> Snapshot {
         let pending = self.pending.values().map(|operation| PendingOperation {
             kind: operation.kind,

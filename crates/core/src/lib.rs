@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O, waits, reads a clock or draws a random number.
 
+#![warn(missing_docs)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 pub mod alias;

@@ -19,10 +19,13 @@ const VARIABLE_MAPPINGS: &str = "envVarMappings";
 pub struct Package {
     /// The plugin's name, which is the package's unless there is a parameterization.
     pub plugin: String,
+    /// The plugin's version. Without one, any will do.
     pub version: Option<Version>,
+    /// Where the plugin is, if not in the usual place.
     pub download_url: Option<String>,
     /// SHA-256 of the plugin's archive, by `<os>-<arch>`.
     pub checksums: BTreeMap<String, Vec<u8>>,
+    /// Set if the plugin serves a package of another name.
     pub parameterization: Option<Parameterization>,
     /// The provider sees the value of each key's variable, if that is set, under the name that it maps to.
     pub variable_mappings: BTreeMap<String, String>,
@@ -31,8 +34,11 @@ pub struct Package {
 /// Turns a general plugin, such as `terraform-provider`, into the provider of one package.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Parameterization {
+    /// The package's name.
     pub name: String,
+    /// The package's version, which is not the plugin's.
     pub version: Version,
+    /// What the plugin needs to serve it. Only the plugin can read this.
     pub value: Vec<u8>,
 }
 
@@ -43,6 +49,7 @@ pub fn parse_version(text: &str) -> Option<Version> {
 }
 
 impl Package {
+    /// Any version of the plugin.
     pub fn named(plugin: impl Into<String>) -> Self {
         Self { plugin: plugin.into(), ..Self::default() }
     }

@@ -6,14 +6,18 @@ use std::str::FromStr;
 use crate::value::MAX_DEPTH;
 use crate::{Diagnostic, Properties, Value, codes};
 
+/// One level of a path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Segment {
+    /// A field of an object.
     Key(String),
+    /// An item of a list.
     Index(usize),
     /// `*`: every key or index.
     Any,
 }
 
+/// A place in a set of properties, from the top down.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PropertyPath(pub Vec<Segment>);
 
@@ -28,18 +32,22 @@ impl PropertyPath {
         text.parse().unwrap_or_else(|_| Self::root(text))
     }
 
+    /// This path, one level deeper.
     pub fn join(&self, segment: Segment) -> Self {
         Self(self.0.iter().cloned().chain([segment]).collect())
     }
 
+    /// The path of a field of this one's value.
     pub fn key(&self, key: impl Into<String>) -> Self {
         self.join(Segment::Key(key.into()))
     }
 
+    /// The path of an item of this one's value.
     pub fn index(&self, index: usize) -> Self {
         self.join(Segment::Index(index))
     }
 
+    /// The top-level property that it starts with.
     pub fn root_key(&self) -> Option<&str> {
         if let Some(Segment::Key(key)) = self.0.first() { Some(key) } else { None }
     }
@@ -55,6 +63,7 @@ impl PropertyPath {
         self.0.iter().skip(1).try_fold(properties.get(self.root_key()?)?, child)
     }
 
+    /// [`Self::get`], to change the value.
     pub fn get_mut<'a>(&self, properties: &'a mut Properties) -> Option<&'a mut Value> {
         let root = properties.get_mut(self.root_key()?)?;
         self.0.iter().skip(1).try_fold(root, |value, segment| match (value.unwrapped_mut(), segment) {

@@ -20,6 +20,7 @@ pub enum Role {
 /// Where an entry stands in a replacement.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Status {
+    /// It is the resource's present object.
     #[default]
     Live,
     /// Replaced, and still to be deleted: `delete` in a checkpoint.
@@ -32,12 +33,16 @@ pub enum Status {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CustomTimeouts {
+    /// For a create.
     #[serde(skip_serializing_if = "is_zero")]
     pub create: f64,
+    /// For an update.
     #[serde(skip_serializing_if = "is_zero")]
     pub update: f64,
+    /// For a delete.
     #[serde(skip_serializing_if = "is_zero")]
     pub delete: f64,
+    /// For a read.
     #[serde(skip_serializing_if = "is_zero")]
     pub read: f64,
 }
@@ -49,12 +54,19 @@ fn is_zero(seconds: &f64) -> bool {
 /// When a hook runs. The names are the keys of `resourceHooks` in a checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum HookPoint {
+    /// Before a create.
     BeforeCreate,
+    /// After a create that succeeded.
     AfterCreate,
+    /// Before an update.
     BeforeUpdate,
+    /// After an update that succeeded.
     AfterUpdate,
+    /// Before a delete.
     BeforeDelete,
+    /// After a delete that succeeded.
     AfterDelete,
+    /// After a call that failed, to ask whether to try it again.
     OnError,
 }
 
@@ -66,7 +78,7 @@ pub type HookBindings = BTreeMap<HookPoint, Vec<String>>;
 pub struct Notes {
     /// The last change was cut short or failed, so the object is read again before it is diffed.
     pub unverified: bool,
-    /// The inputs that the provider did not keep, by property path, with the values that were sent.
+    /// The inputs that the provider did not keep, by property path, with what it reported in their place.
     pub unkept: Properties,
     /// In a pending create: the paths of the inputs that the provider made up in its check.
     pub generated: Vec<String>,
@@ -86,49 +98,73 @@ pub struct Notes {
     pub kept_since: Option<String>,
 }
 
+/// A resource, with its options and what is known of its object.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resource {
+    /// Its name. While it is being replaced, two entries have it.
     pub urn: Urn,
+    /// Who looks after its object.
     pub role: Role,
+    /// Where it stands in a replacement.
     pub status: Status,
     /// Absent for components, and until a create has finished.
     pub id: Option<String>,
     /// The inputs as the provider's check returned them.
     pub inputs: Properties,
+    /// The object as its provider last reported it.
     pub outputs: Properties,
+    /// The resource that it was declared under.
     pub parent: Option<Urn>,
+    /// Absent for components and for providers.
     pub provider: Option<ProviderRef>,
+    /// What must exist before it, for any reason.
     pub dependencies: Vec<Urn>,
+    /// What each input came from.
     pub property_dependencies: BTreeMap<String, Vec<Urn>>,
+    /// The resource whose delete takes this object along.
     pub deleted_with: Option<Urn>,
+    /// The resources whose replacement replaces this one too.
     pub replace_with: Vec<Urn>,
+    /// It may be neither deleted nor replaced.
     pub protect: bool,
+    /// Its object outlives its entry.
     pub retain_on_delete: bool,
+    /// The next update replaces it.
     pub taint: bool,
+    /// Its provider wants it read before each diff.
     pub refresh_before_update: bool,
     /// Why the object, which exists, did not become ready.
     pub init_errors: Vec<String>,
+    /// Outputs that are secret whatever the provider says.
     pub additional_secret_outputs: Vec<String>,
+    /// Paths of the inputs that keep their stored values.
     pub ignore_changes: Vec<String>,
+    /// Paths whose change replaces the object.
     pub replace_on_changes: Vec<String>,
     /// Null where there is none.
     pub replacement_trigger: Value,
+    /// How long each provider call may take.
     pub custom_timeouts: CustomTimeouts,
+    /// The id under which the object was taken over.
     pub import_id: Option<String>,
+    /// The program's hooks for it.
     pub hooks: HookBindings,
     /// Paths whose changes are not shown.
     pub hide_diff: Vec<String>,
     /// RFC 3339, kept as it was written.
     pub created: Option<String>,
+    /// When its inputs or outputs last changed, in the same form.
     pub modified: Option<String>,
     /// `project:///<file>#<line>[,<column>]`.
     pub source_position: Option<String>,
+    /// What the guards remember.
     pub notes: Notes,
     /// The fields of a checkpoint that Plumb does not use. They survive a round trip.
     pub extra: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Resource {
+    /// A live entry with no id, values or options.
     pub fn new(urn: Urn, role: Role) -> Self {
         Self {
             urn,

@@ -7,31 +7,42 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Diagnostic, ProviderRef, Resource, Role, Status, Urn, codes};
 
+/// A stack's state.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Snapshot {
     /// Each resource comes after all that it refers to.
     pub resources: Vec<Arc<Resource>>,
+    /// The calls that may or may not have taken effect.
     pub pending: Vec<PendingOperation>,
 }
 
 /// A provider call that was begun, and whose outcome is not known.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PendingOperation {
+    /// Which call.
     pub kind: OperationKind,
+    /// What was sent.
     pub resource: Arc<Resource>,
 }
 
+/// The calls that can be pending, under a checkpoint's names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum OperationKind {
+    /// The object may or may not exist.
     Creating,
+    /// The object may be half changed.
     Updating,
+    /// The object may be gone.
     Deleting,
+    /// Nothing has changed.
     Reading,
+    /// Nothing has changed in the cloud.
     Importing,
 }
 
 impl Snapshot {
+    /// The entry that holds the stack's outputs.
     pub fn root_stack(&self) -> Option<&Arc<Resource>> {
         self.resources.iter().find(|resource| resource.urn.is_root_stack() && resource.parent.is_none())
     }

@@ -14,22 +14,35 @@ use crate::{Resource, Urn};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Op {
+    /// Leaves the object as it is.
     Same,
+    /// Makes an object.
     Create,
+    /// Changes an object in place.
     Update,
+    /// Deletes an object that the program no longer has.
     Delete,
+    /// Stands for a whole replacement.
     Replace,
+    /// Makes the new object of a replacement.
     CreateReplacement,
+    /// Deletes the old one.
     DeleteReplaced,
+    /// Reads an object that the stack does not manage.
     Read,
+    /// A read that takes the place of a managed object.
     ReadReplacement,
+    /// Brings an entry in line with its object.
     Refresh,
     /// Forgets an external resource.
     Discard,
+    /// Forgets an external resource whose name a managed one has taken.
     DiscardReplaced,
     /// Forgets a resource that was deleted for a replacement that the program no longer wants.
     RemovePendingReplace,
+    /// Takes over an object that exists.
     Import,
+    /// An import that takes the place of another object.
     ImportReplacement,
 }
 
@@ -40,6 +53,7 @@ pub enum ReplaceCause {
     Properties,
     /// `--replace`.
     Requested,
+    /// `plumb state taint`.
     Tainted,
     /// The resource's `replacementTrigger` changed.
     Trigger,
@@ -53,19 +67,27 @@ pub enum ReplaceCause {
     Ownership,
 }
 
+/// Why, and in which order, a resource is replaced.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Replacement {
+    /// Why.
     pub cause: ReplaceCause,
+    /// The old object goes before the new one is made.
     pub delete_first: bool,
 }
 
+/// One operation on one resource.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
+    /// What it does.
     pub op: Op,
+    /// The resource, under its present name.
     pub urn: Urn,
+    /// The entry before the step.
     pub old: Option<Arc<Resource>>,
     /// Has its id and outputs once the step has finished. After a refresh, `None` means that the object is gone.
     pub new: Option<Arc<Resource>>,
+    /// What differs between the two.
     pub diff: Diff,
     /// Set on each step of a replacement, but for the delete of what an earlier run replaced.
     pub replacement: Option<Replacement>,
@@ -76,6 +98,7 @@ pub struct Step {
 }
 
 impl Step {
+    /// A step with no diff, which is part of no replacement.
     pub fn new(op: Op, urn: Urn, old: Option<Arc<Resource>>, new: Option<Arc<Resource>>) -> Self {
         Self {
             op,

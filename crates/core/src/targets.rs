@@ -89,6 +89,7 @@ fn matches(pattern: &str, text: &str) -> bool {
 /// A set of resources that may grow along the dependency graph.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
+    /// What the flag names.
     pub named: UrnSet,
     with_dependents: bool,
     dependents: HashSet<Urn>,
@@ -107,6 +108,7 @@ impl Selection {
         Self { named, with_dependents, dependents }
     }
 
+    /// Whether `urn` is named, or has joined as a dependent.
     pub fn contains(&self, urn: &Urn) -> bool {
         self.dependents.contains(urn) || self.named.contains(urn)
     }
@@ -120,13 +122,17 @@ impl Selection {
     }
 }
 
+/// The resources that a run is limited to.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
+    /// `--target`. If it names nothing, all are targets.
     pub targets: Selection,
+    /// `--exclude`, which wins.
     pub excludes: Selection,
 }
 
 impl Scope {
+    /// Whether the run may touch `urn`.
     pub fn includes(&self, urn: &Urn) -> bool {
         (self.targets.named.is_empty() || self.targets.contains(urn)) && !self.excludes.contains(urn)
     }

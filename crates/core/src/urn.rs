@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Diagnostic, codes};
 
+/// The type of a stack's root resource.
 pub const STACK_TYPE: &str = "pulumi:pulumi:Stack";
+/// A provider's type is this and the name of its package.
 pub const PROVIDER_TYPE_PREFIX: &str = "pulumi:providers:";
 const PREFIX: &str = "urn:pulumi:";
 
@@ -30,6 +32,7 @@ impl Urn {
         }
     }
 
+    /// `qualified_type` has the ancestors' types already.
     pub fn from_parts(stack: &str, project: &str, qualified_type: &str, name: &str) -> Self {
         Self(format!("{PREFIX}{stack}::{project}::{qualified_type}::{name}").into())
     }
@@ -43,22 +46,27 @@ impl Urn {
         self.0[PREFIX.len()..].splitn(4, "::").nth(index).unwrap_or_default()
     }
 
+    /// The whole text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
+    /// The stack's name, without an organization.
     pub fn stack(&self) -> &str {
         self.part(0)
     }
 
+    /// The project's name.
     pub fn project(&self) -> &str {
         self.part(1)
     }
 
+    /// The ancestors' types and the resource's own, joined by `$`.
     pub fn qualified_type(&self) -> &str {
         self.part(2)
     }
 
+    /// The name that the program gave. It may hold `::`.
     pub fn name(&self) -> &str {
         self.part(3)
     }
@@ -83,6 +91,7 @@ impl Urn {
             .filter(|urn| urn != self)
     }
 
+    /// Whether it names a stack's root resource.
     pub fn is_root_stack(&self) -> bool {
         self.qualified_type() == STACK_TYPE
     }
@@ -92,6 +101,7 @@ impl Urn {
         self.type_token().strip_prefix(PROVIDER_TYPE_PREFIX)
     }
 
+    /// Whether it names a provider.
     pub fn is_provider(&self) -> bool {
         self.provided_package().is_some()
     }
@@ -143,12 +153,14 @@ impl fmt::Debug for Urn {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct ProviderRef {
+    /// The provider resource.
     pub urn: Urn,
     /// A UUID, or [`crate::value::UNKNOWN_STRING`] in the preview of the provider's creation.
     pub id: Arc<str>,
 }
 
 impl ProviderRef {
+    /// The package that it serves.
     pub fn package(&self) -> &str {
         self.urn.provided_package().unwrap_or_default()
     }

@@ -15,11 +15,14 @@ use crate::monitor::{Program, RunInfo};
 use crate::pool::ProviderPool;
 use crate::provider::ProviderHost;
 
+/// What a run does to a stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     /// Runs the program. `plumb import` is an update whose program only imports, with `keep_unregistered`.
     Update,
+    /// Reads every object, and brings the state in line.
     Refresh,
+    /// Deletes every object.
     Destroy,
 }
 
@@ -56,8 +59,8 @@ pub trait OtherStacks: Send + Sync {
 /// Holds an update to what was approved.
 #[async_trait]
 pub trait Gate: Send + Sync {
-    /// Asked before any part of a create, update, delete or replacement. A replacement is asked for once, as
-    /// its `Replace` step; so is each resource that it deletes first. An error stops the run.
+    /// Asked before any part of a create, update, delete, replacement or adoption. A replacement is asked for once,
+    /// as its `Replace` step; so is each resource that it deletes first. An error stops the run.
     async fn admit(&self, step: &Step) -> Result<(), Diagnostic>;
 }
 
@@ -71,6 +74,7 @@ pub trait Policy: Send + Sync {
         provider: Option<&Resource>,
     ) -> Result<Vec<Violation>, Diagnostic>;
 
+    /// Judges one resource by its checked inputs, before its step.
     async fn analyze(
         &self,
         resource: &Resource,
@@ -86,13 +90,19 @@ pub trait Policy: Send + Sync {
 pub struct Options {
     /// Read every object before the update or destroy.
     pub refresh: bool,
+    /// Touch only these.
     pub targets: Vec<String>,
+    /// And all that depends on them.
     pub target_dependents: bool,
+    /// Leave these alone.
     pub excludes: Vec<String>,
+    /// And all that depends on them.
     pub exclude_dependents: bool,
+    /// Replace these whatever their diffs say.
     pub replace: Vec<String>,
     /// Resources whose create takes over the object that has their name, if there is one.
     pub adopt: Vec<String>,
+    /// After a failed step, go on with what does not depend on it.
     pub continue_on_error: bool,
     /// Delete and replace protected resources too.
     pub ignore_protect: bool,
@@ -109,6 +119,7 @@ pub struct Options {
 /// What `plumb recover` was told of a create whose outcome was lost.
 #[derive(Clone, Debug)]
 pub struct Settlement {
+    /// The resource whose create is pending.
     pub urn: Urn,
     /// The object's id, or `None` if it was not created.
     pub id: Option<String>,
@@ -168,15 +179,20 @@ pub struct Deployment {
     pub interrupt: CancellationToken,
 }
 
+/// How a run has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunStatus {
+    /// Every step is done.
     Succeeded,
     /// The causes are on the event stream.
     Failed,
+    /// The user has stopped it.
     Interrupted,
 }
 
+/// What a run leaves.
 pub struct Outcome {
+    /// How it ended, and what it changed.
     pub summary: Summary,
     /// The replay of the journal. It is to be saved whatever the status, unless the run was a preview.
     pub snapshot: Snapshot,

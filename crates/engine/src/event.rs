@@ -17,39 +17,58 @@ use crate::deployment::{Operation, RunStatus};
 pub enum Event {
     /// The first event of a run.
     Started {
+        /// What the run does.
         operation: Operation,
+        /// It only shows that.
         preview: bool,
+        /// The project's name.
         project: String,
+        /// The stack's name.
         stack: String,
     },
+    /// A step has begun.
     StepStarted(Arc<Step>),
+    /// A step has succeeded.
     StepFinished(Arc<Step>),
     /// Its diagnostic is an event of its own.
     StepFailed(Arc<Step>),
     /// A component, or the stack, has registered its outputs. `old` is empty if it is new.
     Outputs {
+        /// The component.
         urn: Urn,
+        /// Those that the state had.
         old: Properties,
+        /// Those that it has now.
         new: Properties,
     },
     /// What a resource is waiting for. It replaces the last such message.
     Status {
+        /// The resource.
         urn: Urn,
+        /// One line.
         message: String,
     },
+    /// An error, a warning or a line of a log.
     Diagnostic(Diagnostic),
     /// A line that the program or a plugin printed, without its line ending.
     Printed {
+        /// Where it was printed.
         stream: Stream,
+        /// The text.
         line: String,
     },
     /// A plugin is being downloaded. `total` is in bytes, if the server gave it.
     Download {
+        /// The plugin.
         name: String,
+        /// The bytes so far.
         received: u64,
+        /// The bytes in all.
         total: Option<u64>,
+        /// This is the last such event for the plugin.
         done: bool,
     },
+    /// A policy is not met.
     Violation(Violation),
     /// The first interrupt has come: calls in flight finish, and no others start.
     Stopping,
@@ -57,25 +76,36 @@ pub enum Event {
     Finished(Summary),
 }
 
+/// An output stream of a child process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
+    /// Standard output.
     Stdout,
+    /// Standard error.
     Stderr,
 }
 
 /// A policy that a resource, or the stack, does not meet.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Violation {
+    /// The name of the policy pack.
     pub pack: String,
+    /// Its version.
     pub pack_version: String,
+    /// The name of the policy.
     pub policy: String,
+    /// What the policy says is wrong.
     pub message: String,
+    /// The resource, or `None` for the stack as a whole.
     pub urn: Option<Urn>,
+    /// What follows from it.
     pub enforcement: Enforcement,
 }
 
+/// What follows from a violation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Enforcement {
+    /// It is only told.
     Advisory,
     /// Fails the run.
     Mandatory,
@@ -83,11 +113,14 @@ pub enum Enforcement {
     Remediated,
 }
 
+/// The result of a run, in numbers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
+    /// How it ended.
     pub status: RunStatus,
     /// Finished steps, by [`Step::counts_as`].
     pub changes: BTreeMap<Op, usize>,
+    /// How long it took.
     pub duration: Duration,
 }
 

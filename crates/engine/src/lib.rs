@@ -2,6 +2,7 @@
 //!
 //! It reaches the world only through the traits here, and never prints or reads the environment.
 
+#![warn(missing_docs)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 pub mod deployment;

@@ -49,7 +49,9 @@ impl From<Diagnostic> for Failure {
 /// One value of a stack's config, as programs get it: structured values are JSON text.
 #[derive(Clone, PartialEq)]
 pub struct ConfigValue {
+    /// The value, decrypted.
     pub text: String,
+    /// The stack stores it encrypted.
     pub secret: bool,
     /// The stack stores it as text, and not as a number, flag, list or map.
     pub quoted: bool,
@@ -58,11 +60,15 @@ pub struct ConfigValue {
 /// What a program is told of the run.
 #[derive(Clone)]
 pub struct RunInfo {
+    /// The stack's organization.
     pub organization: String,
+    /// The project's name.
     pub project: String,
+    /// The stack's name.
     pub stack: String,
     /// By `<namespace>:<key>`, decrypted.
     pub config: BTreeMap<String, ConfigValue>,
+    /// The run changes nothing.
     pub preview: bool,
     /// How many provider calls may change objects at once.
     pub parallel: usize,
@@ -73,8 +79,11 @@ pub struct RunInfo {
 /// Which plugin a request wants, if it has no provider of its own.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PluginChoice {
+    /// The plugin's version.
     pub version: Option<Version>,
+    /// Where the plugin is, if not in the usual place.
     pub download_url: Option<String>,
+    /// SHA-256 of the plugin's archive, by `<os>-<arch>`.
     pub checksums: BTreeMap<String, Vec<u8>>,
     /// What a package reference stands for. It overrides the other fields.
     pub package: Option<Package>,
@@ -83,28 +92,48 @@ pub struct PluginChoice {
 /// The options that a transform may change. An option that is `None` is inherited or left at its default.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ResourceOptions {
+    /// What must exist first.
     pub depends_on: Vec<Urn>,
+    /// The provider to use in place of the default one.
     pub provider: Option<ProviderRef>,
+    /// The providers for a component's descendants, by package.
     pub providers: BTreeMap<String, ProviderRef>,
+    /// The plugin of the default provider, if that is used.
     pub plugin: PluginChoice,
+    /// See [`Resource::protect`].
     pub protect: Option<bool>,
+    /// See [`Resource::retain_on_delete`].
     pub retain_on_delete: Option<bool>,
+    /// A replacement deletes the old object first.
     pub delete_before_replace: Option<bool>,
+    /// See [`Resource::deleted_with`].
     pub deleted_with: Option<Urn>,
+    /// See [`Resource::replace_with`].
     pub replace_with: Vec<Urn>,
+    /// See [`Resource::ignore_changes`].
     pub ignore_changes: Vec<String>,
+    /// See [`Resource::replace_on_changes`].
     pub replace_on_changes: Vec<String>,
+    /// A change of this value replaces the object. Null where there is none.
     pub replacement_trigger: Value,
+    /// See [`Resource::additional_secret_outputs`].
     pub additional_secret_outputs: Vec<String>,
+    /// See [`Resource::hide_diff`].
     pub hide_diff: Vec<String>,
+    /// The names that the state may know the resource by.
     pub aliases: Vec<Alias>,
+    /// See [`Resource::custom_timeouts`].
     pub custom_timeouts: CustomTimeouts,
+    /// The id of an object to take over in place of a create.
     pub import_id: Option<String>,
+    /// See [`Resource::hooks`].
     pub hooks: HookBindings,
 }
 
+/// What sort of resource a program registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    /// One with an object, which a provider manages.
     Custom,
     /// A component that the program itself fills.
     Component,
@@ -112,16 +141,22 @@ pub enum Kind {
     Remote,
 }
 
+/// A resource that the program wants.
 #[derive(Clone)]
 pub struct Registration {
+    /// Its sort.
     pub kind: Kind,
+    /// Its type, as `package:module:Name`.
     pub type_token: String,
+    /// Its name, unique for its type and its ancestors' types.
     pub name: String,
+    /// The resource that it is declared under.
     pub parent: Option<Urn>,
     /// May hold `Value::Output`s.
     pub inputs: Properties,
     /// If empty, every input counts as depending on all of `options.depends_on`.
     pub property_dependencies: BTreeMap<String, Vec<Urn>>,
+    /// Its own options, before any are inherited.
     pub options: ResourceOptions,
     /// They apply to this resource and to its descendants.
     pub transforms: Vec<Arc<dyn Transform>>,
@@ -130,6 +165,7 @@ pub struct Registration {
 }
 
 impl Registration {
+    /// A registration with no parent, inputs or options.
     pub fn new(kind: Kind, type_token: impl Into<String>, name: impl Into<String>) -> Self {
         Self {
             kind,
@@ -145,20 +181,25 @@ impl Registration {
     }
 }
 
+/// The answer to a registration or a lookup.
 #[derive(Clone, Debug)]
 pub struct Registered {
+    /// The resource's name.
     pub urn: Urn,
     /// `None` for a component, and while the id is unknown.
     pub id: Option<String>,
     /// In a preview, an output that is left out is unknown.
     pub outputs: Traced,
+    /// Whether its step succeeded.
     pub result: StepResult,
 }
 
 /// With `--continue-on-error`, a registration is answered even if its step did not succeed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StepResult {
+    /// The step succeeded, or none was needed.
     Done,
+    /// The step failed, and that has been told.
     Failed,
     /// Not tried, because something that it depends on failed.
     Skipped,
@@ -169,24 +210,34 @@ pub enum StepResult {
 /// A `.get()`: reads an object that the stack does not manage.
 #[derive(Clone, Debug, Default)]
 pub struct Lookup {
+    /// The object's type.
     pub type_token: String,
+    /// Its name in this stack.
     pub name: String,
     /// `None` while the id is unknown.
     pub id: Option<String>,
+    /// The resource that it is declared under.
     pub parent: Option<Urn>,
+    /// What the provider needs besides the id.
     pub properties: Properties,
     /// Only `depends_on`, `provider`, `plugin` and `additional_secret_outputs` apply.
     pub options: ResourceOptions,
+    /// The user's own line.
     pub source: Option<SourcePosition>,
 }
 
 /// A call of a provider's function, or of a resource's method.
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
+    /// The function or method.
     pub token: String,
+    /// What it is given.
     pub arguments: Traced,
+    /// The provider to use in place of the default one.
     pub provider: Option<ProviderRef>,
+    /// The plugin of the default provider, if that is used.
     pub plugin: PluginChoice,
+    /// The user's own line.
     pub source: Option<SourcePosition>,
 }
 
@@ -197,34 +248,51 @@ pub trait Transform: Send + Sync {
     async fn apply(&self, registration: &mut Registration) -> Result<(), Diagnostic>;
 }
 
+/// A program's function that rewrites calls of providers' functions.
 #[async_trait]
 pub trait InvokeTransform: Send + Sync {
+    /// May change the arguments and the provider.
     async fn apply(&self, invocation: &mut Invocation) -> Result<(), Diagnostic>;
 }
 
 /// What a hook is told. `new` has no outputs before the operation, and is absent for a delete.
 #[derive(Clone, Copy, Debug)]
 pub struct HookCall<'a> {
+    /// The resource.
     pub urn: &'a Urn,
+    /// Its entry before the operation.
     pub old: Option<&'a Resource>,
+    /// Its entry as it is to be, or has become.
     pub new: Option<&'a Resource>,
 }
 
+/// A program's function that runs before or after an operation.
 #[async_trait]
 pub trait Hook: Send + Sync {
     /// The error is the hook's own message.
     async fn run(&self, call: HookCall<'_>) -> Result<(), String>;
 }
 
+/// A program's function that runs when an operation fails.
 #[async_trait]
 pub trait ErrorHook: Send + Sync {
     /// Says whether to try again. `operation` is `create`, `update` or `delete`; the newest error comes first.
     async fn run(&self, call: HookCall<'_>, operation: &str, errors: &[String]) -> Result<bool, String>;
 }
 
+/// A hook as the program registers it. Resources name the ones that they use.
 #[derive(Clone)]
 pub enum NamedHook {
-    Lifecycle { hook: Arc<dyn Hook>, in_preview: bool, ignore_errors: bool },
+    /// Runs before or after an operation.
+    Lifecycle {
+        /// The function.
+        hook: Arc<dyn Hook>,
+        /// It runs in a preview too.
+        in_preview: bool,
+        /// Its failure is only a warning.
+        ignore_errors: bool,
+    },
+    /// Runs when an operation fails.
     Error(Arc<dyn ErrorHook>),
 }
 
@@ -234,6 +302,7 @@ pub enum NamedHook {
 /// and fails the run. A failed invoke or call is `Failure::New`, as the program may catch it.
 #[async_trait]
 pub trait Monitor: Send + Sync {
+    /// What the program is told of the run.
     fn info(&self) -> &RunInfo;
 
     /// Where logs and output go. An error diagnostic that is sent here fails the run.
@@ -242,13 +311,16 @@ pub trait Monitor: Send + Sync {
     /// Answers when the resource's step is done. The program registers the root stack itself, as a component.
     async fn register(&self, registration: Registration) -> Result<Registered, Failure>;
 
+    /// Gives a component, or the stack, its outputs.
     async fn register_outputs(&self, urn: Urn, outputs: Properties) -> Result<(), Failure>;
 
+    /// Reads an object that the stack does not manage.
     async fn look_up(&self, lookup: Lookup) -> Result<Registered, Failure>;
 
     /// `None` means that the result is unknown in this preview.
     async fn invoke(&self, invocation: Invocation) -> Result<Option<Properties>, Failure>;
 
+    /// Calls a method of a resource.
     async fn call(&self, invocation: Invocation) -> Result<Traced, Failure>;
 
     /// The schema of a package, without making a default provider for it.
@@ -273,10 +345,13 @@ pub trait Monitor: Send + Sync {
         false
     }
 
+    /// Applies to every resource that is registered from now on.
     fn add_transform(&self, transform: Arc<dyn Transform>);
 
+    /// Applies to every function call from now on.
     fn add_invoke_transform(&self, transform: Arc<dyn InvokeTransform>);
 
+    /// Fails if the name is taken.
     fn add_hook(&self, name: String, hook: NamedHook) -> Result<(), Diagnostic>;
 
     /// Says that the program has succeeded and registers no more. If it has hooks, deletes start then, while

@@ -31,10 +31,13 @@ pub trait ProviderHost: Send + Sync {
     }
 }
 
+/// What a provider's call gives.
 pub type ProviderResult<T> = Result<T, ProviderError>;
 
+/// A call that failed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ProviderError {
+    /// What it has left behind. Claim [`Effect::None`] only with proof.
     pub effect: Effect,
     /// The engine adds the resource and its source line where they are missing.
     pub diagnostic: Diagnostic,
@@ -55,25 +58,32 @@ pub enum Effect {
     Unsupported,
 }
 
+/// An object that exists, and may not be ready.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Partial {
+    /// The object.
     pub state: ObjectState,
+    /// Why it is not ready.
     pub reasons: Vec<String>,
 }
 
 impl ProviderError {
+    /// A failure in the provider's own words.
     pub fn new(effect: Effect, message: impl Into<String>) -> Self {
         Self { effect, diagnostic: Diagnostic::error(codes::PROVIDER_FAILED, message) }
     }
 
+    /// A call that is known to have changed nothing.
     pub fn refused(message: impl Into<String>) -> Self {
         Self::new(Effect::None, message)
     }
 
+    /// A call that may have taken effect.
     pub fn unknown_outcome(message: impl Into<String>) -> Self {
         Self::new(Effect::Unknown, message)
     }
 
+    /// A call that the provider does not have. `what` ends the sentence "does not support".
     pub fn unsupported(what: &str) -> Self {
         Self::new(Effect::Unsupported, format!("the provider does not support {what}"))
     }
@@ -91,84 +101,120 @@ impl From<Diagnostic> for ProviderError {
 pub struct ObjectState {
     /// Empty in the preview of a create. An update may leave it empty too.
     pub id: String,
+    /// Its properties.
     pub outputs: Properties,
     /// From a read: the inputs that would give this object. `None` keeps the old ones.
     pub inputs: Option<Properties>,
+    /// The provider wants it read before each diff.
     pub refresh_before_update: bool,
 }
 
 /// An object as the state holds it.
 #[derive(Clone, Copy, Debug)]
 pub struct Stored<'a> {
+    /// Its id.
     pub id: &'a str,
+    /// The checked inputs that it was last given.
     pub inputs: &'a Properties,
+    /// Its properties as they were last reported.
     pub outputs: &'a Properties,
 }
 
+/// Asks for the inputs that would be sent: validated, with defaults and generated names.
 #[derive(Clone, Copy, Debug)]
 pub struct CheckRequest<'a> {
+    /// The resource.
     pub urn: &'a Urn,
     /// Empty for a new object, so that generated names are fresh.
     pub old_inputs: &'a Properties,
+    /// What the program has given.
     pub inputs: &'a Properties,
     /// The only source of randomness for generated names.
     pub seed: &'a [u8; 32],
+    /// How to make up a name, if the stack's config says.
     pub autonaming: Option<&'a Autonaming>,
 }
 
+/// The answer to a check.
 #[derive(Clone, Debug, Default)]
 pub struct Checked {
+    /// What every later call is given.
     pub inputs: Properties,
     /// Any of these stops the resource. Set `path` on those that concern one property.
     pub failures: Vec<Diagnostic>,
 }
 
+/// Asks what it would take to give an object new inputs.
 #[derive(Clone, Copy, Debug)]
 pub struct DiffRequest<'a> {
+    /// The resource.
     pub urn: &'a Urn,
+    /// The object.
     pub old: Stored<'a>,
+    /// The new inputs, checked.
     pub inputs: &'a Properties,
+    /// Paths whose differences do not count.
     pub ignore_changes: &'a [String],
 }
 
+/// Gives a provider its settings.
 #[derive(Clone, Copy, Debug)]
 pub struct ConfigureRequest<'a> {
+    /// The instance that it is to be.
     pub reference: &'a ProviderRef,
     /// In a preview these may hold unknowns. The provider must then answer later calls without its service.
     pub settings: &'a Properties,
 }
 
+/// Asks for a new object.
 #[derive(Clone, Copy, Debug)]
 pub struct CreateRequest<'a> {
+    /// The resource.
     pub urn: &'a Urn,
+    /// Its inputs, checked.
     pub inputs: &'a Properties,
+    /// In place of the provider's own limit.
     pub timeout: Option<Duration>,
     /// Change nothing, and predict the outputs. Those that are left out count as unknown.
     pub preview: bool,
 }
 
+/// Asks for an object as it is now.
 #[derive(Clone, Copy, Debug)]
 pub struct ReadRequest<'a> {
+    /// The resource.
     pub urn: &'a Urn,
     /// For an import, only the id is filled. For a `.get()`, `outputs` holds the properties that the program gave.
     pub known: Stored<'a>,
+    /// In place of the provider's own limit.
     pub timeout: Option<Duration>,
 }
 
+/// Asks to change an object in place.
 #[derive(Clone, Copy, Debug)]
 pub struct UpdateRequest<'a> {
+    /// The resource.
     pub urn: &'a Urn,
+    /// The object.
     pub old: Stored<'a>,
+    /// The new inputs, checked.
     pub inputs: &'a Properties,
+    /// Paths that are to stay as they are.
     pub ignore_changes: &'a [String],
+    /// In place of the provider's own limit.
     pub timeout: Option<Duration>,
+    /// Change nothing, and predict the outputs.
     pub preview: bool,
 }
 
+/// Asks to delete an object.
 #[derive(Clone, Copy, Debug)]
 pub struct DeleteRequest<'a> {
+    /// The resource.
     pub urn: &'a Urn,
+    /// The object.
     pub old: Stored<'a>,
+    /// In place of the provider's own limit.
     pub timeout: Option<Duration>,
 }
 
@@ -194,13 +240,18 @@ pub enum Identity {
     Unknown,
 }
 
+/// Asks a provider to build a component.
 #[derive(Clone, Debug)]
 pub struct ConstructRequest {
+    /// The component's type.
     pub type_token: String,
+    /// Its name.
     pub name: String,
+    /// The resource that it is declared under.
     pub parent: Option<Urn>,
     /// May hold `Value::Output`s.
     pub inputs: Properties,
+    /// What each input came from.
     pub input_dependencies: BTreeMap<String, Vec<Urn>>,
     /// `providers` holds all that the component inherits.
     pub options: ResourceOptions,
@@ -209,13 +260,18 @@ pub struct ConstructRequest {
 /// Values, with the resources that each of them came from.
 #[derive(Clone, Debug, Default)]
 pub struct Traced {
+    /// The values.
     pub values: Properties,
+    /// For each key of `values`, the resources that it came from.
     pub dependencies: BTreeMap<String, Vec<Urn>>,
 }
 
+/// A component that a provider has built.
 #[derive(Clone, Debug)]
 pub struct Constructed {
+    /// The name under which it was registered.
     pub urn: Urn,
+    /// What the program gets back.
     pub outputs: Traced,
 }
 
@@ -232,6 +288,7 @@ pub trait Provider: Send + Sync {
         Err(ProviderError::unsupported("schemas"))
     }
 
+    /// [`Self::check`] for the provider's own settings.
     async fn check_config(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
         Ok(Checked { inputs: request.inputs.clone(), failures: Vec::new() })
     }
@@ -244,17 +301,22 @@ pub trait Provider: Send + Sync {
     /// Called once.
     async fn configure(&self, request: ConfigureRequest<'_>) -> ProviderResult<()>;
 
+    /// Validates the inputs and fills in defaults. It changes no object.
     async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked>;
 
+    /// Says what differs, and whether that needs a new object.
     async fn diff(&self, request: DiffRequest<'_>) -> ProviderResult<Diff>;
 
+    /// Makes an object. An error's [`Effect`] says whether one may exist all the same.
     async fn create(&self, request: CreateRequest<'_>) -> ProviderResult<ObjectState>;
 
     /// `None` means that there is no such object.
     async fn read(&self, request: ReadRequest<'_>) -> ProviderResult<Option<ObjectState>>;
 
+    /// Changes an object in place.
     async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState>;
 
+    /// Succeeds only if the object is gone.
     async fn delete(&self, request: DeleteRequest<'_>) -> ProviderResult<()>;
 
     /// Looks for what an interrupted create with these checked inputs left behind.

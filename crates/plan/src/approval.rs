@@ -1,4 +1,4 @@
-//! The gate: no delete and no replacement that the preview did not show.
+//! The gate: no delete, replacement or adoption that the preview did not show.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -58,6 +58,7 @@ impl Approval {
             Some(Action::Replace) => "the preview showed a replacement that makes the new object first",
             Some(Action::ReplaceDeletingFirst) => "the preview showed a replacement",
             Some(Action::Update) => "the preview showed an update in place",
+            Some(Action::Create) => "the preview showed a create",
             _ => "the preview left it alone",
         };
         let cause = match step.replacement.as_ref().map(|replacement| &replacement.cause) {
@@ -77,8 +78,9 @@ impl Approval {
 #[async_trait]
 impl Gate for Approval {
     async fn admit(&self, step: &Step) -> Result<(), Diagnostic> {
+        let is_risky = |action: &Action| action.destroys() || *action == Action::Import;
         // A default provider is no object, and no preview shows it.
-        let action = Action::of(step).filter(|action| action.destroys() && !step.urn.is_default_provider());
+        let action = Action::of(step).filter(|action| is_risky(action) && !step.urn.is_default_provider());
         let urn = target(step);
         let Some(action) = action.filter(|action| !self.shown.cover(urn, *action)) else { return Ok(()) };
 

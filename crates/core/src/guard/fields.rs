@@ -15,6 +15,7 @@ const MAX_INDIRECTIONS: usize = 32;
 /// An input that the schema does not have.
 #[derive(Clone, Debug, PartialEq)]
 pub struct UnknownField {
+    /// Where it is.
     pub path: PropertyPath,
     /// The field of the same object that is spelt most like it.
     pub nearest: Option<String>,

@@ -5,8 +5,11 @@ use crate::{Properties, PropertyPath, Resource, Value};
 /// A live element of a parent's list that a resource of its own manages.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Foreign {
+    /// The list that holds it.
     pub list: PropertyPath,
+    /// The id of its object.
     pub id: String,
+    /// The element as it was read.
     pub element: Value,
 }
 

@@ -20,16 +20,25 @@ use crate::{Diagnostic, Severity};
 /// A guard that a config key can lower.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Guard {
+    /// A second create while the first is in doubt.
     PendingCreates,
+    /// A delete of an object that another resource holds.
     SharedIds,
+    /// Inputs that the schema lacks.
     UnknownFields,
+    /// An inline list that drops a standalone child.
     TwoOwners,
+    /// Endless replacement.
     UnkeptInputs,
+    /// An Output formatted into a string.
     StringifiedOutputs,
+    /// "Not found" from a provider that may reach another account.
     ChangedSettings,
+    /// A delete of what another stack uses.
     OtherStacks,
 }
 
+/// How far a guard goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
@@ -38,10 +47,12 @@ pub enum Level {
     On,
     /// Says what it has found, and changes nothing.
     Warn,
+    /// Does not look.
     Off,
 }
 
 impl Guard {
+    /// Every guard.
     pub const ALL: [Self; 8] = [
         Self::PendingCreates,
         Self::SharedIds,
@@ -53,6 +64,7 @@ impl Guard {
         Self::OtherStacks,
     ];
 
+    /// The key that holds its [`Level`].
     pub fn config_key(self) -> &'static str {
         match self {
             Self::PendingCreates => "plumb:pendingCreates",

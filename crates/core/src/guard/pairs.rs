@@ -16,9 +16,11 @@ const PARENT_NAMES: [&str; 7] = ["name", "arn", "url", "selfLink", "bucket", "ke
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Pair {
+    /// The types that have the inline property.
     pub parents: Vec<String>,
     /// The path of the parent's inline property.
     pub property: String,
+    /// The types that manage one of its elements alone.
     pub children: Vec<String>,
     /// The child's input that names its parent.
     pub pointer: String,
@@ -45,6 +47,7 @@ pub fn names_of(parent: &Resource) -> impl Iterator<Item = &str> {
     names.chain(parent.id.as_deref())
 }
 
+/// The pairs, by their types.
 #[derive(Debug)]
 pub struct Pairs {
     rows: Vec<Pair>,
@@ -67,10 +70,12 @@ impl Pairs {
         Self { by_parent: index(|row| &row.parents), by_child: index(|row| &row.children), rows }
     }
 
+    /// Whether some pair has this type as its parent.
     pub fn is_parent(&self, type_token: &str) -> bool {
         self.by_parent.contains_key(&short_type(type_token))
     }
 
+    /// Whether some pair has this type as its child.
     pub fn is_child(&self, type_token: &str) -> bool {
         self.by_child.contains_key(&short_type(type_token))
     }
@@ -89,6 +94,7 @@ impl Pairs {
 }
 
 impl Pair {
+    /// [`Self::property`], parsed.
     pub fn path(&self) -> PropertyPath {
         PropertyPath::parse_or_key(&self.property)
     }
@@ -165,6 +171,7 @@ enum Grip {
 }
 
 impl IamClaim {
+    /// `None` for any other resource, and while its target is unknown.
     pub fn of(resource: &Resource) -> Option<Self> {
         const NOT_THE_TARGET: [&str; 8] =
             ["role", "member", "members", "policyData", "condition", "auditLogConfigs", "etag", "__defaults"];

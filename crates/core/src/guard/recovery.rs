@@ -35,7 +35,9 @@ pub fn name_paths(pending: &Resource, program: Option<&Properties>) -> Vec<Prope
 /// A name with a random part, which nobody else can have chosen.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GeneratedName {
+    /// The input that holds it.
     pub path: PropertyPath,
+    /// The name itself.
     pub name: String,
     /// Another draw of the same name. No object has it, so a read of it shows whether reads can say "not found".
     pub decoy: String,

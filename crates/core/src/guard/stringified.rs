@@ -107,6 +107,7 @@ fn holds_mangled(letters: &str, marker: &str) -> bool {
 /// A string that holds an Output's help text.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stringified {
+    /// Where the string is.
     pub path: PropertyPath,
     remedy: &'static str,
 }
@@ -154,6 +155,7 @@ pub fn find(properties: &Properties, runtime: Option<&str>) -> Vec<Stringified> 
 }
 
 impl Stringified {
+    /// The error, which shows no key inside a secret of `properties`.
     pub fn diagnostic(&self, properties: &Properties) -> Diagnostic {
         let shown = self.path.public_part(properties);
         let place =

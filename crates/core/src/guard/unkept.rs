@@ -177,6 +177,7 @@ pub fn blamed(notes: &Properties, diff: &Diff) -> Properties {
     notes
 }
 
+/// The warning for the inputs that `notes` name.
 pub fn diagnostic(notes: &Properties, consequence: &str) -> Diagnostic {
     let names: Vec<_> = notes.keys().map(|path| format!("`{path}`")).collect();
     let message = format!(

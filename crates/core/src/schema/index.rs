@@ -57,6 +57,7 @@ impl SchemaIndex {
         (text.starts_with(HEADER) && text.ends_with('\n')).then(|| Self::over(text))
     }
 
+    /// What to keep for [`Self::from_text`].
     pub fn as_text(&self) -> &str {
         &self.text
     }

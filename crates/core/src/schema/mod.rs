@@ -19,6 +19,7 @@ pub enum Shape {
     Text,
     /// Anything else that has no fields: a number, boolean, asset or reference.
     Leaf,
+    /// A list whose items have this shape.
     List(Box<Shape>),
     /// An object with keys of the user's choosing.
     Map(Box<Shape>),
@@ -26,14 +27,19 @@ pub enum Shape {
     Object(Fields),
     /// The shape that [`Schema::named`] gives for this token. Recursive types need it.
     Named(String),
+    /// A union.
     OneOf(Vec<Shape>),
 }
 
+/// The fields of an object, by name.
 pub type Fields = BTreeMap<String, Shape>;
 
+/// What the schema says of one resource type.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ResourceSchema {
+    /// What a program may set.
     pub inputs: Fields,
+    /// The names of what the provider reports.
     pub outputs: Vec<String>,
     /// Outputs that are always secret.
     pub secret_outputs: Vec<String>,
@@ -41,11 +47,13 @@ pub struct ResourceSchema {
     pub write_only: Vec<String>,
     /// Inputs that the schema itself says can also be declared as resources of their own.
     pub also_standalone: Vec<String>,
+    /// The provider builds it from other resources.
     pub is_component: bool,
     /// This and the next three are what a generated SDK applies by itself, and YAML programs take from here.
     pub secret_inputs: Vec<String>,
     /// Types that the resource had before.
     pub aliases: Vec<String>,
+    /// Properties whose change replaces the object.
     pub replace_on_changes: Vec<String>,
     /// Inputs that always have the same value.
     pub constants: BTreeMap<String, String>,
@@ -55,7 +63,9 @@ pub struct ResourceSchema {
 pub trait Schema: Send + Sync {
     /// `pulumi:providers:<package>` gives the provider's own settings.
     fn resource(&self, token: &str) -> Option<Arc<ResourceSchema>>;
+    /// The type that a [`Shape::Named`] stands for.
     fn named(&self, token: &str) -> Option<Arc<Shape>>;
+    /// Whether the package has this function.
     fn has_function(&self, token: &str) -> bool;
 
     /// Whether a function's result is one value, which the wire carries in an object with a single field.

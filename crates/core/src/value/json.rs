@@ -16,7 +16,9 @@ pub const MASK: &str = "[secret]";
 
 /// Encrypts and decrypts the JSON text of secrets.
 pub trait Cipher: Send + Sync {
+    /// Gives what a checkpoint stores as `ciphertext`.
     fn encrypt(&self, plaintext: &str) -> Result<String, Diagnostic>;
+    /// Fails if the text was not encrypted under this key.
     fn decrypt(&self, ciphertext: &str) -> Result<String, Diagnostic>;
 }
 

@@ -9,31 +9,47 @@ use crate::Urn;
 
 /// The key that marks an object as one of the special values.
 pub const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
+/// Under [`SIGNATURE_KEY`]: a secret.
 pub const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
+/// Under [`SIGNATURE_KEY`]: an [`Asset`].
 pub const ASSET_SIGNATURE: &str = "c44067f5952c0a294b673a41bacd8c17";
+/// Under [`SIGNATURE_KEY`]: an [`Archive`].
 pub const ARCHIVE_SIGNATURE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
+/// Under [`SIGNATURE_KEY`]: a [`Reference`].
 pub const REFERENCE_SIGNATURE: &str = "5cf8f73096256a8f31e491e813e4eb8e";
+/// Under [`SIGNATURE_KEY`]: an [`Output`].
 pub const OUTPUT_SIGNATURE: &str = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
 /// How an unknown value, or an unknown id, is written.
 pub const UNKNOWN_STRING: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// The deepest nesting of arrays and objects in a value. Every reader refuses more, so other code may recurse.
 pub const MAX_DEPTH: usize = 200;
 
+/// A resource's inputs or outputs, or the fields of an object.
 pub type Properties = BTreeMap<String, Value>;
 
 /// `==` is exact. [`Value::same_content`] ignores secrecy. `Debug` never shows a secret.
 #[derive(Clone, PartialEq, Default)]
 pub enum Value {
+    /// No value.
     #[default]
     Null,
+    /// A flag.
     Bool(bool),
+    /// Every number is a double, as on the wire.
     Number(f64),
+    /// Text.
     String(String),
+    /// A list.
     Array(Vec<Value>),
+    /// A map, or a record.
     Object(Properties),
+    /// One file.
     Asset(Box<Asset>),
+    /// A set of files.
     Archive(Box<Archive>),
+    /// A resource.
     Reference(Box<Reference>),
+    /// A value that is stored only encrypted, and never shown.
     Secret(Box<Value>),
     /// Not known until the update runs.
     Unknown,
@@ -41,54 +57,74 @@ pub enum Value {
     Output(Box<Output>),
 }
 
+/// The contents of one file, as an input.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Asset {
     /// Hex SHA-256 of the contents, once the engine has computed it.
     pub hash: Option<String>,
+    /// Where the contents come from.
     pub source: AssetSource,
 }
 
+/// Where an asset's contents come from.
 #[derive(Clone, Debug, PartialEq)]
 pub enum AssetSource {
+    /// The program has given them.
     Text(String),
+    /// A local file.
     Path(String),
+    /// A URL.
     Uri(String),
 }
 
+/// A set of files, as an input.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Archive {
+    /// Hex SHA-256 of the contents, once the engine has computed it.
     pub hash: Option<String>,
+    /// Where the files come from.
     pub source: ArchiveSource,
 }
 
+/// Where an archive's files come from.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ArchiveSource {
     /// Each member is an asset or an archive.
     Members(Properties),
+    /// A local folder, or an archive file.
     Path(String),
+    /// The URL of an archive file.
     Uri(String),
 }
 
 /// A resource passed as a value.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
+    /// The resource.
     pub urn: Urn,
+    /// Its object's id.
     pub id: ReferenceId,
+    /// The version of the SDK that is to rebuild it.
     pub package_version: Option<String>,
 }
 
+/// The id in a [`Reference`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum ReferenceId {
     /// Components have no id.
     None,
+    /// The object has not been made yet.
     Unknown,
+    /// The object's id.
     Known(String),
 }
 
+/// A value that knows where it came from.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Output {
     /// May itself be `Unknown` or a `Secret`.
     pub value: Value,
+    /// The resources that it came from.
     pub dependencies: Vec<Urn>,
 }
 
@@ -110,6 +146,7 @@ impl Value {
         }
     }
 
+    /// [`Self::unwrapped`], to change the value.
     pub fn unwrapped_mut(&mut self) -> &mut Value {
         match self {
             Self::Secret(inner) => inner.unwrapped_mut(),
@@ -123,30 +160,37 @@ impl Value {
         if let Self::String(text) = self.unwrapped() { Some(text) } else { None }
     }
 
+    /// The flag, if it is one.
     pub fn as_bool(&self) -> Option<bool> {
         if let Self::Bool(flag) = self.unwrapped() { Some(*flag) } else { None }
     }
 
+    /// The number, if it is one.
     pub fn as_number(&self) -> Option<f64> {
         if let Self::Number(number) = self.unwrapped() { Some(*number) } else { None }
     }
 
+    /// The items, if it is a list.
     pub fn as_array(&self) -> Option<&[Value]> {
         if let Self::Array(items) = self.unwrapped() { Some(items) } else { None }
     }
 
+    /// The fields, if it is an object.
     pub fn as_object(&self) -> Option<&Properties> {
         if let Self::Object(fields) = self.unwrapped() { Some(fields) } else { None }
     }
 
+    /// Whether it is null, in a secret or not.
     pub fn is_null(&self) -> bool {
         matches!(self.unwrapped(), Self::Null)
     }
 
+    /// Whether the whole of it is unknown.
     pub fn is_unknown(&self) -> bool {
         matches!(self.unwrapped(), Self::Unknown)
     }
 
+    /// Whether the whole of it is a secret.
     pub fn is_secret(&self) -> bool {
         matches!(self, Self::Secret(_))
     }
@@ -175,10 +219,12 @@ impl Value {
         change(self);
     }
 
+    /// Whether any part of it is unknown.
     pub fn contains_unknown(&self) -> bool {
         self.any(&mut |value| matches!(value, Self::Unknown))
     }
 
+    /// Whether any part of it is a secret.
     pub fn contains_secret(&self) -> bool {
         self.any(&mut Self::is_secret)
     }
@@ -270,6 +316,7 @@ pub fn inherit_secrecy(target: &mut Properties, source: &Properties) {
     }
 }
 
+/// [`Value::contains_unknown`] for a set of properties.
 pub fn contains_unknown(properties: &Properties) -> bool {
     properties.values().any(Value::contains_unknown)
 }

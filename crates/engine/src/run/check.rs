@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use super::config::Config;
 use super::progress::{Findings, Progress};
 use super::providers::Providers;
+use super::slow::waiting_for;
 use super::steps::Job;
 use super::{Done, Stop};
 use crate::deployment::Policy;
@@ -181,7 +182,8 @@ impl Checker {
         let naming = self.config.autonaming.naming(urn, seed, variable)?;
         let autonaming = naming.as_ref().map(|naming| &naming.request);
         let _slot = self.config.planning_slot().await;
-        let mut checked = provider.check(CheckRequest { urn, old_inputs, inputs, seed, autonaming }).await?;
+        let call = provider.check(CheckRequest { urn, old_inputs, inputs, seed, autonaming });
+        let mut checked = waiting_for(|| format!("the provider's check of {urn}"), call).await?;
         value::inherit_secrecy(&mut checked.inputs, inputs);
         if checked.inputs != *inputs {
             self.progress.events.mark_secrets(&mut checked.inputs, inputs);

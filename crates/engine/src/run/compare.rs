@@ -12,6 +12,7 @@ use super::config::Config;
 use super::entries::{edited, stored};
 use super::owners::Owners;
 use super::progress::Progress;
+use super::slow::waiting_for;
 use super::state::Entry;
 use crate::provider::{DiffRequest, Effect, Provider, Stored};
 
@@ -51,10 +52,8 @@ impl Differ {
         ignore_changes: &[String],
     ) -> Done<Diff> {
         let _slot = self.config.planning_slot().await;
-        let diff = match provider
-            .diff(DiffRequest { urn: &new.urn, old, inputs: &new.inputs, ignore_changes })
-            .await
-        {
+        let call = provider.diff(DiffRequest { urn: &new.urn, old, inputs: &new.inputs, ignore_changes });
+        let diff = match waiting_for(|| format!("the provider's diff of {}", new.urn), call).await {
             Err(error) if error.effect == Effect::Unsupported => Diff::default(),
             answer => answer?,
         };

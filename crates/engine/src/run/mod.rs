@@ -24,6 +24,7 @@ mod registry;
 mod requests;
 mod reuse;
 mod search;
+mod slow;
 mod state;
 mod steps;
 
@@ -52,6 +53,7 @@ use self::refresh::Refresher;
 use self::registry::Registry;
 use self::requests::Requests;
 use self::search::Searcher;
+use self::slow::waiting_for;
 use self::state::State;
 use self::steps::Steps;
 use crate::deployment::{Deletes, Deployment, Operation, Outcome, RunStatus};
@@ -340,7 +342,9 @@ impl Run {
     async fn run_program(&self) {
         if let Some(program) = self.requests.program.clone().filter(|_| !self.progress.is_halted()) {
             let (monitor, stop) = (self.requests.clone(), self.stop_program.clone());
-            let mut running = tokio::spawn(async move { program.run(monitor, stop).await });
+            let run =
+                async move { waiting_for(|| "the program to end".into(), program.run(monitor, stop)).await };
+            let mut running = tokio::spawn(run);
             tokio::select! {
                 ended = &mut running => self.note_program_end(ended),
                 () = self.progress.reached(Phase::Registered) => *self.program.lock() = Some(running),

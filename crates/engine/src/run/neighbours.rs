@@ -9,6 +9,7 @@ use tokio::sync::OnceCell;
 
 use super::index::{By, Index};
 use super::progress::Progress;
+use super::slow::waiting_for;
 use crate::deployment::OtherStacks;
 
 pub(super) struct Neighbours {
@@ -36,7 +37,8 @@ impl Neighbours {
                 format!("the run has stopped before it could read the stack {name}"),
             ))
         };
-        self.progress.unless_halted(self.stacks.outputs(name)).await.unwrap_or_else(halted)
+        let outputs = waiting_for(|| format!("the outputs of the stack {name}"), self.stacks.outputs(name));
+        self.progress.unless_halted(outputs).await.unwrap_or_else(halted)
     }
 
     /// As they were when the run first asked.
@@ -55,7 +57,11 @@ impl Neighbours {
         };
         let stacks = match self.progress.level(Guard::OtherStacks) {
             Level::Off => Vec::new(),
-            Level::On | Level::Warn => self.stacks.all().await.unwrap_or_else(unlisted),
+            Level::On | Level::Warn => {
+                waiting_for(|| "the other stacks to be read".into(), self.stacks.all())
+                    .await
+                    .unwrap_or_else(unlisted)
+            }
         };
         Arc::new(Others::new(stacks))
     }

@@ -23,6 +23,7 @@ use super::entries::stored;
 use super::neighbours::Neighbours;
 use super::progress::Progress;
 use super::reuse::Reused;
+use super::slow::waiting_for;
 use super::state::{Impact, State};
 use super::{Done, Stop, internal};
 use crate::monitor::Monitor;
@@ -213,7 +214,8 @@ impl Providers {
                 return Ok(Arc::new(Builtin::Pulumi(neighbours)) as Arc<dyn Provider>);
             }
             let monitor = monitor.ok_or_else(|| internal(&"a provider was asked for after the run"))?;
-            let provider = host.launch(&package, &monitor).await?;
+            let what = || format!("the provider {} to start", package.name());
+            let provider = waiting_for(what, host.launch(&package, &monitor)).await?;
             started.lock().push(provider.clone());
             Ok(provider)
         })
@@ -326,7 +328,10 @@ impl Providers {
             provider = self.launch(&package).await?;
         }
         let request = ConfigureRequest { reference: &reference, settings: &settings };
-        provider.configure(request).await.map_err(|error| instance.settings_fault(&error.diagnostic))?;
+        let what = || format!("{} to be configured", resource.urn);
+        waiting_for(what, provider.configure(request))
+            .await
+            .map_err(|error| instance.settings_fault(&error.diagnostic))?;
         Ok(Configured { provider, package, reference, settings })
     }
 

@@ -12,6 +12,7 @@ use super::config::Config;
 use super::entries::{stored, timeout};
 use super::progress::Progress;
 use super::providers::{Memo, Providers};
+use super::slow::waiting_for;
 use super::state::State;
 use crate::provider::{Effect, Partial, Provider, ProviderError, ProviderResult, ReadRequest, Stored};
 
@@ -47,7 +48,8 @@ impl Reader {
         request: ReadRequest<'_>,
     ) -> ProviderResult<Option<Partial>> {
         let _slot = self.config.planning_slot().await;
-        match provider.read(request).await {
+        match waiting_for(|| format!("the provider's read of {}", request.urn), provider.read(request)).await
+        {
             Err(ProviderError { effect: Effect::Partial(mut partial), diagnostic })
                 if !partial.state.id.is_empty() =>
             {

@@ -13,6 +13,7 @@ use plumb_core::{Diagnostic, Resource, Snapshot, Status, Urn};
 
 use super::index::{By, Index};
 use super::progress::Progress;
+use super::slow::waiting_for;
 use super::{Done, Stop};
 use crate::deployment::{Journal, Mode};
 
@@ -225,7 +226,9 @@ impl State {
 
     pub async fn sync(&self) -> Done {
         match &self.journal {
-            Some(journal) => journal.sync().await.map_err(|error| self.journal_failed(error)),
+            Some(journal) => waiting_for(|| "the journal to be stored".into(), journal.sync())
+                .await
+                .map_err(|error| self.journal_failed(error)),
             None => Ok(()),
         }
     }

@@ -54,6 +54,14 @@ async fn a_refusal_says_what_differed() {
 }
 
 #[tokio::test]
+async fn an_adoption_must_have_been_shown() {
+    let import = step(Op::Import, "a", props! {});
+    assert!(Approval::new(&shared([import.clone()]), None).admit(&import).await.is_ok());
+    let refusal = Approval::new(&shared([kind("create")]), None).admit(&import).await.unwrap_err();
+    assert_eq!(refusal.notes, ["the preview showed a create"]);
+}
+
+#[tokio::test]
 async fn a_default_provider_needs_no_approval() {
     let urn = Urn::from_parts("dev", "app", "pulumi:providers:lab", "default_1_0_0");
     assert!(Approval::new(&[], None).admit(&Step::new(Op::Delete, urn, None, None)).await.is_ok());

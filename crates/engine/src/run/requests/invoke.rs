@@ -14,6 +14,7 @@ use crate::provider::{ConstructRequest, Constructed, Provider, Traced};
 use crate::run::builtin::stack_reference;
 use crate::run::check::stringified_outputs;
 use crate::run::registry::Stage;
+use crate::run::slow::waiting_for;
 use crate::run::steps::{Steps, answer, locate};
 use crate::run::{Done, Stop};
 
@@ -77,7 +78,9 @@ impl Requests {
         let result = match callee {
             // A function changes nothing, so a run that halts need not wait for it.
             Some(callee) => {
-                progress.unless_halted(callee.invoke(&token, &arguments.values)).await.ok_or(Stop::Told)?
+                let call =
+                    waiting_for(|| format!("the function {token}"), callee.invoke(&token, &arguments.values));
+                progress.unless_halted(call).await.ok_or(Stop::Told)?
             }
             None => Ok(None),
         };

@@ -261,6 +261,15 @@ impl Steps {
                 resource: Resource { import_id: Some(id.clone()), ..wanted.clone() },
                 ..job.goal.clone()
             };
+            // The object may have appeared since the preview, which then showed a create.
+            self.executor
+                .admit(&Step::new(
+                    Op::Import,
+                    wanted.urn.clone(),
+                    None,
+                    Some(Arc::new(goal.resource.clone())),
+                ))
+                .await?;
             return self
                 .import_and_revise(&Job { goal: &goal, provider: job.provider.clone() }, &id, None, position)
                 .await;
