@@ -7,6 +7,7 @@
 pub mod codes;
 mod compare;
 mod delete;
+mod providers;
 mod rename;
 mod repair;
 mod select;
@@ -19,6 +20,7 @@ use plumb_core::{Resource, Snapshot, Status, Urn};
 
 pub use compare::{Difference, FieldChange, compare};
 pub use delete::{Deletion, delete};
+pub use providers::complete_providers;
 pub use rename::{rename, rename_stack};
 pub use repair::repair;
 pub use select::resolve;

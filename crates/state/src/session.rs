@@ -17,6 +17,8 @@ pub struct Session {
     encoding: Encoding,
     /// What `load` gave, until a journal extends it.
     loaded: Option<Snapshot>,
+    /// Whether `loaded` differs from what is stored.
+    is_amended: bool,
     journal: Option<Arc<dyn Journal>>,
     is_half_migrated: bool,
 }
@@ -28,6 +30,7 @@ impl Session {
             backend,
             encoding: Encoding { frame, crypter: Crypter::without_key() },
             loaded: None,
+            is_amended: false,
             journal: None,
             is_half_migrated,
         }
@@ -53,6 +56,11 @@ impl Session {
             self.encoding.crypter = crypter;
         }
         Ok(self.loaded.insert(snapshot).clone())
+    }
+
+    /// Puts `snapshot` in the place of what `load` gave. It is saved before a journal extends it.
+    pub fn amend(&mut self, snapshot: Snapshot) {
+        (self.loaded, self.is_amended) = (Some(snapshot), true);
     }
 
     /// Chooses the key that `finish` encrypts with, in place of the one that `load` used.
@@ -98,7 +106,9 @@ impl Session {
             Some(snapshot) => snapshot,
             None => self.state()?.decode_aside(Decoding::Decrypted(self.encoding.crypter.clone())).await?,
         };
-        Ok(self.journal.insert(self.backend.journal(base, &self.encoding).await?).clone())
+        let is_new =
+            self.is_amended || self.state()?.secrets_provider() != self.encoding.frame.secrets.as_ref();
+        Ok(self.journal.insert(self.backend.journal(base, &self.encoding, is_new).await?).clone())
     }
 
     /// Saves `snapshot` as the state, with an entry in the history, and unlocks. After an update it must be the

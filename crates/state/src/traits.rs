@@ -79,8 +79,13 @@ pub(crate) trait Session: Send + Sync {
         Ok(Reporter::default())
     }
 
-    /// Called at most once. `base` is the state, decrypted.
-    async fn journal(&mut self, base: Snapshot, encoding: &Encoding) -> Result<Arc<dyn Journal>>;
+    /// Called at most once. `base` is the state, decrypted. With `is_new`, it or its key is not the stored one.
+    async fn journal(
+        &mut self,
+        base: Snapshot,
+        encoding: &Encoding,
+        is_new: bool,
+    ) -> Result<Arc<dyn Journal>>;
 
     async fn finish(self: Box<Self>, snapshot: Snapshot, encoding: Encoding, update: Update) -> Result<()>;
 

@@ -23,6 +23,8 @@ pub enum Fault {
 struct Shared {
     fault: Mutex<Fault>,
     sent: AtomicU64,
+    /// The longest chain of answered requests in which each was sent after the one before it was answered.
+    round_trips: AtomicU64,
 }
 
 /// It serves until the process ends.
@@ -56,6 +58,11 @@ impl Proxy {
         matches!(*self.shared.fault.lock().unwrap(), Fault::None)
     }
 
+    /// How many round trips clients have waited for in a row. Requests that are under way together count once.
+    pub fn round_trips(&self) -> u64 {
+        self.shared.round_trips.load(Ordering::SeqCst)
+    }
+
     /// How many bytes clients have sent.
     pub fn sent(&self) -> u64 {
         self.shared.sent.load(Ordering::Relaxed)
@@ -64,8 +71,10 @@ impl Proxy {
 
 fn join(client: TcpStream, server: TcpStream, delay: Duration, shared: Arc<Shared>) {
     let (client, server, is_doomed) = (Arc::new(client), Arc::new(server), Arc::new(Mutex::new(false)));
-    let doom = is_doomed.clone();
-    pump(client.clone(), server.clone(), delay, move |request| {
+    let (doom, counts, place_in_chain) = (is_doomed.clone(), shared.clone(), Arc::new(AtomicU64::default()));
+    let place = place_in_chain.clone();
+    let inspect = move |request: &mut [u8]| {
+        place.store(shared.round_trips.load(Ordering::SeqCst) + 1, Ordering::SeqCst);
         shared.sent.fetch_add(request.len() as u64, Ordering::Relaxed);
         let mut fault = shared.fault.lock().unwrap();
         match *fault {
@@ -81,8 +90,12 @@ fn join(client: TcpStream, server: TcpStream, delay: Duration, shared: Arc<Share
             _ => {}
         }
         true
-    });
-    pump(server, client, delay, move |_| !*is_doomed.lock().unwrap());
+    };
+    let count = move || {
+        counts.round_trips.fetch_max(place_in_chain.load(Ordering::SeqCst), Ordering::SeqCst);
+    };
+    pump(client.clone(), server.clone(), delay, inspect, || {});
+    pump(server, client, delay, move |_| !*is_doomed.lock().unwrap(), count);
 }
 
 /// Copies one direction, for as long as `pass` allows.
@@ -91,6 +104,7 @@ fn pump(
     to: Arc<TcpStream>,
     delay: Duration,
     pass: impl Fn(&mut [u8]) -> bool + Send + 'static,
+    before_delivery: impl Fn() + Send + 'static,
 ) {
     let (sender, receiver) = mpsc::channel::<(Instant, Vec<u8>)>();
     let _ = to.set_nodelay(true);
@@ -107,6 +121,7 @@ fn pump(
     thread::spawn(move || {
         for (due, chunk) in receiver {
             thread::sleep(due.saturating_duration_since(Instant::now()));
+            before_delivery();
             if (&*to).write_all(&chunk).is_err() {
                 break;
             }

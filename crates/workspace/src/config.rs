@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use plumb_core::Snapshot;
 use plumb_core::value::json::MASK;
 use plumb_engine::Events;
 use plumb_engine::monitor::ConfigValue;
@@ -137,6 +138,18 @@ impl RunConfig {
         });
         let (variables, _files) = exports.write(workspace.environment())?;
         Ok(Self { values: values.collect(), variables, secrets, _files })
+    }
+
+    /// `snapshot` with the default providers that a very old state leaves unsaid, if it does.
+    pub fn complete(&self, snapshot: &Snapshot) -> Option<Snapshot> {
+        plumb_edit::complete_providers(snapshot, |package| {
+            let setting = |(key, value): (&String, &ConfigValue)| {
+                let text = plumb_core::Value::from(value.text.as_str());
+                let text = if value.secret { plumb_core::Value::secret(text) } else { text };
+                Some((key.strip_prefix(package)?.strip_prefix(':')?.to_owned(), text))
+            };
+            self.values.iter().filter_map(setting).collect()
+        })
     }
 
     /// The values as they may be shown.

@@ -1,4 +1,4 @@
-//! Pulumi's checkpoint and export files, versions 3 and 4.
+//! Pulumi's checkpoint and export files, versions 1 to 4. Only 3 and 4 are written.
 //!
 //! A file is read in two steps: first its frame, with each resource left as text, and then the resources one
 //! by one. So no more than one resource is ever held as a JSON tree.
@@ -56,6 +56,7 @@ pub(crate) struct Checkpoint {
     pub frame: Frame,
     /// Where it came from, for messages.
     origin: String,
+    version: u64,
     resources: Vec<Bytes>,
     pending: Vec<Operation<Bytes>>,
 }
@@ -125,6 +126,7 @@ impl Checkpoint {
         let pending = deployment.pending_operations.into_iter().flatten();
         Ok(Self {
             origin: origin.to_owned(),
+            version: file.version,
             resources: deployment.resources.into_iter().flatten().map(slice).collect(),
             pending: pending
                 .map(|Operation { resource, kind, extra }| Operation {
@@ -190,8 +192,19 @@ impl Checkpoint {
         let stored: StoredResource = parse_bounded(text, MAX_JSON_DEPTH).map_err(|cause| {
             corrupt(&self.origin, format!("in {what} {}, {}", index + 1, without_values(&cause)))
         })?;
-        stored.decode(decoding).map(Arc::new)
+        let mut resource = stored.decode(decoding)?;
+        if self.version < 3 {
+            upgrade(&mut resource);
+        }
+        Ok(Arc::new(resource))
     }
+}
+
+/// Before version 3 a state did not say which input came from which dependency, so each may have come from any.
+fn upgrade(resource: &mut Resource) {
+    resource.extra.remove("defaults");
+    let edges = resource.inputs.keys().map(|key| (key.clone(), resource.dependencies.clone()));
+    resource.property_dependencies = edges.collect();
 }
 
 /// Pulumi reads keys whatever their case. To pass over one of these would be to take the stack for empty.
@@ -207,17 +220,9 @@ fn check_support(file: &File, origin: &str) -> Result<()> {
     let unsupported =
         |reason: String| Diagnostic::error(codes::UNSUPPORTED_STATE, format!("{origin} {reason}"));
     let version = file.version;
-    if version < 3 {
-        return Err(unsupported(format!(
-            "has version {version}, which is too old: Plumb reads versions 3 and 4"
-        ))
-        .remedy("run `pulumi refresh` once, which writes it anew as version 3"));
-    }
-    if version > 4 {
-        return Err(unsupported(format!(
-            "has version {version}, which is newer than the 3 and 4 that Plumb reads"
-        ))
-        .remedy("upgrade Plumb, or use the tool that wrote this state"));
+    if !(1..=4).contains(&version) {
+        return Err(unsupported(format!("has version {version}, and Plumb reads versions 1 to 4"))
+            .remedy("upgrade Plumb, or use the tool that wrote this state"));
     }
     let is_unknown = |feature: &&String| FEATURES.iter().all(|(name, _)| name != feature);
     let unknown: Vec<_> =

@@ -26,6 +26,13 @@ pub(crate) struct StoredCheckpoint {
     text: Bytes,
 }
 
+/// A checkpoint that is ready to be written.
+pub(crate) struct NewCheckpoint {
+    text: Bytes,
+    /// With the compression that is set.
+    pub bytes: Bytes,
+}
+
 impl StoredCheckpoint {
     pub async fn new(place: Place, bytes: Bytes, origin: String) -> Self {
         blocking(move || {
@@ -60,26 +67,29 @@ impl StoredStack {
         Ok(Some(self.stored(Place { compression, version: object.version }, object.bytes).await))
     }
 
+    pub(crate) async fn pack(&self, text: Bytes) -> NewCheckpoint {
+        NewCheckpoint { bytes: compress(self.settings().compression, text.clone()).await, text }
+    }
+
     /// Writes the checkpoint over `old`, or as the first one. Gives `None` if somebody else wrote first.
     pub(crate) async fn put_checkpoint(
         &self,
-        text: Bytes,
-        old: Option<&StoredCheckpoint>,
-    ) -> Result<Option<(Place, Bytes)>> {
-        let wanted = self.settings().compression;
-        let Some(old) = old else { return self.put_as(wanted, text, Condition::Absent).await };
-        // Only the write to the old file is fenced, so it is made even when the compression changes.
-        let Place { compression, version } = &old.place;
-        let Some(written) = self.put_as(*compression, text.clone(), Condition::Unchanged(version)).await?
-        else {
-            return Ok(None);
+        new: &NewCheckpoint,
+        old: Option<&Place>,
+    ) -> Result<Option<Place>> {
+        let (wanted, bytes) = (self.settings().compression, new.bytes.clone());
+        let Some(Place { compression, version }) = old else {
+            return self.put_as(wanted, bytes, Condition::Absent).await;
         };
-        // The checkpoint is saved. A spare copy that cannot be made must not say otherwise.
-        let _ = self.keep_previous(old).await;
         if *compression == wanted {
-            return Ok(Some(written));
+            return self.put_as(wanted, bytes, Condition::Unchanged(version)).await;
         }
-        let converted = self.put_as(wanted, text, Condition::Always).await?;
+        // Only the write to the old file is fenced, so it is made even when the compression changes.
+        let as_before = compress(*compression, new.text.clone()).await;
+        if self.put_as(*compression, as_before, Condition::Unchanged(version)).await?.is_none() {
+            return Ok(None);
+        }
+        let converted = self.put_as(wanted, bytes, Condition::Always).await?;
         self.store().delete(&self.checkpoint_key(*compression)).await?;
         Ok(converted)
     }
@@ -90,8 +100,11 @@ impl StoredStack {
         old: &StoredCheckpoint,
         text: Bytes,
     ) -> Result<Option<StoredCheckpoint>> {
-        let Some((place, bytes)) = self.put_checkpoint(text, Some(old)).await? else { return Ok(None) };
-        Ok(Some(self.stored(place, bytes).await))
+        let new = self.pack(text).await;
+        let Some(place) = self.put_checkpoint(&new, Some(&old.place)).await? else { return Ok(None) };
+        // The checkpoint is saved. A spare copy that cannot be made must not say otherwise.
+        let _ = self.keep_previous(old).await;
+        Ok(Some(self.stored(place, new.bytes).await))
     }
 
     pub(crate) async fn keep_previous(&self, old: &StoredCheckpoint) -> Result<()> {
@@ -109,13 +122,15 @@ impl StoredStack {
     async fn put_as(
         &self,
         compression: Compression,
-        text: Bytes,
+        bytes: Bytes,
         condition: Condition<'_>,
-    ) -> Result<Option<(Place, Bytes)>> {
-        let bytes = blocking(move || compression.compress(text)).await;
+    ) -> Result<Option<Place>> {
         let key = self.checkpoint_key(compression);
-        let version =
-            self.store().put_surely(&key, bytes.clone(), condition, self.settings().patience).await?;
-        Ok(version.map(|version| (Place { compression, version }, bytes)))
+        let version = self.store().put_surely(&key, bytes, condition, self.settings().patience).await?;
+        Ok(version.map(|version| Place { compression, version }))
     }
+}
+
+async fn compress(compression: Compression, text: Bytes) -> Bytes {
+    blocking(move || compression.compress(text)).await
 }

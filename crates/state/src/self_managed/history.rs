@@ -62,28 +62,13 @@ impl StoredStack {
 
     /// Keeps copies of a checkpoint that was just written: a backup and, for an update, its history entry.
     pub(crate) async fn archive(&self, checkpoint: &Bytes, update: Option<Update>) -> Result<()> {
-        let (name, settings, now) = (self.name(), self.settings(), Timestamp::now());
-        let (stack, stamp, extension) = (name.stack(), now.as_nanosecond(), settings.compression.extension());
-        let mut copies = Vec::new();
-        if settings.backups {
-            copies.push(format!("{}/{stack}.{stamp}.json{extension}", name.backup_folder()));
-        }
-        if settings.retain_checkpoints {
-            copies.push(format!("{}{extension}.{stamp}", name.checkpoint_key()));
-        }
+        let archive = Archive::new(self, checkpoint.clone());
         let record = async {
             let Some(update) = update else { return Ok(()) };
-            let stem = format!("{}/{stack}-{stamp}", name.history_folder());
-            let end_time = if update.end_time == 0 { now.as_second() } else { update.end_time };
-            let entry = serde_json::json!(Update { end_time, version: 0, ..update }).to_string();
-            // An entry is never there without its checkpoint.
-            self.store().overwrite(&format!("{stem}{CHECKPOINT}{extension}"), checkpoint.clone()).await?;
-            self.store()
-                .overwrite(&format!("{stem}{ENTRY}{extension}"), settings.compression.compress(entry.into()))
-                .await
+            archive.put_version().await?;
+            archive.put_entry(update).await
         };
-        let copies = copies.iter().map(|key| self.store().overwrite(key, checkpoint.clone()));
-        futures::try_join!(record, futures::future::try_join_all(copies)).map(drop)
+        futures::try_join!(record, archive.put_backups()).map(drop)
     }
 
     pub(crate) async fn copy_history_to(&self, target: &StoredStack) -> Result<()> {
@@ -98,5 +83,54 @@ impl StoredStack {
             }
         }
         Ok(())
+    }
+}
+
+/// The copies of one checkpoint, which share a time.
+pub(crate) struct Archive<'a> {
+    stack: &'a StoredStack,
+    checkpoint: Bytes,
+    time: Timestamp,
+}
+
+impl<'a> Archive<'a> {
+    pub fn new(stack: &'a StoredStack, checkpoint: Bytes) -> Self {
+        Self { stack, checkpoint, time: Timestamp::now() }
+    }
+
+    fn history_key(&self, ending: &str) -> String {
+        let (name, extension) = (self.stack.name(), self.stack.settings().compression.extension());
+        format!("{}/{}-{}{ending}{extension}", name.history_folder(), name.stack(), self.time.as_nanosecond())
+    }
+
+    /// The history's copy. It is no version of the stack until it has its entry.
+    pub async fn put_version(&self) -> Result<()> {
+        self.stack.store().overwrite(&self.history_key(CHECKPOINT), self.checkpoint.clone()).await
+    }
+
+    pub async fn withdraw_version(&self) -> Result<()> {
+        self.stack.store().delete(&self.history_key(CHECKPOINT)).await
+    }
+
+    /// Follows [`Self::put_version`], so that an entry is never there without its checkpoint.
+    pub async fn put_entry(&self, update: Update) -> Result<()> {
+        let end_time = if update.end_time == 0 { self.time.as_second() } else { update.end_time };
+        let entry = serde_json::json!(Update { end_time, version: 0, ..update }).to_string();
+        let entry = self.stack.settings().compression.compress(entry.into());
+        self.stack.store().overwrite(&self.history_key(ENTRY), entry).await
+    }
+
+    pub async fn put_backups(&self) -> Result<()> {
+        let (name, settings) = (self.stack.name(), self.stack.settings());
+        let (stamp, extension) = (self.time.as_nanosecond(), settings.compression.extension());
+        let mut keys = Vec::new();
+        if settings.backups {
+            keys.push(format!("{}/{}.{stamp}.json{extension}", name.backup_folder(), name.stack()));
+        }
+        if settings.retain_checkpoints {
+            keys.push(format!("{}{extension}.{stamp}", name.checkpoint_key()));
+        }
+        let copies = keys.iter().map(|key| self.stack.store().overwrite(key, self.checkpoint.clone()));
+        futures::future::try_join_all(copies).await.map(drop)
     }
 }

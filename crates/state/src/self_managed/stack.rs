@@ -52,8 +52,8 @@ impl StoredStack {
     pub async fn create_from(&self, frame: Frame, verbatim: &Snapshot) -> Result<bytes::Bytes> {
         let text = frame.write_checkpoint(&self.name, verbatim, &Crypter::without_key())?;
         self.backend.declare_layout().await?;
-        let written = self.put_checkpoint(text.into(), None).await?;
-        written.map(|(_, bytes)| bytes).ok_or_else(|| already_exists(&self.name))
+        let new = self.pack(text.into()).await;
+        self.put_checkpoint(&new, None).await?.map(|_| new.bytes).ok_or_else(|| already_exists(&self.name))
     }
 
     pub async fn refuse_if_exists(&self) -> Result<()> {

@@ -209,8 +209,12 @@ impl traits::Session for ServiceSession {
         Ok(reporter)
     }
 
-    async fn journal(&mut self, base: Snapshot, encoding: &Encoding) -> Result<Arc<dyn Journal>> {
-        let has_new_key = self.state()?.secrets_provider() != encoding.frame.secrets.as_ref();
+    async fn journal(
+        &mut self,
+        base: Snapshot,
+        encoding: &Encoding,
+        is_new: bool,
+    ) -> Result<Arc<dyn Journal>> {
         let announced = match std::mem::take(&mut self.phase) {
             Phase::Announced(announced) => *announced,
             _ => match self.announce_as(&Update::new("update", "")).await? {
@@ -233,7 +237,7 @@ impl traits::Session for ServiceSession {
             return Err(error);
         }
         let queued =
-            Queued::start(Writer::new(&self.service, &running, &base, encoding.clone(), has_new_key, rescue));
+            Queued::start(Writer::new(&self.service, &running, &base, encoding.clone(), is_new, rescue));
         let journal = queued.journal();
         self.phase = Phase::Updating(running, queued);
         Ok(journal)

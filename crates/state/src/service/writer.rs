@@ -57,18 +57,18 @@ struct Outbox {
 }
 
 impl Writer {
-    /// `base` is the service's state. `has_new_key` says that `encoding` does not have its key.
+    /// `base` is the service's state, unless `is_new` says that it, or the key of `encoding`, has still to be sent.
     pub fn new(
         service: &Service,
         running: &Running,
         base: &Snapshot,
         encoding: Encoding,
-        has_new_key: bool,
+        is_new: bool,
         rescue: Rescue,
     ) -> Self {
         let form = if running.has_journal {
             // The service never lets go of a pending create of its export.
-            let is_unfit = has_new_key || !base.pending.is_empty();
+            let is_unfit = is_new || !base.pending.is_empty();
             Form::Entries(Box::new(Outbox {
                 replica: Replica::new(base),
                 new_base: is_unfit.then(|| Snapshot { pending: Vec::new(), ..base.clone() }),

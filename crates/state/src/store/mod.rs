@@ -30,12 +30,13 @@ const HICCUP: Duration = Duration::from_secs(3);
 pub(crate) struct Version(pub String);
 
 impl Version {
-    /// A version of the same form that no write has had.
+    /// A version of the same form that the object does not have, and that its next write will not give it either:
+    /// where versions count up, this one is lower.
     fn another(&self) -> Self {
-        let last_digit = self.0.rfind(|c: char| c.is_ascii_digit()).unwrap_or_default();
-        let (head, tail) = self.0.split_at(last_digit);
-        let digit = if tail.starts_with('1') { '2' } else { '1' };
-        Self(format!("{head}{digit}{}", tail.get(1..).unwrap_or_default()))
+        let (head, tail) = self.0.split_at(self.0.rfind(|c| matches!(c, '1'..='9')).unwrap_or_default());
+        let mut tail = tail.chars();
+        let digit = tail.next().and_then(|digit| digit.to_digit(10)?.checked_sub(1)).unwrap_or(1);
+        Self(format!("{head}{digit}{}", tail.as_str()))
     }
 }
 

@@ -34,6 +34,31 @@ async fn every_field_survives_an_update_known_or_not() {
 }
 
 #[tokio::test]
+async fn in_versions_1_and_2_each_input_may_come_from_each_dependency() {
+    let (a, b) = (thing("a").urn, thing("b").urn);
+    let resources = json!([
+        { "urn": a, "custom": true, "id": "1", "defaults": { "size": 1 }, "dependencies": null, "initErrors": null },
+        { "urn": b, "custom": true, "id": "2", "inputs": { "size": 3, "needs": "1" }, "dependencies": [a] },
+    ]);
+    let deployment = json!({ "manifest": { "time": "2018-06-01T10:00:00-07:00" }, "resources": resources });
+    for version in [1, 2] {
+        let (site, stack) = Site::new(Kind::File).await;
+        let file = json!({ "version": version, "checkpoint": { "stack": "dev", "latest": deployment } });
+        site.write("stacks/app/dev.json", file.to_string());
+        let export = json!({ "version": version, "deployment": deployment }).to_string();
+        assert_eq!(
+            State::parse(export.into(), "it").unwrap().snapshot(None).await.unwrap(),
+            load(&stack).await
+        );
+        Run::start(&stack).await.finish().await.unwrap();
+        let (written, edges) = (stored(&site), json!({ "size": [a], "needs": [a] }));
+        let resources = &written["checkpoint"]["latest"]["resources"];
+        assert_eq!((&written["version"], resources[0].get("defaults")), (&json!(3), None));
+        assert_eq!(resources[1]["propertyDependencies"], edges);
+    }
+}
+
+#[tokio::test]
 async fn version_4_is_written_only_while_a_feature_needs_it() {
     let (site, stack) = Site::new(Kind::File).await;
     save(&stack, snapshot_of([Resource { taint: true, ..thing("a") }])).await;
@@ -63,7 +88,7 @@ async fn what_cannot_be_read_is_named_left_alone_and_can_be_replaced() {
         ),
         (with_resource("").replace("resources", "Resources"), codes::CORRUPT_STATE, "lower case"),
         (with_resource(&deep), codes::CORRUPT_STATE, "nested"),
-        (r#"{"version":2,"checkpoint":{}}"#.into(), codes::UNSUPPORTED_STATE, "version 2"),
+        (r#"{"version":0,"checkpoint":{}}"#.into(), codes::UNSUPPORTED_STATE, "version 0"),
         (r#"{"version":5,"checkpoint":[]}"#.into(), codes::UNSUPPORTED_STATE, "version 5"),
         (
             r#"{"version":4,"features":["taint","views"],"checkpoint":{}}"#.into(),

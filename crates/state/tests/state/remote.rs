@@ -1,8 +1,10 @@
 //! What is particular to each remote store: its URL, its credentials and its layout.
 
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use plumb_state::codes;
-use plumb_teststores::{Fault, Kind, azure_sas, free_port};
+use plumb_teststores::{Fault, Kind, Place, azure_sas, free_port};
 
 use crate::support::*;
 
@@ -58,7 +60,6 @@ async fn a_wrong_url_is_refused_by_name_and_without_a_password() {
         (closed.replace("hunter2", "hun/hunter2"), "not a URL"),
         (closed.replace("hunter2", "hunter2#x"), "not a URL"),
         (closed.replace("postgres", "mysql"), "not a kind of backend"),
-        (closed.replace("postgres", "https"), "Pulumi Cloud"),
         (closed, "refused"),
         ("azblob://state".into(), "AZURE_STORAGE_ACCOUNT"),
         ("file:///no/such/folder".into(), "No such file"),
@@ -137,4 +138,42 @@ async fn a_folder_is_made_on_request_with_the_mode_that_is_asked_for() {
     dev(&site.open(&url, &[]).await.unwrap()).create(Some(&provider())).await.unwrap();
     let stacks = site.place.folder.path().join("new/.pulumi/stacks");
     assert_eq!(stacks.metadata().unwrap().mode() & 0o777, 0o700);
+}
+
+/// Requests that are sent together can only be counted apart, and never the reverse, so the least count is the true one.
+#[tokio::test]
+async fn a_short_update_waits_for_eight_round_trips_and_a_read_for_three() {
+    let place = Place::with_latency(Kind::S3, Duration::from_millis(200));
+    let site = Site { place, home: tempfile::tempdir().unwrap() };
+    site.stack(&[]).await.create(Some(&provider())).await.unwrap();
+    let (trips, mut counts) = (|| site.proxy().round_trips(), Vec::new());
+    while counts.len() < 3 && counts.last() != Some(&[4, 4, 3]) {
+        let start = trips();
+        let session = site.stack(&[]).await.lock(NOW).await.unwrap();
+        let to_lock = trips() - start;
+        // The journal's header is written while the program starts.
+        let mut run = Run::within(session).await;
+        let result = run.begin(&format!("thing{start}"));
+        run.journal.sync().await.unwrap();
+        let start = trips();
+        run.record(result);
+        run.journal.sync().await.unwrap();
+        run.finish().await.unwrap();
+        let (to_finish, start) = (trips() - start, trips());
+        site.stack(&[]).await.read().await.unwrap();
+        counts.push([to_lock, to_finish, trips() - start]);
+    }
+    assert_eq!(counts.last(), Some(&[4, 4, 3]), "{counts:?}");
+}
+
+/// As `pulumi cancel` does it, which leaves no seal on the journal.
+#[tokio::test]
+async fn a_run_whose_lock_is_deleted_stops_at_its_next_step() {
+    let (site, stack) = Site::new(Kind::Postgres).await;
+    let mut run = Run::start(&stack).await;
+    run.create("a").await.unwrap();
+    site.proxy().set(Fault::Rewrite(".plumb.json", ".plumb.gone"));
+    failure(run.create("b").await, codes::LOCK_LOST);
+    failure(run.finish().await, codes::LOCK_LOST);
+    assert_eq!(names(&stack).await, ["a"]);
 }

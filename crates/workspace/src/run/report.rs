@@ -23,6 +23,9 @@ impl Runner {
     ) -> Result<(Update, Arc<dyn Journal>)> {
         let update = self.history_entry()?;
         self.heed(&locked.session.announce(&update).await?, recorder).await?;
+        if let Some(completed) = self.config.complete(&locked.snapshot) {
+            locked.session.amend(completed);
+        }
         Ok((update, locked.session.journal(locked.key.clone()).await?))
     }
 

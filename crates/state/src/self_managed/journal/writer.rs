@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -32,6 +33,8 @@ pub(crate) struct Writer {
     segments: u64,
     /// The length of the text that is in the store.
     length: u64,
+    /// Until when the last write vouches for the lock.
+    confirmed_until: Option<Instant>,
     /// After one failure the store is left alone, so that its journal has no gap.
     failure: Option<Diagnostic>,
     /// The results that the store has not taken.
@@ -82,6 +85,7 @@ impl Writer {
             count: 0,
             segments: 0,
             length: 0,
+            confirmed_until: None,
             failure: None,
             unsaved,
         }
@@ -89,6 +93,11 @@ impl Writer {
 
     pub fn has_records(&self) -> bool {
         self.count > 0
+    }
+
+    /// Whether the store has only just said that the lock is ours.
+    pub fn has_confirmed_lock(&self) -> bool {
+        self.failure.is_none() && self.confirmed_until.is_some_and(|end| Instant::now() < end)
     }
 
     async fn add(&mut self, text: Result<Vec<u8>>) -> Result<()> {
@@ -101,7 +110,23 @@ impl Writer {
 
     async fn store(&mut self, text: Bytes) -> Result<()> {
         self.lock.check().await?;
-        let (store, length) = (self.stack.store(), text.len() as u64);
+        let (lock, length) = (self.lock.clone(), text.len() as u64);
+        if self.length == 0 {
+            self.write_segment(text).await?;
+            // Whoever took the lock before the header was there has not seen this journal, and will not seal it.
+            lock.confirm().await?;
+        } else if self.is_remote() {
+            let ((), good_until) = lock.confirm_beside(self.write_segment(text)).await?;
+            self.confirmed_until = Some(good_until);
+        } else {
+            self.write_segment(text).await?;
+        }
+        self.length += length;
+        Ok(())
+    }
+
+    async fn write_segment(&mut self, text: Bytes) -> Result<()> {
+        let store = self.stack.store();
         let key = |number| segment_key(&self.stack, &self.lock.id, number);
         let is_written = match store.as_folder() {
             Some(folder) if self.segments > 0 => folder.append(&key(0), self.length, text, &key(1)).await?,
@@ -115,15 +140,7 @@ impl Writer {
                 written.is_some()
             }
         };
-        if !is_written {
-            return Err(lock_lost());
-        }
-        // Whoever took the lock before the header was there has not seen this journal, and will not seal it.
-        if self.length == 0 {
-            self.lock.confirm().await?;
-        }
-        self.length += length;
-        Ok(())
+        if is_written { Ok(()) } else { Err(lock_lost()) }
     }
 
     async fn keep_locally(&self) -> Result<PathBuf, String> {

@@ -45,7 +45,12 @@ impl Lock {
         let (key, force) = (format!("{folder}/{id}.{ENDING}"), matches!(claim, Claim::Force));
         let contender = Contender { stack, holder: Holder::this_process(&id, lease), key, force };
         let (started, mut pause, mut races) = (Instant::now(), Duration::from_millis(50), 0);
+        // A stack is mostly free, so across a network the first attempt does not look before it writes.
+        let mut is_hopeful = lease.is_some() && !force;
         let predecessors = loop {
+            if std::mem::take(&mut is_hopeful) && contender.claim(Locks::new()).await? {
+                break Vec::new();
+            }
             match (contender.attempt().await?, &claim) {
                 (Attempt::Won(predecessors), _) => break predecessors,
                 (Attempt::Refused(locks), Claim::Wait(timeout)) if started.elapsed() >= *timeout => {
@@ -85,11 +90,16 @@ impl Contender<'_> {
         if !in_the_way.is_empty() {
             return Ok(Attempt::Refused(in_the_way));
         }
-        let taken = self.take_from(others).await;
+        Ok(if self.claim(others).await? { Attempt::Won(predecessors) } else { Attempt::Raced })
+    }
+
+    /// [`Self::take_from`], which withdraws our lock unless it has won.
+    async fn claim(&self, judged: Locks) -> Result<bool> {
+        let taken = self.take_from(judged).await;
         if let Ok(true) = taken {
-            return Ok(Attempt::Won(predecessors));
+            return taken;
         }
-        taken.and(self.stack.store().delete_all(vec![self.key.clone()]).await).map(|()| Attempt::Raced)
+        taken.and(self.stack.store().delete_all(vec![self.key.clone()]).await).map(|()| false)
     }
 
     /// Writes our lock, and only then removes those `judged` to be over, so that Pulumi is never let in.
@@ -98,10 +108,11 @@ impl Contender<'_> {
         let written =
             store.put_surely(&self.key, self.holder.to_bytes(), Condition::Absent, patience).await?;
         let Some(version) = written else { return Ok(false) };
-        let (others, ()) = futures::try_join!(
+        let (others, fencing) = futures::join!(
             self.other_locks(),
             store.prove_fencing(&self.key, self.holder.to_bytes(), &version)
-        )?;
+        );
+        let others = fencing.and(others)?;
         let was_judged = |(key, lock): (&String, &Object)| {
             judged.get(key).is_some_and(|judged| self.force || judged.version == lock.version)
         };

@@ -8,7 +8,7 @@ mod acquire;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
@@ -18,6 +18,11 @@ use crate::Result;
 use crate::holder::Holder;
 use crate::stack::lock_lost;
 use crate::store::{Condition, Version};
+
+/// Another run needs this many round trips to take the lock and read the checkpoint, and more to change anything.
+const TRIPS_TO_TAKE_OVER: u32 = 4;
+/// An answer that was slow met an outage, and says nothing of another run's round trips.
+const LONGEST_TRUST: Duration = Duration::from_millis(500);
 
 pub(crate) enum Claim {
     Wait(Duration),
@@ -81,12 +86,23 @@ impl HeldLock {
         found.await?.map(drop).ok_or_else(lock_lost)
     }
 
-    /// The same where that is cheap. A remote store is not asked: the renewer has done so lately.
+    /// Fails if the lock is known to be lost. Only a folder is asked: elsewhere the renewer has done so lately.
     pub async fn check(&self) -> Result<()> {
         if self.stack.store().as_folder().is_some() {
             return self.confirm().await;
         }
         if self.lost.load(Ordering::Relaxed) { Err(lock_lost()) } else { Ok(()) }
+    }
+
+    /// Runs `write` and asks for the lock in the same round trip. Gives when that answer will be out of date.
+    pub async fn confirm_beside<T>(&self, write: impl Future<Output = Result<T>>) -> Result<(T, Instant)> {
+        let confirm = async {
+            let asked = Instant::now();
+            self.confirm().await?;
+            Result::<_>::Ok(Instant::now() + (asked.elapsed() * TRIPS_TO_TAKE_OVER).min(LONGEST_TRUST))
+        };
+        let (written, good_until) = futures::join!(write, confirm);
+        Ok((written?, good_until?))
     }
 
     async fn current_version(&self) -> Result<Option<Version>> {

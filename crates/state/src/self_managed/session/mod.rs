@@ -11,6 +11,7 @@ use plumb_engine::deployment::Journal;
 
 use super::StoredStack;
 use super::checkpoint::StoredCheckpoint;
+use super::history::Archive;
 use super::journal::writer::Writer;
 use super::lock::Lock;
 use super::recovery::Recovery;
@@ -38,9 +39,14 @@ impl traits::Session for StoreSession {
         Ok(State::new(self.checkpoint.parsed.clone()?, Vec::new()))
     }
 
-    async fn journal(&mut self, base: Snapshot, encoding: &Encoding) -> Result<Arc<dyn Journal>> {
+    async fn journal(
+        &mut self,
+        base: Snapshot,
+        encoding: &Encoding,
+        is_new: bool,
+    ) -> Result<Arc<dyn Journal>> {
         // A journal shares its checkpoint's key, so that it can be folded by somebody who has none.
-        if self.state()?.secrets_provider() != encoding.frame.secrets.as_ref() {
+        if is_new {
             let text = self.encode(base, encoding.clone()).await?;
             self.checkpoint =
                 self.stack.replace_checkpoint(&self.checkpoint, text).await?.ok_or_else(lock_lost)?;
@@ -62,7 +68,10 @@ impl traits::Session for StoreSession {
             None => None,
         };
         encoding.frame.folded = writer.as_ref().map(|_| self.lock.held.id.clone());
-        let saved = match (self.save(snapshot, encoding).await, &writer) {
+        let is_confirmed = writer.as_ref().is_some_and(Writer::has_confirmed_lock);
+        let stack = self.stack.clone();
+        let (archive, versioned) = match (self.save(&stack, snapshot, encoding, is_confirmed).await, &writer)
+        {
             (Ok(saved), _) => saved,
             (Err(error), Some(writer)) => {
                 let error = writer.account_for_results(error).await;
@@ -72,9 +81,12 @@ impl traits::Session for StoreSession {
             (Err(error), None) => return Err::<(), _>(error).and(self.lock.release().await),
         };
         let deletion = async { if let Some(writer) = &writer { writer.delete().await } else { Ok(()) } };
-        let (archived, deleted) = futures::join!(self.stack.archive(&saved, Some(update)), deletion);
+        let entry = async { versioned.map(|()| archive.put_entry(update))?.await };
+        // The checkpoint is saved. A spare copy of the old one that cannot be made must not say otherwise.
+        let (entered, backed_up, deleted, _) =
+            futures::join!(entry, archive.put_backups(), deletion, stack.keep_previous(&self.checkpoint));
         let unlocked = unlock_after(self.lock, deleted).await;
-        archived.and(unlocked).map_err(|error| error.note("the checkpoint itself was saved"))
+        entered.and(backed_up).and(unlocked).map_err(|error| error.note("the checkpoint itself was saved"))
     }
 
     /// A journal that has records stays, for the next run to fold.
@@ -144,13 +156,29 @@ impl StoreSession {
         crypter.run(write).await.map(Bytes::from)
     }
 
-    /// Gives the checkpoint as it was stored.
-    async fn save(&self, snapshot: Snapshot, encoding: Encoding) -> Result<Bytes> {
-        let (text, ()) = futures::try_join!(self.encode(snapshot, encoding), self.lock.held.confirm())?;
-        let written = self.stack.put_checkpoint(text, Some(&self.checkpoint)).await?;
-        written
-            .map(|(_, bytes)| bytes)
-            .ok_or_else(|| lock_lost().note("the checkpoint is no longer the one that this run started from"))
+    /// Writes the checkpoint and, in the same round trip, the history's copy. Gives how the second went.
+    async fn save<'a>(
+        &self,
+        stack: &'a StoredStack,
+        snapshot: Snapshot,
+        encoding: Encoding,
+        is_confirmed: bool,
+    ) -> Result<(Archive<'a>, Result<()>)> {
+        let confirm = async { if is_confirmed { Ok(()) } else { self.lock.held.confirm().await } };
+        let (text, ()) = futures::try_join!(self.encode(snapshot, encoding), confirm)?;
+        let new = stack.pack(text).await;
+        let archive = Archive::new(stack, new.bytes.clone());
+        let (written, versioned) =
+            futures::join!(stack.put_checkpoint(&new, Some(&self.checkpoint.place)), archive.put_version());
+        let replaced = || lock_lost().note("the checkpoint is no longer the one that this run started from");
+        let Err(error) = written.and_then(|place| place.ok_or_else(replaced)) else {
+            return Ok((archive, versioned));
+        };
+        if versioned.is_ok() {
+            // If it stays, it is only a file too many.
+            let _ = archive.withdraw_version().await;
+        }
+        Err(error)
     }
 }
 

@@ -117,15 +117,20 @@ impl<P: Protocol> Bucket<P> {
         self.protocol.version(&answer).map(Some).ok_or_else(|| self.cannot_fence())
     }
 
+    /// `version` as a condition is to name it, by what is known of the server so far.
+    fn spelt(&self, version: &Version) -> Version {
+        match self.protocol.quotes_versions() && !self.wants_bare_tags.load(Ordering::Relaxed) {
+            true => Version(format!("\"{}\"", version.0)),
+            false => version.clone(),
+        }
+    }
+
     /// A store that refuses a condition which holds is asked again with a bare tag. It must then refuse a wrong one
     /// first: a store that cannot read a tag might ignore it.
     async fn replace(&self, key: &str, bytes: &Bytes, version: &Version) -> Result<Option<Version>> {
-        if !self.protocol.quotes_versions() || self.wants_bare_tags.load(Ordering::Relaxed) {
-            return self.write(key, bytes, Condition::Unchanged(version)).await;
-        }
-        let written =
-            self.write(key, bytes, Condition::Unchanged(&Version(format!("\"{}\"", version.0)))).await?;
-        if written.is_some() || !self.is_imitation {
+        let tag = self.spelt(version);
+        let written = self.write(key, bytes, Condition::Unchanged(&tag)).await?;
+        if written.is_some() || !self.is_imitation || tag == *version {
             return Ok(written);
         }
         let Some(current) = self.get(key).await?.filter(|current| current.version == *version) else {
@@ -202,15 +207,25 @@ impl<P: Protocol> Store for Bucket<P> {
     }
 
     async fn prove_fencing(&self, key: &str, bytes: Bytes, version: &Version) -> Result<()> {
-        let (other, put) = (version.another(), |condition| self.put(key, bytes.clone(), condition));
-        if futures::try_join!(put(Condition::Absent), put(Condition::Unchanged(&other)))? != (None, None) {
-            return Err(self.cannot_fence());
+        let takes_what_holds = async {
+            if !self.is_imitation
+                || self.put(key, bytes.clone(), Condition::Unchanged(version)).await?.is_some()
+            {
+                return Ok(true);
+            }
+            // A new version shows that the write went through, and only its reply was lost.
+            Result::<_>::Ok(self.get(key).await?.is_none_or(|found| found.version != *version))
+        };
+        // Each is waited for whatever the others give, so that none arrives after the object has been deleted.
+        let other = self.spelt(&version.another());
+        let (as_absent, as_other, as_it_is) = futures::join!(
+            self.write(key, &bytes, Condition::Absent),
+            self.write(key, &bytes, Condition::Unchanged(&other)),
+            takes_what_holds
+        );
+        match (as_absent?, as_other?, as_it_is?) {
+            (None, None, true) => Ok(()),
+            _ => Err(self.cannot_fence()),
         }
-        if !self.is_imitation || put(Condition::Unchanged(version)).await?.is_some() {
-            return Ok(());
-        }
-        // A new version shows that the write went through, and only its reply was lost.
-        let has_changed = self.get(key).await?.is_none_or(|found| found.version != *version);
-        if has_changed { Ok(()) } else { Err(self.cannot_fence()) }
     }
 }

@@ -98,10 +98,9 @@ async fn twenty_racing_updates_have_one_winner(kind: Kind) {
     let racers = join_all((0..20).map(|_| site.stack(&[]))).await;
     let outcomes = join_all(racers.iter().map(|racer| racer.lock(NOW))).await;
     let (mut winners, losers): (Vec<_>, Vec<_>) = outcomes.into_iter().partition(Result::is_ok);
-    assert_eq!(winners.len(), 1);
-    for loser in losers {
-        assert!(failure(loser, codes::STACK_LOCKED).message.starts_with("the stack is currently locked by"));
-    }
+    let refusals: Vec<_> = losers.into_iter().map(|loser| failure(loser, codes::STACK_LOCKED)).collect();
+    assert!(refusals.iter().all(|error| error.message.starts_with("the stack is currently locked by")));
+    assert_eq!(winners.len(), 1, "{refusals:#?}");
     let mut run = Run::within(winners.remove(0).unwrap()).await;
     run.create("winner").await.unwrap();
     run.finish().await.unwrap();
