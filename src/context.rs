@@ -13,7 +13,7 @@ use plumb_workspace::{Frontend, Settings, Stack, Workspace, errors};
 use tokio_util::sync::CancellationToken;
 
 use crate::arguments::Globals;
-use crate::{signals, terminal};
+use crate::{env, signals, terminal};
 
 const PROMPTS: u32 = 3;
 
@@ -35,7 +35,9 @@ impl Deref for Context {
 impl Context {
     pub fn new(globals: Globals, environment: Environment) -> Result<Self, Diagnostic> {
         let at_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-        let is_unattended = environment.is_on("CI") || environment.get("TERM") == Some("dumb");
+        let is_ci = environment.is_on("CI") || environment.get(env::CI_SYSTEM).is_some();
+        let is_unattended = is_ci && environment.get(env::DISABLE_CI_DETECTION).is_none()
+            || environment.get("TERM") == Some("dumb");
         let interactive = at_terminal && !globals.non_interactive && !is_unattended;
         let settings = Settings {
             frontend: Arc::new(Terminal { interactive, folder: environment.folder().to_owned() }),
@@ -80,7 +82,20 @@ impl Context {
         self.stack_or(None).await
     }
 
-    /// [`Self::stack`], for a command that also takes the name as an argument.
+    /// [`Self::stack`], for a command that also takes the name as an argument. Only one of them may name a stack.
+    pub async fn stack_called(&self, name: Option<&str>) -> Result<Stack, Diagnostic> {
+        let flag =
+            self.globals.stack.as_deref().filter(|flag| self.environment().get(env::STACK) != Some(flag));
+        match name.zip(flag).filter(|(name, flag)| name != flag) {
+            Some((name, flag)) => Err(errors::usage(
+                format!("both `{name}` and `--stack {flag}` name the stack"),
+                "leave out one of them",
+            )),
+            None => self.stack_or(name).await,
+        }
+    }
+
+    /// The stack `name`, or else [`Self::stack`].
     pub async fn stack_or(&self, name: Option<&str>) -> Result<Stack, Diagnostic> {
         match name.or(self.globals.stack.as_deref()) {
             Some(name) => self.workspace.stack(name).await,

@@ -14,5 +14,9 @@ pub const CONTINUE_ON_ERROR: &str = "PULUMI_CONTINUE_ON_ERROR";
 pub const RUN_PROGRAM: &str = "PULUMI_RUN_PROGRAM";
 /// `preview --json` prints events as they come, not one document.
 pub const STREAMING_JSON_PREVIEW: &str = "PULUMI_ENABLE_STREAMING_JSON_PREVIEW";
+/// A CI system is running this, whatever `CI` says.
+pub const CI_SYSTEM: &str = "PULUMI_CI_SYSTEM";
+/// Ask at a terminal even in a CI system.
+pub const DISABLE_CI_DETECTION: &str = "PULUMI_DISABLE_CI_DETECTION";
 /// One of the Automation API's libraries started this command.
 pub const AUTOMATION_API: &str = "PULUMI_AUTOMATION_API";

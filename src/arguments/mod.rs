@@ -140,7 +140,7 @@ fn parse(given: impl Iterator<Item = OsString>, environment: &Environment) -> Re
     let given: Vec<_> = given.collect();
     let tree = table::complete(Arguments::command(), &|name| given.iter().any(|word| word == name));
     let tree = pulumi::with_lenient_booleans(tree);
-    let pulumi::Words { mut words, turned_off } = pulumi::normalize(&tree, given.into_iter());
+    let pulumi::Words { mut words, turned_off } = pulumi::normalize(&tree, given);
     let added = variables::flags(&tree, &words, &turned_off, environment);
     let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
     words.splice(end..end, added);
@@ -269,6 +269,12 @@ mod tests {
             ("plumb up --strict=false https://git.test/a", None, "`<template>`"),
             ("plumb stack webhook new --url x -s dev", None, "`stack webhook`"),
             ("plumb logs -f --since 1h", None, "`logs`"),
+            (
+                "plumb stack --show-secrets output key",
+                None,
+                "`--show-secrets` does not belong before `output`",
+            ),
+            ("plumb stack -s dev output key", None, "runs with 0 warnings"),
             ("plumb up --colour", None, "UnknownArgument"),
             ("plumb up", Some("PULUMI_OPTION_STRICT"), "`--strict`"),
             ("plumb up", Some("PULUMI_ENABLE_LEGACY_DIFF"), "`PULUMI_ENABLE_LEGACY_DIFF`"),
@@ -277,6 +283,17 @@ mod tests {
         ] {
             assert_eq!(outcome(line, variable), wanted, "{line}");
         }
+    }
+
+    #[test]
+    fn a_value_is_not_taken_for_another_commands_switch() {
+        let normal = |line: &str| {
+            let words =
+                pulumi::normalize(&Arguments::command(), line.split(' ').map(OsString::from).collect()).words;
+            words.join(" ".as_ref())
+        };
+        assert_eq!(normal("plumb stack ls --project=no --all=1"), "plumb stack ls --project=no --all");
+        assert_eq!(normal("plumb plugin ls --project=no"), "plumb plugin ls");
     }
 
     #[test]

@@ -14,9 +14,10 @@ pub struct Words {
 }
 
 /// Go's programs take `--yes=true` for `--yes`, `--yes=false` for its absence, and `-v 3` for `-v=3`.
-pub fn normalize(command: &Command, given: impl Iterator<Item = OsString>) -> Words {
-    let (mut switches, mut line, mut given) = (HashMap::new(), Words::default(), given.peekable());
-    collect_switches(command, &mut switches);
+pub fn normalize(command: &Command, given: Vec<OsString>) -> Words {
+    let (mut switches, mut line) = (HashMap::new(), Words::default());
+    collect_switches(command, &given, &mut switches);
+    let mut given = given.into_iter().peekable();
     let is_level = |text: &str| text.parse::<u8>().is_ok();
     while let Some(word) = given.next_if(|word| word != "--") {
         let text = word.to_str().unwrap_or_default();
@@ -42,8 +43,8 @@ pub fn normalize(command: &Command, given: impl Iterator<Item = OsString>) -> Wo
     line
 }
 
-/// Each spelling of a switch, with its id.
-fn collect_switches(command: &Command, spellings: &mut HashMap<String, String>) {
+/// Each spelling of a switch, with its id. Only the commands in `words` count, since to others the same flag may take a value.
+fn collect_switches(command: &Command, words: &[OsString], spellings: &mut HashMap<String, String>) {
     for switch in command.get_arguments().filter(|flag| is_switch(flag)) {
         let own = names_of(switch).map(|name| format!("--{name}"));
         // Other letters mean different things to different commands.
@@ -51,7 +52,11 @@ fn collect_switches(command: &Command, spellings: &mut HashMap<String, String>) 
             own.chain(switch.get_short().filter(|letter| *letter == 'y').map(|letter| format!("-{letter}")));
         spellings.extend(own.map(|spelling| (spelling, switch.get_id().to_string())));
     }
-    command.get_subcommands().for_each(|command| collect_switches(command, spellings));
+    if let Some((at, inner)) =
+        (1..).zip(words).find_map(|(at, word)| Some((at, command.find_subcommand(word)?)))
+    {
+        collect_switches(inner, &words[at..], spellings);
+    }
 }
 
 /// A flag's long name and its aliases.

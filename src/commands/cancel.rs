@@ -20,7 +20,7 @@ pub struct Cancel {
 
 impl Cancel {
     pub async fn run(self, context: &Context) -> Outcome {
-        let stack = context.stack_or(self.name.as_deref()).await?;
+        let stack = context.stack_called(self.name.as_deref()).await?;
         let question =
             format!("An update of {} that is still running will fail. Break its lock?", stack.label());
         self.consent.or_unattended(context).obtain(context, &question).await?;

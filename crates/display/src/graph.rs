@@ -54,9 +54,24 @@ fn name(resource: &Resource) -> String {
     format!("{}{remark}", resource.urn.name())
 }
 
+/// What a user may add to a graph in Graphviz's language.
+#[derive(Default, PartialEq)]
+pub struct DotStyle {
+    /// DOT that goes before the nodes, as it is.
+    pub fragment: Option<String>,
+    /// That of the edges from a parent or a provider.
+    pub parent_color: Option<String>,
+    /// That of all other edges.
+    pub dependency_color: Option<String>,
+}
+
 /// The graph in Graphviz's language.
-pub fn dot(snapshot: &Snapshot) -> String {
+pub fn dot(snapshot: &Snapshot, style: &DotStyle) -> String {
     let mut text = String::from("digraph stack {\n    rankdir=LR;\n    node [shape=box, style=rounded];\n");
+    let quoted = |color: &Option<String>| color.as_ref().map(|color| format!("\"{}\"", dot_text(color)));
+    let parent_color = quoted(&style.parent_color).unwrap_or("gray".into());
+    text.extend(quoted(&style.dependency_color).map(|color| format!("    edge [color={color}];\n")));
+    text.extend(style.fragment.iter().map(|fragment| format!("{fragment}\n")));
     for (id, node) in nodes(snapshot) {
         let [name, kind, urn] = [&name(node), node.urn.type_token(), node.urn.as_str()].map(dot_text);
         let _ = writeln!(text, "    r{id} [label=\"{name}\\n{kind}\", tooltip=\"{urn}\"];");
@@ -64,7 +79,7 @@ pub fn dot(snapshot: &Snapshot) -> String {
     for Edge { from, to, properties, is_structural } in edges(snapshot) {
         let attributes = match (properties.is_empty(), is_structural) {
             (false, _) => format!(" [label=\"{}\"]", dot_text(&properties.join(", "))),
-            (true, true) => " [style=dashed, color=gray]".into(),
+            (true, true) => format!(" [style=dashed, color={parent_color}]"),
             (true, false) => String::new(),
         };
         let _ = writeln!(text, "    r{from} -> r{to}{attributes};");

@@ -20,5 +20,5 @@ pub use config::Config;
 pub use document::{Document, Fields};
 pub use home::Home;
 pub use key::{Key, KeyPath};
-pub use project::{LocalPlugin, PackageSpec, Project, Runtime};
+pub use project::{LocalPlugin, PROJECT_KEYS, PackageSpec, Project, Runtime};
 pub use stack_file::{Encryption, StackFile};

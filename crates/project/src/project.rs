@@ -17,32 +17,22 @@ use crate::{Key, codes, files};
 /// In Pulumi's order of preference.
 const FILE_NAMES: [&str; 3] = ["Pulumi.json", "Pulumi.yaml", "Pulumi.yml"];
 const LONGEST_NAME: usize = 100;
-/// Pulumi's keys, `environment`, and those of a YAML program.
-const KEYS: &[&str] = &[
-    "name",
-    "runtime",
-    "main",
-    "description",
-    "author",
-    "website",
-    "license",
-    "config",
-    "stackConfigDir",
-    "template",
-    "backend",
-    "options",
-    "packages",
-    "plugins",
-    "requiredPulumiVersion",
-    "environment",
-    "configuration",
-    "variables",
-    "resources",
-    "outputs",
-    "components",
-    "pulumi",
-    "namespace",
-    "version",
+/// The keys of the project file, with spaces between those that share a meaning. The manual is written from this.
+pub const PROJECT_KEYS: &[(&str, &str)] = &[
+    ("name", "The project's name, which is part of every URN"),
+    ("runtime", "The program's language, or its `name` and `options`"),
+    ("main", "The program's folder or entry file"),
+    ("description author website license", "For people to read"),
+    ("config", "The types and defaults of config keys"),
+    ("stackConfigDir", "The folder of the stacks' config files"),
+    ("template", "What `plumb new` asks for, where the project is a template"),
+    ("backend", "Its `url` chooses the backend"),
+    ("options", "`refresh: always` reads every object before each run"),
+    ("packages", "Packages, each with its source"),
+    ("plugins", "`providers`, `languages` and `analyzers` that are in folders of this machine"),
+    ("requiredPulumiVersion", "A range that the version of Pulumi which Plumb stands in for must be in"),
+    ("environment", "The environments of every stack"),
+    ("configuration variables resources outputs components pulumi namespace version", "A YAML program"),
 ];
 /// The maps in which Pulumi, too, allows no other keys.
 const BLOCKS: [(&str, &[&str]); 3] =
@@ -211,7 +201,8 @@ impl Project {
 
     /// Of keys that look misspelt. Others may be some other tool's, as Pulumi allows.
     pub fn warnings(&self) -> Vec<Diagnostic> {
-        let slips = self.document.strays(&[], KEYS).filter(|(_, is_slip)| *is_slip);
+        let keys: Vec<_> = PROJECT_KEYS.iter().flat_map(|(keys, _)| keys.split(' ')).collect();
+        let slips = self.document.strays(&[], &keys).filter(|(_, is_slip)| *is_slip);
         slips.map(|(stray, _)| stray.with_severity(Severity::Warning)).collect()
     }
 

@@ -7,7 +7,7 @@ use plumb_core::{Diagnostic, Snapshot};
 use plumb_project::{Config, Project, StackFile, files};
 use plumb_state::{Key, SecretsProvider, Session, StackName, Update};
 
-use crate::{Result, Workspace, errors, keys};
+use crate::{Result, Workspace, errors, keys, variables};
 
 /// One stack of a workspace. It need not exist yet.
 #[derive(Clone)]
@@ -204,7 +204,13 @@ impl Stack {
     pub fn history_entry(&self, kind: &str, message: &str) -> Result<Update> {
         let config = self.find_file()?.map(|file| file.config).unwrap_or_default();
         let config = config.0.into_iter().map(|(key, value)| (key.to_string(), value)).collect();
-        Ok(Update { config, ..Update::new(kind, message) })
+        let given = self.workspace.environment();
+        let label =
+            |(name, key): (&str, &str)| Some((key.into(), given.get(&format!("PULUMI_{name}"))?.into()));
+        let environment = variables::LABELS.into_iter().filter_map(label).collect();
+        let title = given.first(&variables::COMMIT_MESSAGES).and_then(|commit| commit.lines().next());
+        let message = title.filter(|_| message.is_empty()).unwrap_or(message);
+        Ok(Update { config, environment, ..Update::new(kind, message) })
     }
 
     /// Removes the stack. Unless `force` is given, it must hold nothing that could still be running.

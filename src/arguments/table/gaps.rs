@@ -44,7 +44,7 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("logs", "use the cloud's own tools for a resource's logs, and -v for Plumb's"),
     ("view-trace, convert-trace", LOGS),
     ("replay-events, events", "run `plumb preview --json`, or Pulumi on the event log"),
-    ("gen-markdown, generate-cli-spec", "read docs/commands.md, or run `plumb help COMMAND`"),
+    ("gen-markdown, generate-cli-spec", "read docs/command-reference.md, or run `plumb help COMMAND`"),
 ];
 
 /// The commands, or none for all that have such a flag; the flags; and what happens. The first that fits counts.
@@ -74,7 +74,6 @@ pub const FLAGS: &[(&str, &str, Support)] = &[
     ("about", "--transitive", Refused("ask the language's package manager, as with `npm ls --all`")),
     ("import", "--generate-resources", Refused("leave it out, and write the code with --out")),
     ("package gen-sdk", "--overlays", Refused("copy the files into the SDK afterwards")),
-    ("stack graph", "--dot-fragment --dependency-edge-color --parent-edge-color", Refused("edit the DOT, or pass attributes to `dot`")),
     ("stack graph", "--short-node-name", Met("nodes always bear short names")),
 ];
 
@@ -89,21 +88,27 @@ pub const VARIABLES: &[(&str, &str, Support)] = &[
           CONFIG_PASSPHRASE CONFIG_PASSPHRASE_FILE CLOUD_SECRET_OVERRIDE PARALLEL CONTINUE_ON_ERROR RUN_PROGRAM \
           ENABLE_STREAMING_JSON_PREVIEW IGNORE_AMBIENT_PLUGINS DISABLE_AUTOMATIC_PLUGIN_ACQUISITION \
           PLUGIN_DOWNLOAD_URL_OVERRIDES DEBUG_PROVIDERS PREFER_YARN PYTHON_CMD DISABLE_JOURNALING DIY_BACKEND_GZIP DIY_BACKEND_ZSTD \
-          DIY_BACKEND_LEGACY_LAYOUT DIY_BACKEND_RETAIN_CHECKPOINTS DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS", Works),
+          DIY_BACKEND_LEGACY_LAYOUT DIY_BACKEND_RETAIN_CHECKPOINTS DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS \
+          SELF_MANAGED_STATE_GZIP SELF_MANAGED_STATE_ZSTD SELF_MANAGED_STATE_LEGACY_LAYOUT RETAIN_CHECKPOINTS \
+          DISABLE_CHECKPOINT_BACKUPS DISABLE_CI_DETECTION", Works),
+    ("", "CI_SYSTEM CI_BRANCH_NAME CI_BUILD_ID CI_BUILD_NUMBER CI_BUILD_TYPE CI_BUILD_URL CI_PULL_REQUEST_SHA PR_NUMBER \
+          COMMIT_MESSAGE GIT_COMMIT_MESSAGE GIT_HEAD GIT_HEAD_NAME GIT_AUTHOR GIT_AUTHOR_EMAIL GIT_COMMITTER \
+          GIT_COMMITTER_EMAIL VCS_REPO_KIND VCS_REPO_NAME VCS_REPO_OWNER VCS_REPO_ROOT", Works),
     ("", "ERROR_OUTPUT_STRING ERROR_ON_DEPENDENCY_CYCLES AUTOMATION_API_SKIP_VERSION_CHECK", Met("the program's SDK reads them")),
     ("", "EXPERIMENTAL", Met("no command is held back")),
     ("", "SKIP_UPDATE_CHECK", Met("Plumb never looks for a newer release")),
     ("", "SUPPRESS_NEO_LINK SUPPRESS_COPILOT_LINK", Met("no such link is printed")),
-    ("", "DIY_BACKEND_NO_LEGACY_WARNING DIY_BACKEND_IGNORE_DEPRECATION_ERROR", Met("the legacy layout works, with no warning")),
+    ("", "DIY_BACKEND_NO_LEGACY_WARNING SELF_MANAGED_STATE_NO_LEGACY_WARNING DIY_BACKEND_IGNORE_DEPRECATION_ERROR", Met("the legacy layout works, with no warning")),
     ("", "SKIP_CHECKPOINTS", Met("the checkpoint is written once, at the end of a run")),
     ("", "PARALLEL_DIFF PARALLEL_ANALYZE DIY_BACKEND_PARALLEL", Met("that work is always done in parallel")),
     ("", "FALLBACK_TO_STATE_SECRETS_MANAGER", Met("the state's key serves when the config file names none")),
     ("", "DISABLE_REGISTRY_RESOLVE", Met("Pulumi's registry is never asked")),
     ("", "LOG_ROTATION_MAX_AGE_DAYS LOG_ROTATION_MAX_TOTAL_MB", Met("no log files are written")),
-    (RUNS, "DEV DEBUG_COMMANDS DEBUG_GRPC TRACING_HEADER LOG_OTLP_ENDPOINT OTEL_EXPORTER_OTLP_ENDPOINT", Warned(LOGS)),
-    (RUNS, "NEO COPILOT NEO_SUMMARY_MODEL NEO_SUMMARY_MAXLEN DISABLE_SECRET_CACHE JOURNALING_BATCH_SIZE JOURNALING_BATCH_PERIOD \
+    (RUNS, "DEV DEBUG_COMMANDS DEBUG_GRPC TRACING_HEADER TRACING_NO_PAYLOADS TRACING_MEMSTATS_POLL_INTERVAL \
+            LOG_OTLP_ENDPOINT OTEL_EXPORTER_OTLP_ENDPOINT", Warned(LOGS)),
+    (RUNS, "NEO COPILOT NEO_SUMMARY_MODEL NEO_SUMMARY_MAXLEN COPILOT_SUMMARY_MODEL COPILOT_SUMMARY_MAXLEN AGENT_MODEL \
+            EPHEMERAL_AGENT_ACCOUNT DISABLE_SECRET_CACHE JOURNALING_BATCH_SIZE JOURNALING_BATCH_PERIOD \
             OPTIMIZED_CHECKPOINT_PATCH GOROUTINE_PANIC_RECOVERY GO_USE_RUN DISABLE_VALIDATION CONSOLE_DOMAIN", Warned("unset it")),
-    (RUNS, "CI_SYSTEM GIT_HEAD COMMIT_MESSAGE VCS_REPO_NAME", Warned("pass --message, to label the update")),
     (RUNS, "DEBUG_LANGUAGES", Refused(DEBUGGER)),
     (RUNS, "ENABLE_LEGACY_DIFF ENABLE_LEGACY_REFRESH_DIFF DISABLE_PROVIDER_PREVIEW LEGACY_PROVIDER_PREVIEW DISABLE_RESOURCE_REFERENCES \
             DISABLE_OUTPUT_VALUES DISABLE_REFRESH_BEFORE_UPDATE ENABLE_LEGACY_PLUGIN_SEARCH LANGUAGE_NODEJS_RUN_PATH",

@@ -176,6 +176,7 @@ impl Findings {
             let Some((inner, matches)) = inner else {
                 return findings.check_variables(row.unwrap_or_default(), environment).map(|()| findings);
             };
+            check_position(command, level.1, inner)?;
             level = (inner, matches, row.and_then(|row| row.of(inner)));
         }
     }
@@ -190,6 +191,8 @@ impl Findings {
         for flag in row.flags().chain(Row::root().flags()).filter(is_given) {
             if flag.0 == OUTPUT && has("json") && matches.subcommand().is_none() {
                 self.wants_json = matches.get_one::<String>(OUTPUT).is_some_and(|format| format == "json");
+            } else if flag.0 == OUTPUT && has("json") {
+                return Err(exit::usage("`--output` is misplaced", "write it after the last command"));
             } else {
                 self.heed(
                     flag.name(),
@@ -224,6 +227,23 @@ impl Findings {
         }
         Ok(())
     }
+}
+
+/// A flag of `stack` would have no effect on `stack output`, even if that has one of the same name.
+fn check_position(command: &Command, matches: &ArgMatches, inner: &Command) -> Result<(), Diagnostic> {
+    let is_misplaced = |arg: &&Arg| {
+        let id = arg.get_id().as_str();
+        !arg.is_global_set()
+            && !id.starts_with("--")
+            && matches.value_source(id) == Some(ValueSource::CommandLine)
+    };
+    command.get_arguments().filter(is_misplaced).find_map(Arg::get_long).map_or(Ok(()), |flag| {
+        let name = inner.get_name();
+        Err(exit::usage(
+            format!("`--{flag}` does not belong before `{name}`"),
+            format!("write it after `{name}`"),
+        ))
+    })
 }
 
 /// Each of Pulumi's variables that Plumb knows of, with what it does about it.

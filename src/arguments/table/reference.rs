@@ -1,4 +1,4 @@
-//! The manual's reference, written from the command line itself. `UPDATE_DOCS=1 cargo test --bin plumb reference` renews it.
+//! The manual's reference, written from the command line itself. `UPDATE_DOCS=1 cargo test --workspace --bins reference` renews it.
 
 use std::collections::BTreeSet;
 
@@ -9,16 +9,15 @@ use super::{Flag, OUTPUT, Row, Support, complete, gaps, names_of};
 use crate::arguments::Arguments;
 
 const MARK: &str =
-    "<!-- All below is written from the code by `UPDATE_DOCS=1 cargo test --bin plumb reference`. -->\n";
+    "<!-- Written from the code by `UPDATE_DOCS=1 cargo test --workspace --bins reference`. -->";
 
-/// Checks that the page ends with `text`.
-fn check_page(name: &str, text: &str) {
-    let path = plumb_testkit::checkout().join("docs").join(name);
-    let page = std::fs::read_to_string(&path).unwrap();
-    let wanted = format!("{}{MARK}{text}", page.split_once(MARK).unwrap().0);
+fn check_page(name: &str, title: &str, text: &str) {
+    let (path, wanted) =
+        (plumb_testkit::checkout().join("docs").join(name), format!("# {title}\n\n{MARK}\n{text}"));
     if Environment::of_process().unwrap().is_on("UPDATE_DOCS") {
         std::fs::write(path, wanted).unwrap();
     } else {
+        let page = plumb_base::text::read(path).unwrap().replace("\r\n", "\n");
         assert!(page == wanted, "docs/{name} is out of date: {MARK}");
     }
 }
@@ -131,7 +130,10 @@ impl Comparison {
 #[test]
 fn the_commands_are_current() {
     let comparison = Comparison { tree: Arguments::command() };
-    let mut text = format!("\n## Pulumi 3.260's command line\n\n{}\n", comparison.counts());
+    let mut text =
+        String::from("\n[Commands](commands.md) is the guide to this list.\n\n## Every command and flag\n");
+    describe(&complete(comparison.tree.clone(), &|_| true), "plumb", &mut BTreeSet::new(), &mut text);
+    text += &format!("\n## Pulumi 3.260's command line\n\n{}\n", comparison.counts());
     text += "The rest is met by name. `PULUMI_OPTION_SOME_FLAG` sets any flag.\n\n| Commands | What to do instead |\n|---|---|\n";
     for (paths, remedy) in gaps::COMMANDS {
         text += &format!("| {} | {remedy} |\n", code(paths.split(',')));
@@ -145,16 +147,21 @@ fn the_commands_are_current() {
     for (_, names, support) in gaps::VARIABLES {
         text += &format!("| {} | {} |\n", code(names.split_whitespace()), support);
     }
-    text += "\n## Every command and flag\n";
-    describe(&complete(comparison.tree, &|_| true), "plumb", &mut BTreeSet::new(), &mut text);
-    check_page("commands.md", &text);
+    text += "\n## Project keys\n\nAnother key may be some other tool's, and is passed over. One that looks misspelt gets a warning.\n";
+    text += "\n| Keys of `Pulumi.yaml` | Meaning |\n|---|---|\n";
+    for (keys, meaning) in plumb_project::PROJECT_KEYS {
+        text += &format!("| {} | {meaning} |\n", code(keys.split(' ')));
+    }
+    check_page("command-reference.md", "Command reference", &text);
 }
 
 #[test]
 fn the_diagnostics_are_current() {
     let entry =
         |code: plumb_core::Code| format!("\n## {}\n\n{}\n", code.name, crate::commands::explanation(&code));
-    check_page("diagnostics.md", &crate::commands::all_codes().into_iter().map(entry).collect::<String>());
+    let entries: String = crate::commands::all_codes().into_iter().map(entry).collect();
+    let lead = "Each error and warning has a code, as in `error[stack-locked]`. `plumb explain CODE` prints its entry.";
+    check_page("diagnostics.md", "Diagnostics", &format!("\n{lead}\n{entries}"));
 }
 
 #[test]
@@ -173,6 +180,13 @@ fn each_gap_has_its_remedy_and_each_remedy_its_gap() {
         answered.filter(|name| !flags.iter().any(|(_, flag)| flag.name() == *name)).map(str::to_owned),
     );
     assert!(faults.is_empty(), "mend src/arguments/table/gaps.rs for {faults:#?}");
+}
+
+#[test]
+fn the_variables_that_label_an_update_are_in_the_table() {
+    for (name, _) in plumb_workspace::variables::LABELS {
+        assert!(super::variables().any(|row| row == (format!("PULUMI_{name}"), Support::Works)), "{name}");
+    }
 }
 
 #[test]

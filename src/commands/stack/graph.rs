@@ -2,11 +2,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
-use plumb_display::graph;
+use plumb_display::graph::{self, DotStyle};
 use plumb_project::files::{self, Readers};
 
 use crate::context::Context;
-use crate::exit::Outcome;
+use crate::exit::{self, Outcome};
 use crate::terminal;
 
 /// Write the graph of the stack's resources
@@ -26,6 +26,15 @@ pub struct Graph {
     /// Draw no other edges than those
     #[arg(long)]
     ignore_dependency_edges: bool,
+    /// The colour of the edges from parents, in DOT
+    #[arg(long, value_name = "COLOR")]
+    parent_edge_color: Option<String>,
+    /// The colour of the others
+    #[arg(long, value_name = "COLOR")]
+    dependency_edge_color: Option<String>,
+    /// DOT to put before the nodes
+    #[arg(long, value_name = "TEXT")]
+    dot_fragment: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -46,9 +55,18 @@ impl Graph {
             resource.parent = parent;
         }
         let extension = self.file.as_ref().and_then(|path| path.extension()?.to_str());
+        let style = DotStyle {
+            fragment: self.dot_fragment,
+            parent_color: self.parent_edge_color,
+            dependency_color: self.dependency_edge_color,
+        };
         let text = match (self.format, extension) {
-            (Some(Format::Mermaid), _) | (None, Some("mmd" | "mermaid")) => graph::mermaid(&snapshot),
-            _ => graph::dot(&snapshot),
+            (Some(Format::Dot), _) | (None, None) => graph::dot(&snapshot, &style),
+            (None, Some(other)) if !matches!(other, "mmd" | "mermaid") => graph::dot(&snapshot, &style),
+            _ if style == DotStyle::default() => graph::mermaid(&snapshot),
+            _ => {
+                return Err(exit::usage("colours and a fragment are for DOT only", "pass --format dot").into());
+            }
         };
         Ok(match self.file {
             Some(path) => files::write(&path, text.as_bytes(), Readers::Anyone),

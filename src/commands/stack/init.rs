@@ -30,7 +30,7 @@ impl Init {
             None if context.interactive => terminal::ask("The new stack's name:").await?,
             None => return Err(exit::usage("the stack needs a name", "run `plumb stack init dev`").into()),
         };
-        let stack = context.stack_or(Some(&name)).await?;
+        let stack = context.stack_called(Some(&name)).await?;
         let model = match &self.copy_config_from {
             Some(name) => Some(context.stack_or(Some(name)).await?.existing().await?),
             None => None,

@@ -27,7 +27,7 @@ pub struct Remove {
 
 impl Remove {
     pub async fn run(self, context: &Context) -> Outcome {
-        let stack = context.stack_or(self.name.as_deref()).await?.existing().await?;
+        let stack = context.stack_called(self.name.as_deref()).await?.existing().await?;
         self.consent.obtain(context, &format!("Remove the stack {} for good?", stack.name())).await?;
         remove(
             &stack,

@@ -20,7 +20,7 @@ pub struct Select {
 
 impl Select {
     pub async fn run(self, context: &Context) -> Outcome {
-        let stack = context.stack_or(self.name.as_deref()).await?;
+        let stack = context.stack_called(self.name.as_deref()).await?;
         if self.create && !stack.stored.exists().await? {
             stack.create(self.secrets_provider.as_deref()).await?;
         }

@@ -73,7 +73,7 @@ fn what_only_pulumi_has_is_refused_by_name() {
     let app = App::new(PETS);
     one_error(app.fails(&["up", "--yes", "--remote"]), "`--remote`");
     one_error(app.fails(&["config", "env", "add", "shared"]), "no environment `shared`");
-    one_error(app.fails(&["watch"]), "`watch`");
+    one_error(app.fails(&["logs", "--follow"]), "`logs`");
     assert_eq!(app.fails(&["up", "--yess"]).says("--yes").code, Some(2));
 }
 

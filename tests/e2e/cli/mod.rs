@@ -5,6 +5,7 @@ mod bad_input;
 mod config;
 mod deployments;
 mod edits;
+mod existing;
 mod flags;
 mod import;
 mod interop;

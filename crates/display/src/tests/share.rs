@@ -70,7 +70,7 @@ fn snapshot() -> Snapshot {
 
 #[test]
 fn the_graph_as_dot() {
-    assert_snapshot!(graph::dot(&snapshot()));
+    assert_snapshot!(graph::dot(&snapshot(), &graph::DotStyle::default()));
 }
 
 #[test]

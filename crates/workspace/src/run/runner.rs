@@ -44,6 +44,13 @@ pub(crate) struct Pass<'a> {
 
 impl Runner {
     pub async fn new(stack: &Stack, mut options: RunOptions, reviewer: Arc<dyn Reviewer>) -> Result<Self> {
+        if !options.previews() && !options.engine.adopt.is_empty() {
+            let message = "an object is adopted only after a preview that shows how it would change";
+            return Err(crate::errors::usage(
+                message,
+                "run `plumb up --adopt PATTERN`, with no --skip-preview",
+            ));
+        }
         let is_projects_habit = stack.find_project()?.is_some_and(|project| project.always_refresh)
             && !options.engine.keep_unregistered;
         options.engine.refresh |=
@@ -110,7 +117,7 @@ impl Runner {
             mode: journal.map_or(Mode::Preview, |journal| Mode::Update { journal, gate }),
             operation: self.options.operation,
             options: Options { seed: Some(self.seed), ..self.options.engine.clone() },
-            snapshot,
+            snapshot: self.config.complete(&snapshot).unwrap_or(snapshot),
             program: self.program.clone(),
             providers: self.hosts.providers.clone(),
             pool,
@@ -156,8 +163,9 @@ impl Runner {
 
     /// The history's entry for an update that starts now.
     pub fn history_entry(&self) -> Result<Update> {
-        let update = self.stack.history_entry(self.options.kind(), &self.options.message)?;
-        Ok(Update { environment: self.options.metadata.clone(), project: self.project_info()?, ..update })
+        let mut update = self.stack.history_entry(self.options.kind(), &self.options.message)?;
+        update.environment.extend(self.options.metadata.clone());
+        Ok(Update { project: self.project_info()?, ..update })
     }
 }
 
