@@ -13,7 +13,7 @@ fn an_object_is_adopted_only_on_request_and_after_a_preview_of_its_differences()
     app.fails(&["up", "--yes", "--skip-preview"]).says("already exists");
     lab.calls();
     app.fails(&["up", "--yes", "--skip-preview", "--adopt", "a"]).says("only after a preview");
-    app.ok(&["preview", "--adopt", "a"]).says(r#""old" => "new""#);
+    app.ok(&["preview", "--adopt", "a"]).says(r#""old" → "new""#);
     assert_eq!((lab.calls(), names(&app)), (vec![], vec![]));
     app.ok(&["up", "--yes", "--adopt", "**::a"]);
     assert_eq!(lab.calls(), ["update taken"]);
