@@ -110,9 +110,9 @@ pub fn local_time(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
 }
 
-/// All of standard input, as text.
+/// All of standard input, as text, without the byte-order mark of a file that was piped there.
 pub fn read_piped_text() -> Result<String, Diagnostic> {
-    io::read_to_string(io::stdin()).map_err(input_failure)
+    Ok(plumb_base::text::without_bom(&io::read_to_string(io::stdin()).map_err(input_failure)?).to_owned())
 }
 
 pub fn without_line_ending(text: &str) -> &str {

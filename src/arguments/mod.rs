@@ -236,7 +236,7 @@ mod tests {
             help.lines().filter_map(|line| line.find("plumb ").map(|at| &line[at..])).collect();
         assert!(!examples.is_empty(), "{command} has no example");
         for example in examples {
-            let words = shlex::split(example.split(['|', '<', '>']).next().unwrap()).unwrap();
+            let words = shlex::split(example.split(['|', '<', '>', ')']).next().unwrap()).unwrap();
             Arguments::try_parse_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
         }
         command.get_subcommands().for_each(check_examples);

@@ -10,6 +10,7 @@ const CODES: &[&[Code]] = &[
     plumb_codegen::codes::ALL,
     plumb_core::codes::ALL,
     plumb_edit::codes::ALL,
+    plumb_environments::codes::ALL,
     plumb_kubernetes::codes::ALL,
     plumb_plan::codes::ALL,
     plumb_plugin::codes::ALL,

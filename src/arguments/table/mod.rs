@@ -78,6 +78,12 @@ impl Row {
         self.flags.split_whitespace().map(Flag)
     }
 
+    /// Its own flags, and those of all commands.
+    fn flags_with_globals(self) -> impl Iterator<Item = Flag> {
+        self.flags()
+            .chain(Self::root().flags().filter(move |_| !self.path.is_empty() || self.flags.is_empty()))
+    }
+
     fn children(self) -> impl Iterator<Item = Self> {
         Self::all().skip(1).filter(move |child| child.parent_and_name().0 == self.path)
     }
@@ -123,7 +129,7 @@ fn complete_one(
     globals: &[Arg],
     is_wanted: &dyn Fn(&str) -> bool,
 ) -> Command {
-    for flag in row.iter().flat_map(|row| row.flags()).chain(Row::root().flags()) {
+    for flag in row.unwrap_or_default().flags_with_globals() {
         let args = || command.get_arguments().chain(globals);
         let short = flag.short().filter(|letter| !args().any(|arg| arg.get_short() == Some(*letter)));
         let own = args().find(|arg| flag.is(arg) || arg.get_id() == flag.0);
@@ -188,7 +194,7 @@ impl Findings {
         }
         let is_given =
             |flag: &Flag| has(flag.0) && matches.value_source(flag.0) == Some(ValueSource::CommandLine);
-        for flag in row.flags().chain(Row::root().flags()).filter(is_given) {
+        for flag in row.flags_with_globals().filter(is_given) {
             if flag.0 == OUTPUT && has("json") && matches.subcommand().is_none() {
                 self.wants_json = matches.get_one::<String>(OUTPUT).is_some_and(|format| format == "json");
             } else if flag.0 == OUTPUT && has("json") {

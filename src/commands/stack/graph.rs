@@ -65,7 +65,9 @@ impl Graph {
             (None, Some(other)) if !matches!(other, "mmd" | "mermaid") => graph::dot(&snapshot, &style),
             _ if style == DotStyle::default() => graph::mermaid(&snapshot),
             _ => {
-                return Err(exit::usage("colours and a fragment are for DOT only", "pass --format dot").into());
+                return Err(
+                    exit::usage("colours and a fragment are for DOT only", "pass --format dot").into()
+                );
             }
         };
         Ok(match self.file {

@@ -50,8 +50,9 @@ fn a_change_of_passphrase_that_was_cut_short_can_be_run_again() {
     let mut app = pets();
     app.ok(&["config", "set", "--secret", "token", "kept"]);
     let (outputs, old_file, old_state) = (app.outputs(), app.read("Pulumi.dev.yaml"), app.read(CHECKPOINT));
-    let change =
-        |app: &App| app.feed(&["stack", "change-secrets-provider", "passphrase"], "new horse\n").succeeded();
+    let change = |app: &App| {
+        app.feed(&["stack", "change-secrets-provider", "passphrase"], "\u{feff}new horse\r\n").succeeded()
+    };
     change(&app);
     assert_ne!(app.read(CHECKPOINT), old_state);
     // As if it had ended between its two writes.

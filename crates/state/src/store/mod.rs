@@ -157,7 +157,8 @@ impl dyn Store {
     }
 
     pub async fn overwrite(&self, key: &str, bytes: impl Into<Bytes>) -> Result<()> {
-        self.put(key, bytes.into(), Condition::Always).await.map(drop)
+        let bytes = bytes.into();
+        self.patiently(HICCUP, || self.put(key, bytes.clone(), Condition::Always)).await.map(drop)
     }
 
     /// The objects directly in `folder`, sorted by name.

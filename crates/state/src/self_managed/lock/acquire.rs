@@ -18,6 +18,8 @@ const ENDING: &str = "plumb.json";
 const CLOCK_GRAIN: Duration = Duration::from_secs(1);
 /// How many races for the lock may be lost in a row.
 const MAX_RACES: u32 = 20;
+/// An attempt that took longer met an outage, and says nothing of the next one.
+const LONGEST_ATTEMPT: Duration = Duration::from_secs(5);
 
 /// Lock files, by key.
 type Locks = BTreeMap<String, Object>;
@@ -48,10 +50,12 @@ impl Lock {
         // A stack is mostly free, so across a network the first attempt does not look before it writes.
         let mut is_hopeful = lease.is_some() && !force;
         let predecessors = loop {
-            if std::mem::take(&mut is_hopeful) && contender.claim(Locks::new()).await? {
-                break Vec::new();
-            }
-            match (contender.attempt().await?, &claim) {
+            let began = Instant::now();
+            let attempt = match std::mem::take(&mut is_hopeful) {
+                true => contender.claim(Locks::new(), Vec::new()).await?,
+                false => contender.attempt().await?,
+            };
+            match (attempt, &claim) {
                 (Attempt::Won(predecessors), _) => break predecessors,
                 (Attempt::Refused(locks), Claim::Wait(timeout)) if started.elapsed() >= *timeout => {
                     return Err(locked(locks));
@@ -65,7 +69,9 @@ impl Lock {
                 (Attempt::Raced, _) => races += 1,
                 (Attempt::Refused(_), _) => races = 0,
             }
-            tokio::time::sleep(pause.mul_f64(rand::random_range(0.2..1.0))).await;
+            // Those who raced part only if their pauses differ by more than an attempt takes, however slow the store is.
+            let spread = pause.max(began.elapsed().min(LONGEST_ATTEMPT) * races.min(4));
+            tokio::time::sleep(spread.mul_f64(rand::random_range(0.2..1.0))).await;
             pause = (pause * 2).min(Duration::from_secs(1));
         };
         let Contender { holder, key, .. } = contender;
@@ -78,7 +84,8 @@ impl Lock {
 impl Contender<'_> {
     /// Of two who both write, at least one sees the other. It withdraws, and tries again.
     async fn attempt(&self) -> Result<Attempt> {
-        let (others, mut predecessors, mut in_the_way) = (self.other_locks().await?, Vec::new(), Vec::new());
+        let others = self.read(self.other_keys().await?).await?;
+        let (mut predecessors, mut in_the_way) = (Vec::new(), Vec::new());
         for (key, lock) in &others {
             match self.judge(lock).await? {
                 // Only force removes Pulumi's locks: they say too little to prove their holder dead.
@@ -90,16 +97,16 @@ impl Contender<'_> {
         if !in_the_way.is_empty() {
             return Ok(Attempt::Refused(in_the_way));
         }
-        Ok(if self.claim(others).await? { Attempt::Won(predecessors) } else { Attempt::Raced })
+        self.claim(others, predecessors).await
     }
 
     /// [`Self::take_from`], which withdraws our lock unless it has won.
-    async fn claim(&self, judged: Locks) -> Result<bool> {
+    async fn claim(&self, judged: Locks, predecessors: Vec<Predecessor>) -> Result<Attempt> {
         let taken = self.take_from(judged).await;
         if let Ok(true) = taken {
-            return taken;
+            return Ok(Attempt::Won(predecessors));
         }
-        taken.and(self.stack.store().delete_all(vec![self.key.clone()]).await).map(|()| false)
+        taken.and(self.stack.store().delete_all(vec![self.key.clone()]).await).map(|()| Attempt::Raced)
     }
 
     /// Writes our lock, and only then removes those `judged` to be over, so that Pulumi is never let in.
@@ -108,11 +115,15 @@ impl Contender<'_> {
         let written =
             store.put_surely(&self.key, self.holder.to_bytes(), Condition::Absent, patience).await?;
         let Some(version) = written else { return Ok(false) };
-        let (others, fencing) = futures::join!(
-            self.other_locks(),
+        let (keys, fencing) = futures::join!(
+            self.other_keys(),
             store.prove_fencing(&self.key, self.holder.to_bytes(), &version)
         );
-        let others = fencing.and(others)?;
+        let keys = fencing.and(keys)?;
+        if !keys.iter().all(|key| judged.contains_key(key)) {
+            return Ok(false);
+        }
+        let others = self.read(keys).await?;
         let was_judged = |(key, lock): (&String, &Object)| {
             judged.get(key).is_some_and(|judged| self.force || judged.version == lock.version)
         };
@@ -122,11 +133,14 @@ impl Contender<'_> {
         store.delete_all(others.into_keys().collect()).await.map(|()| true)
     }
 
-    async fn other_locks(&self) -> Result<Locks> {
-        let (store, folder) = (self.stack.store(), self.stack.name().lock_folder());
-        let keys = store.children(&folder).await?.into_iter().map(|file| format!("{folder}/{}", file.name));
-        let keys: Vec<_> = keys.filter(|key| *key != self.key).collect();
-        let locks = store.get_all(keys.clone()).await?;
+    async fn other_keys(&self) -> Result<Vec<String>> {
+        let folder = self.stack.name().lock_folder();
+        let files = self.stack.store().children(&folder).await?.into_iter();
+        Ok(files.map(|file| format!("{folder}/{}", file.name)).filter(|key| *key != self.key).collect())
+    }
+
+    async fn read(&self, keys: Vec<String>) -> Result<Locks> {
+        let locks = self.stack.store().get_all(keys.clone()).await?;
         Ok(keys.into_iter().zip(locks).filter_map(|(key, lock)| Some((key, lock?))).collect())
     }
 
