@@ -46,7 +46,7 @@ impl Lock {
         let (id, folder) = (uuid::Uuid::new_v4().simple().to_string(), stack.name().lock_folder());
         let (key, force) = (format!("{folder}/{id}.{ENDING}"), matches!(claim, Claim::Force));
         let contender = Contender { stack, holder: Holder::this_process(&id, lease), key, force };
-        let (started, mut pause, mut races) = (Instant::now(), Duration::from_millis(50), 0);
+        let (started, mut pause, mut races) = (Instant::now(), Duration::from_millis(50), 0_u32);
         // A stack is mostly free, so across a network the first attempt does not look before it writes.
         let mut is_hopeful = lease.is_some() && !force;
         let predecessors = loop {
