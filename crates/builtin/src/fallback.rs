@@ -161,6 +161,10 @@ impl Provider for WithFallback {
         either!(self.rehearse(request), request.urn, request.inputs)
     }
 
+    fn adopts_in_create(&self) -> bool {
+        self.built_in.adopts_in_create()
+    }
+
     fn as_declared(&self, urn: &Urn, stored: &Properties, declared: &Properties) -> Option<Properties> {
         self.built_in.as_declared(urn, stored, declared)
     }

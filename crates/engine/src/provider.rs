@@ -341,6 +341,14 @@ pub trait Provider: Send + Sync {
         Ok(())
     }
 
+    /// Whether a create takes an existing object by itself where [`Monitor::adopts`] allows it. The engine then
+    /// imports nothing under a guessed id.
+    ///
+    /// [`Monitor::adopts`]: crate::Monitor::adopts
+    fn adopts_in_create(&self) -> bool {
+        false
+    }
+
     /// The `stored` inputs as the program spells them in `declared`, where the check folds one input into another.
     /// `ignoreChanges` takes its old values from these.
     fn as_declared(&self, _urn: &Urn, _stored: &Properties, _declared: &Properties) -> Option<Properties> {

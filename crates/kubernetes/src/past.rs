@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
+use jiff::Timestamp;
 use plumb_core::evidence::Answer;
 use plumb_core::{Properties, ProviderRef, Resource, Role, Status, Urn};
 
@@ -25,8 +26,10 @@ pub struct Past {
     holders: HashMap<String, Urn>,
     /// The resources that only read.
     readers: HashSet<Urn>,
+    /// The resources whose last wait did not end well.
+    unready: HashSet<Urn>,
     namespaces: HashMap<Urn, String>,
-    /// How many of a parent's children are in each namespace, of those that record no default one.
+    /// How many of a parent's children are in each namespace, counting only those that record no default one.
     crowds: HashMap<Urn, BTreeMap<String, usize>>,
 }
 
@@ -72,12 +75,13 @@ impl Past {
             entry.id_str().split_once('/').filter(|_| entry.status != Status::Condemned)
         {
             self.namespaces.insert(entry.urn.clone(), namespace.into());
-            if let Some(parent) =
-                entry.parent.as_ref().filter(|_| recorded(&entry.outputs, "namespace").is_none())
-            {
-                *self.crowds.entry(parent.clone()).or_default().entry(namespace.into()).or_default() += 1;
+            if let Some(parent) = &entry.parent {
+                let count =
+                    self.crowds.entry(parent.clone()).or_default().entry(namespace.into()).or_default();
+                *count += usize::from(recorded(&entry.outputs, "namespace").is_none());
             }
         }
+        self.unready.extend((!entry.init_errors.is_empty()).then(|| entry.urn.clone()));
         if is_ours && entry.status != Status::AwaitingReplacement {
             self.entries.push(entry.clone());
         }
@@ -85,6 +89,10 @@ impl Past {
 
     pub fn holder(&self, uid: &str) -> Option<&Urn> {
         self.holders.get(uid)
+    }
+
+    pub fn was_unready(&self, urn: &Urn) -> bool {
+        self.unready.contains(urn)
     }
 
     pub fn only_reads(&self, urn: &Urn) -> bool {
@@ -96,14 +104,38 @@ impl Past {
         self.entries.iter().find_map(|entry| recorded(&entry.outputs, "namespace"))
     }
 
-    /// Where the resource's object is. For a component: where most of its objects are, if none is in `default`.
-    pub fn namespace_of(&self, urn: &Urn, default: Option<&str>) -> Option<&str> {
-        let crowded = || {
-            let crowd =
-                self.crowds.get(urn).filter(|crowd| default.is_none_or(|it| !crowd.contains_key(it)))?;
-            crowd.iter().max_by_key(|(_, count)| **count).map(|(namespace, _)| namespace)
+    /// The outputs that the resource had, which are none if it is new.
+    pub fn outputs_of(&self, urn: &Urn) -> &Properties {
+        static NONE: Properties = Properties::new();
+        self.entries.iter().find(|entry| entry.urn == *urn).map_or(&NONE, |entry| &entry.outputs)
+    }
+
+    /// Where the resource's object is.
+    pub fn namespace_of(&self, urn: &Urn) -> Option<&str> {
+        self.namespaces.get(urn).map(String::as_str)
+    }
+
+    /// Where most of a component's objects are, if none is in `default`.
+    pub fn namespace_of_children(&self, urn: &Urn, default: Option<&str>) -> Option<&str> {
+        let crowd = self.crowds.get(urn).filter(|crowd| default.is_none_or(|it| !crowd.contains_key(it)))?;
+        crowd
+            .iter()
+            .filter(|(_, count)| **count > 0)
+            .max_by_key(|(_, count)| **count)
+            .map(|(namespace, _)| namespace.as_str())
+    }
+
+    /// When the resource was made, and when it was last changed, as far as the state says.
+    pub fn times_of(&self, urn: &Urn, id: &str) -> [Option<Timestamp>; 2] {
+        let with_id = || {
+            self.entries
+                .iter()
+                .filter(|entry| entry.id_str() == id && entry.urn.type_token() == urn.type_token())
         };
-        self.namespaces.get(urn).or_else(crowded).map(String::as_str)
+        let entry = with_id().find(|entry| entry.urn == *urn).or_else(|| with_id().next());
+        let times =
+            entry.map(|entry| [&entry.created, &entry.modified].map(|time| time.as_ref()?.parse().ok()));
+        times.unwrap_or_default()
     }
 
     /// The address of the objects' cluster, if it is on record.

@@ -91,9 +91,8 @@ impl Kubernetes {
         if is_shells || old_access.as_ref().map(Access::server) == new_access.as_ref().map(Access::server) {
             return Some(false);
         }
-        let connect = async |access: Option<Access>| {
-            Cluster::connect(access?, &self.environment, new.limits).await.ok()
-        };
+        let connect =
+            async |access: Option<Access>| Cluster::connect(access?, &self.environment, &new).await.ok();
         let past = Past::new(&self.monitor().ok()?.old_state(), |provider| provider == id);
         let new = connect(new_access).await?;
         match past.survey(&new).await {
@@ -115,7 +114,7 @@ impl Kubernetes {
 pub async fn ambient_schema(environment: &Environment) -> ProviderResult<String> {
     let settings = Settings::from_environment(&Properties::new(), environment)?;
     let access = Access::find(&settings, environment)?.ok_or_else(kubeconfig::none_found)?;
-    schema::of_cluster(&Cluster::connect(access, environment, settings.limits).await?).await
+    schema::of_cluster(&Cluster::connect(access, environment, &settings).await?).await
 }
 
 #[async_trait]
@@ -182,7 +181,7 @@ impl Provider for Kubernetes {
             return Ok(Checked { inputs: request.old_inputs.clone(), failures: Vec::new() });
         }
         let mut checked = self.lifecycle(request.urn, request.inputs)?.check(request).await?;
-        session.helm.derived.conceal(&session.events, request.urn, &mut checked.inputs);
+        session.helm.handed_out.restore(session, request.urn, &mut checked.inputs).await?;
         Ok(checked)
     }
 
@@ -229,7 +228,14 @@ impl Provider for Kubernetes {
         true
     }
 
+    fn adopts_in_create(&self) -> bool {
+        true
+    }
+
     fn as_declared(&self, urn: &Urn, stored: &Properties, declared: &Properties) -> Option<Properties> {
+        if urn.type_token() == release::TOKEN {
+            return Some(release::as_declared(stored));
+        }
         Some(ignore::as_declared(&Type::of(urn, stored).ok()?.kind, stored, declared))
     }
 

@@ -43,7 +43,7 @@ impl Session {
         };
         let is_stored =
             state::uid(outputs).is_some() || [CLUSTER, INPUTS].iter().any(|key| outputs.contains_key(*key));
-        if !is_stored || self.is_confirmed(cluster) {
+        if !is_stored || self.is_confirmed(&cluster.identity.server) {
             // What is imported joins the stack as a new object does.
             self.admit_new().await?;
             return Ok(Reach::In(cluster));
@@ -62,7 +62,8 @@ impl Session {
 
     /// Makes sure that a new object would join the stack's others.
     pub async fn admit_new(&self) -> Result<(), Diagnostic> {
-        let Some(cluster) = self.cluster().filter(|cluster| !self.is_confirmed(cluster)) else {
+        let Some(cluster) = self.cluster().filter(|cluster| !self.is_confirmed(&cluster.identity.server))
+        else {
             return Ok(());
         };
         let server = self.past.server();
@@ -74,23 +75,40 @@ impl Session {
     }
 
     async fn without_cluster(&self, why: &Diagnostic, server: Option<&str>) -> ProviderResult<Reach<'_>> {
-        let is_dead = async |silent| match server {
+        let is_dead = async |silent: &str| match server {
             Some(server) => server == silent || !self.listens(server).await,
-            None => true,
+            // The state names no cluster, and a shell's context may be any.
+            None => self.settings.names_cluster() || self.is_confirmed(silent),
         };
-        match &self.silent_server {
-            Some(silent) if self.settings.delete_unreachable && is_dead(silent).await => Ok(Reach::Forget),
+        match self.silent_server.as_deref().filter(|_| self.settings.delete_unreachable) {
+            Some(silent) if is_dead(silent).await => Ok(Reach::Forget),
             _ if self.settings.skip_unreachable => Ok(Reach::Skip),
+            Some(silent) if server.is_none() => {
+                let message = format!(
+                    "nothing answers at {silent}, but the state does not say that this was its cluster"
+                );
+                let remedy = format!("if it was, set `{CONFIRM}={silent}` as well");
+                Err(Diagnostic::error(codes::UNPROVED_CLUSTER, message)
+                    .on(&self.reference.urn)
+                    .remedy(remedy)
+                    .into())
+            }
             _ => Err(why.clone().into()),
         }
+    }
+
+    /// Whether the stack has objects with a uid, of which none is found in this cluster.
+    pub async fn misses_its_objects(&self) -> bool {
+        let Some(cluster) = self.cluster() else { return false };
+        matches!(self.survey(cluster).await.1, Some(Sighting::None | Sighting::Unclear))
     }
 
     async fn survey(&self, cluster: &Cluster) -> &(Answer, Option<Sighting>) {
         self.surveyed.get_or_init(|| self.past.survey(cluster)).await
     }
 
-    fn is_confirmed(&self, cluster: &Cluster) -> bool {
-        self.environment.get(CONFIRM).is_some_and(|it| it.trim_end_matches('/') == cluster.identity.server)
+    fn is_confirmed(&self, server: &str) -> bool {
+        self.environment.get(CONFIRM).is_some_and(|it| it.trim_end_matches('/') == server)
     }
 
     /// `deleteUnreachable` is for a cluster that is gone: another has its address, or nothing has.

@@ -9,7 +9,7 @@ use plumb_base::Environment;
 use plumb_core::evidence::Answer;
 use plumb_core::guard::{Guard, Level};
 use plumb_core::value::contains_unknown;
-use plumb_core::{Diagnostic, ProviderRef, Urn};
+use plumb_core::{Diagnostic, Properties, ProviderRef, Urn};
 use plumb_engine::provider::{ConfigureRequest, ProviderResult};
 use plumb_engine::{Event, Events, Monitor};
 use semver::Version;
@@ -17,6 +17,7 @@ use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+use crate::cluster::identity::recorded;
 use crate::cluster::kubeconfig::{self, Access};
 use crate::cluster::{Cluster, Memo};
 use crate::codes;
@@ -25,7 +26,7 @@ use crate::past::{Past, Sighting};
 pub use crate::reach::Reach;
 use crate::rules::names::{Id, Kind};
 use crate::rules::openapi::Shapes;
-use crate::rules::text;
+use crate::rules::{state, text};
 use crate::settings::{CLUSTER_KEYS, Settings};
 
 /// Where objects go.
@@ -65,6 +66,8 @@ pub struct Session {
     pub going: Mutex<HashMap<String, Json>>,
     /// The resource that this preview has creating each group, kind and id.
     pub planned: Mutex<HashMap<(String, String, Id), Urn>>,
+    /// The namespaces in which objects stay although the kubeconfig has another.
+    kept_namespaces: Mutex<HashSet<String>>,
     /// The version of Pulumi's provider that the program asks for.
     version: Option<Version>,
     monitor: Weak<dyn Monitor>,
@@ -105,6 +108,7 @@ impl Session {
                 .unwrap_or_default(),
             going: Mutex::default(),
             planned: Mutex::default(),
+            kept_namespaces: Mutex::default(),
             version,
             monitor: Arc::downgrade(monitor),
             definitions: Mutex::default(),
@@ -132,7 +136,7 @@ impl Session {
         let why = match Access::find(&self.settings, &self.environment) {
             Ok(None) => return Ok(Target::Unreachable(kubeconfig::none_found())),
             Ok(Some(access)) => {
-                match Cluster::connect(access.clone(), &self.environment, self.settings.limits).await {
+                match Cluster::connect(access.clone(), &self.environment, &self.settings).await {
                     Ok(mut cluster) => {
                         let namespace = self.past.default_namespace().unwrap_or(&access.namespace);
                         cluster.identity.namespace =
@@ -195,7 +199,29 @@ impl Session {
 
     /// The namespace for what `urn` declares without one. Only the provider's setting moves what exists.
     pub fn namespace_for(&self, urn: &Urn) -> Option<&str> {
-        self.namespace_keeping(self.past.namespace_of(urn, self.default_namespace()))
+        self.namespace_keeping(self.past.namespace_of(urn))
+    }
+
+    /// [`Self::namespace_for`] the objects of a component, which may have had another name.
+    pub fn namespace_for_children(&self, component: &Urn) -> Option<&str> {
+        let child = self.monitor().and_then(|monitor| monitor.stored_children(component).pop());
+        let former = child.as_ref().and_then(|child| child.parent.as_ref());
+        let default = self.default_namespace();
+        self.namespace_keeping(former.and_then(|former| self.past.namespace_of_children(former, default)))
+    }
+
+    /// Notes in `outputs` where the object is. `old` has the outputs that it had, if any.
+    ///
+    /// The kubeconfig's namespace is noted only for an object that went by it: any other would follow it next time.
+    pub fn record_cluster(&self, id: &Id, old: &Properties, outputs: &mut Properties) {
+        let Some(Cluster { identity, .. }) = self.cluster() else { return };
+        let is_kept = || id.namespace.as_ref().is_some_and(|it| self.kept_namespaces.lock().contains(it));
+        let is_new = !old.contains_key(state::INPUTS);
+        let went_by_it = id.namespace == identity.namespace || is_new && !is_kept();
+        identity.record(
+            outputs,
+            recorded(old, "namespace").or(identity.namespace.as_deref().filter(|_| went_by_it)),
+        );
     }
 
     /// [`Self::namespace_for`] something that has been in `kept`.
@@ -203,6 +229,8 @@ impl Session {
         if self.settings.namespace.is_some() || matches!(self.target, Target::Folder(_)) {
             return self.default_namespace();
         }
+        let other = kept.filter(|_| kept != self.default_namespace());
+        self.kept_namespaces.lock().extend(other.map(Into::into));
         kept.or(self.default_namespace())
     }
 

@@ -8,6 +8,7 @@ use plumb_core::{Diagnostic, Properties, PropertyPath, Value};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
+use crate::cluster::kubeconfig::is_text;
 use crate::codes;
 
 /// The settings that say which cluster is meant.
@@ -65,6 +66,11 @@ const HELM_SETTINGS: [(&str, &str, &str); 5] = [
 impl Settings {
     pub fn from_environment(given: &Properties, environment: &Environment) -> Result<Self, Diagnostic> {
         Self::read(given, &|name| environment.get(name).map(str::to_owned))
+    }
+
+    /// Whether the program says which cluster it means. A path alone leaves that to the file's current context.
+    pub fn names_cluster(&self) -> bool {
+        self.context.is_some() || self.cluster.is_some() || self.kubeconfig.as_deref().is_some_and(is_text)
     }
 
     /// An unknown setting counts as absent.

@@ -123,3 +123,21 @@ fn objects_pass_from_helm_to_a_chart_a_release_another_namespace_and_back_in_pla
     kube.destroy();
     assert!(kube.get("clusterrole/moves").is_null());
 }
+
+#[test]
+fn a_preview_of_many_objects_is_short() {
+    let kube = Kube::new();
+    let maps = "{{ range .Values.names }}\n---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ . }}\n  \
+        labels: {version: {{ $.Values.version }} }\n{{ if eq . \"kept\" }}  annotations: {helm.sh/resource-policy: keep}{{ end }}\n{{ end }}";
+    write_chart(&kube, &[("templates/maps", maps)]);
+    let declare = |version, names: &[&str]| {
+        kube.declare(shop("v4:Chart", json!({ "values": { "version": version, "names": names } })))
+    };
+    let names = ["a", "b", "c", "d", "e", "gone", "kept"];
+    declare("one", &names).up();
+    kube.kubectl(&["label", "configmap/a", "theirs=1"]);
+    let shown = declare("two", &names[..5]).ok(&["preview", "--refresh"]).stdout;
+    assert_eq!(shown.matches(r#""one" → "two""#).count(), 1, "{shown}");
+    assert!(["1 to delete", "1 to keep", "ConfigMap"].iter().all(|words| shown.contains(words)), "{shown}");
+    assert!(!shown.contains("uncertain") && !shown.contains("resourceVersion"), "{shown}");
+}

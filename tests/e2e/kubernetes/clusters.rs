@@ -141,3 +141,54 @@ fn the_shells_namespace_moves_nothing() {
     kube.ok(&["up", "--yes", "--skip-preview", "--replace", &kube.urn("a")]);
     assert_eq!(kube.resource("a")["id"], format!("{home}/a"));
 }
+
+#[test]
+fn a_refresh_of_pulumis_state_from_another_namespace_moves_no_child() {
+    let mut kube = Kube::new();
+    kube.ok(&["config", "rm", "kubernetes:namespace"]);
+    let mut kubeconfig = kube.kubeconfig();
+    kubeconfig["contexts"][0]["context"]["namespace"] = kube.namespace.as_str().into();
+    kube.use_kubeconfig(&kubeconfig);
+    super::helm::write_chart(&kube);
+    let group = resource("yaml/v2:ConfigGroup", json!({ "yaml": super::manifests::manifest("listed") }));
+    kube.declare(
+        json!({ "group": group, "shop": resource("helm.sh/v4:Chart", json!({ "chart": "./chart" })) }),
+    )
+    .up();
+    kube.edit_state(|entry| {
+        drop(entry["outputs"].as_object_mut().map(|outputs| outputs.remove("__cluster")))
+    });
+    kubeconfig["contexts"][0]["context"]["namespace"] = "default".into();
+    kube.use_kubeconfig(&kubeconfig);
+    kube.ok(&REFRESH);
+    kube.ok(&["preview", "--expect-no-changes"]);
+}
+
+#[test]
+fn without_kube_system_an_address_proves_nothing() {
+    let mut kube = Kube::new();
+    let relay = Relay::before(&mut kube);
+    relay.plan().standing = Some(("kube-system", 403, ""));
+    kube.declare(two()).up();
+    kube.kubectl(&["delete", "configmap/a", "configmap/b"]);
+    let state = kube.ok(&["stack", "export", "--show-secrets"]).stdout;
+    kube.edit_state(|entry| entry["outputs"]["__cluster"]["landmark"] = "another".into());
+    kube.fails(&REFRESH).says("may not be this stack's");
+    kube.feed(&["stack", "import"], &state).succeeded();
+    kube.ok(&REFRESH);
+    assert_eq!(tracked(&kube), 0);
+}
+
+#[test]
+fn a_shells_dead_context_forgets_nothing_of_a_state_that_names_no_cluster() {
+    let mut kube = Kube::new();
+    kube.declare(two()).up();
+    kube.edit_state(|entry| drop(entry["outputs"].as_object_mut().unwrap().remove("__cluster")));
+    let dead = dead_address();
+    kube.use_kubeconfig(&serde_json::from_str(&kubeconfig_for(&dead, json!({}))).unwrap());
+    kube.app.set_env("PULUMI_K8S_DELETE_UNREACHABLE", "true");
+    kube.fails(&REFRESH).says(&format!("PLUMB_K8S_CONFIRM_CLUSTER={dead}"));
+    kube.app.set_env("PLUMB_K8S_CONFIRM_CLUSTER", dead);
+    kube.ok(&REFRESH);
+    assert_eq!(tracked(&kube), 0);
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::fixture::{Kube, config_map, with};
+use super::fixture::{Kube, config_map, resource, with};
 use super::server::{Fault, Relay, kubeconfig_for};
 use crate::harness::wait_until;
 
@@ -29,8 +29,8 @@ fn throttling_and_lost_answers_are_retried_but_a_refusal_is_not() {
     assert_eq!(relay.count(&["PATCH", "/lucky"]), 4);
     assert_eq!(kube.resource("lucky")["outputs"]["metadata"]["uid"], kube.uid("configmap/lucky"));
 
-    let mut stray = config_map("stray", json!({}));
-    stray["properties"]["dta"] = json!({ "a": "b" });
+    let stray =
+        resource("core/v1:ConfigMap", json!({ "metadata": { "name": "stray" }, "dta": { "a": "b" } }));
     kube.declare(json!({ "stray": stray })).up_fails().says("did you mean `data`");
     assert_eq!(relay.count(&["PATCH", "/stray"]), 1);
 }

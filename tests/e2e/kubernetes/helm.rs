@@ -16,19 +16,19 @@ pub fn write_chart(kube: &Kube) {
     kube.write("chart/templates/map.yaml", map);
 }
 
-fn release(inputs: Json) -> Json {
+pub fn release(inputs: Json) -> Json {
     let mut release = resource("helm.sh/v3:Release", json!({ "name": "release", "chart": "./chart" }));
     release["properties"].as_object_mut().unwrap().extend(inputs.as_object().unwrap().clone());
     release
 }
 
-fn history(kube: &Kube) -> Vec<String> {
+pub fn history(kube: &Kube) -> Vec<String> {
     let history: Vec<Json> =
         serde_json::from_str(&kube.tool("helm", &["history", "release", "--output=json"])).unwrap();
     history.iter().map(|revision| revision["status"].as_str().unwrap().into()).collect()
 }
 
-fn greeting(kube: &Kube, name: &str) -> Json {
+pub fn greeting(kube: &Kube, name: &str) -> Json {
     kube.get(&format!("configmap/{name}"))["data"]["greeting"].clone()
 }
 

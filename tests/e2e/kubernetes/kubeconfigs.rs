@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use serde_json::{Value as Json, json};
 
 use super::fixture::{Kube, config_map};
-use super::server::{dead_address, serve};
+use super::server::{dead_address, respond, serve};
 
 fn splice(client: TcpStream, address: &str) -> io::Result<()> {
     let mut server = TcpStream::connect(address)?;
@@ -101,4 +101,23 @@ fn a_cluster_that_only_a_proxy_knows_is_reached() {
             cluster["proxy-url"] = proxy.into();
         });
     }
+}
+
+#[test]
+fn a_renewed_oidc_token_is_saved_as_its_refresh_token_is_spent() {
+    let mut kube = Kube::new();
+    let mut kubeconfig = kube.kubeconfig();
+    let token = kubeconfig["users"][0]["user"]["token"].take();
+    let answer =
+        |body: Json| serve(move |_, connection| respond(connection, 200, "", body.to_string().as_bytes()));
+    let endpoint = answer(json!({ "id_token": token, "refresh_token": "second" }));
+    let issuer = answer(json!({ "token_endpoint": format!("http://{endpoint}") }));
+    let mut config = json!({ "idp-issuer-url": format!("http://{issuer}"), "id-token": "expired", "refresh-token": "first" });
+    let provider = |config: &Json| json!({ "auth-provider": { "name": "oidc", "config": config } });
+    kubeconfig["users"][0]["user"] = provider(&config);
+    kube.use_kubeconfig(&kubeconfig);
+    kube.declare(json!({ "it": config_map("it", json!({})) })).ok(&["preview"]);
+    (config["id-token"], config["refresh-token"]) = (token, "second".into());
+    kubeconfig["users"][0]["user"] = provider(&config);
+    assert_eq!(kube.read("../kubeconfig"), kubeconfig.to_string());
 }

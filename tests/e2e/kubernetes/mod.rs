@@ -11,5 +11,6 @@ mod manifests;
 mod objects;
 mod ownership;
 mod readiness;
+mod releases;
 mod sdk;
 mod server;

@@ -83,6 +83,18 @@ fn an_existing_object_is_managed_by_import_or_upsert() {
     assert_eq!(kube.get("configmap/settings")["data"]["owner"], "us");
 }
 
+#[test]
+fn an_object_that_a_stack_of_another_backend_has_adopted_is_not_deleted() {
+    let (first, second) = (Kube::new(), Kube::new());
+    first.declare(ours()).up();
+    second.set("namespace", &first.namespace);
+    second.declare(ours()).ok(&["up", "--yes", "--adopt", "settings"]);
+    first.ok(&["destroy", "--yes", "--refresh"]).says("a resource that has adopted it");
+    assert!(first.get("configmap/settings").is_object());
+    second.destroy();
+    assert!(first.get("configmap/settings").is_null());
+}
+
 /// Pulumi's provider is in no package registry, so this makes objects and state as its source says that it does.
 #[test]
 fn state_in_the_layout_of_pulumis_provider_is_taken_over_with_no_change() {

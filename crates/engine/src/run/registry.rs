@@ -105,7 +105,8 @@ impl Registry {
         let nodes = HashMap::with_capacity(prior.len());
         Ok(Self {
             replace: UrnSet::parse(&options.replace, prior)?,
-            adopt: UrnSet::parse(&options.adopt, prior)?,
+            // It names what is new, which may take the name of an old resource of another type.
+            adopt: UrnSet::parse(&options.adopt, &[])?,
             unversioned: OnceLock::new(),
             inner: Mutex::new(Inner {
                 scope,

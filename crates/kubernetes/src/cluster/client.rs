@@ -136,6 +136,12 @@ impl Client {
         &self.server
     }
 
+    /// A kubeconfig for another program, with the credentials as they are now.
+    pub async fn kubeconfig(&self) -> Result<Option<Json>, ApiError> {
+        self.logged_in().await?;
+        Ok(self.login.lock().await.0.kubeconfig())
+    }
+
     /// The error for an answer that is not the one that an API server gives.
     pub fn stranger(&self) -> ApiError {
         let message = format!("{} did not answer as a Kubernetes API server does", self.server);

@@ -127,6 +127,16 @@ impl ApiError {
         self.is(403) && self.message.contains(" cannot ") && self.message.contains(" resource \"")
     }
 
+    pub fn is_over_quota(&self) -> bool {
+        self.is(403) && self.message.contains("exceeded quota")
+    }
+
+    /// The namespace, or something that admission looks up, such as a service account, is not there.
+    pub fn lacks_neighbour(&self) -> bool {
+        let words = ["not found", "was found", "status unknown for quota"];
+        self.is_not_found() || self.is(403) && words.iter().any(|words| self.message.contains(words))
+    }
+
     pub fn is_stray_field(&self) -> bool {
         self.message.contains("field not declared in schema")
             || self.message.contains("strict decoding error")

@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 
 use crate::codes;
 use crate::manifests::yaml;
-use crate::rules::{is_zero, items, text};
+use crate::rules::{is_zero, items, remove, text};
 use crate::settings::Settings;
 
 /// Where a pod finds its own account.
@@ -21,6 +21,9 @@ const POD_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const FILES: [&str; 4] =
     ["/cluster/certificate-authority", "/user/client-certificate", "/user/client-key", "/user/tokenFile"];
 
+/// In an `auth-provider`: the file that it came from.
+pub const ORIGIN: &str = "plumb-origin";
+
 #[derive(Clone)]
 pub struct Access {
     /// It may have a path, behind which a gateway serves the cluster.
@@ -29,8 +32,8 @@ pub struct Access {
     /// The kubeconfig's entries for the cluster and the user.
     pub cluster: Json,
     pub user: Json,
-    /// A kubeconfig with nothing but the chosen context, for `helm`. A pod's own account needs none.
-    pub kubeconfig: Option<Json>,
+    /// It is the account of the pod that Plumb runs in.
+    pub in_pod: bool,
 }
 
 impl Access {
@@ -76,15 +79,30 @@ impl Access {
         let cluster =
             named("cluster", &name).ok_or_else(|| unusable(&format!("it has no cluster `{name}`")))?;
         let user = named("user", &word(&context["user"])).filter(Json::is_object).unwrap_or(json!({}));
-        let access = Self::new(cluster, user, word(&context["namespace"]))?;
-        let context = json!({ "cluster": "chosen", "user": "chosen", "namespace": access.namespace });
-        let kubeconfig = json!({
-            "apiVersion": "v1", "kind": "Config", "current-context": "chosen",
-            "contexts": [{ "name": "chosen", "context": context }],
-            "clusters": [{ "name": "chosen", "cluster": access.cluster }],
-            "users": [{ "name": "chosen", "user": access.user }],
-        });
-        Ok(Self { kubeconfig: Some(kubeconfig), ..access })
+        Self::new(cluster, user, word(&context["namespace"]))
+    }
+
+    /// A kubeconfig with nothing but the chosen context, for `helm`. A pod's own account needs none.
+    pub fn kubeconfig(&self) -> Option<Json> {
+        let user = match self.user["auth-provider"]["config"]["id-token"].as_str() {
+            // Helm would renew it in a copy, and so spend the refresh token.
+            Some(token) => {
+                let mut user = self.user.clone();
+                remove(&mut user, "/auth-provider");
+                user["token"] = token.into();
+                user
+            }
+            None => self.user.clone(),
+        };
+        let context = json!({ "cluster": "chosen", "user": "chosen", "namespace": self.namespace });
+        (!self.in_pod).then(|| {
+            json!({
+                "apiVersion": "v1", "kind": "Config", "current-context": "chosen",
+                "contexts": [{ "name": "chosen", "context": context }],
+                "clusters": [{ "name": "chosen", "cluster": self.cluster }],
+                "users": [{ "name": "chosen", "user": user }],
+            })
+        })
     }
 
     fn of_pod(environment: &Environment) -> Result<Option<Self>, Diagnostic> {
@@ -100,7 +118,8 @@ impl Access {
         let namespace = (environment.get("POD_NAMESPACE").map(Into::into)).unwrap_or_else(|| {
             plumb_base::text::read(format!("{POD_ACCOUNT}/namespace")).unwrap_or_default()
         });
-        Self::new(cluster, json!({ "tokenFile": token }), namespace.trim().into()).map(Some)
+        let access = Self::new(cluster, json!({ "tokenFile": token }), namespace.trim().into())?;
+        Ok(Some(Self { in_pod: true, ..access }))
     }
 
     fn new(cluster: Json, user: Json, namespace: String) -> Result<Self, Diagnostic> {
@@ -115,7 +134,7 @@ impl Access {
         let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| unusable("its `server` is no HTTP address"))?;
         let namespace = if namespace.is_empty() { "default".into() } else { namespace };
-        Ok(Self { url, namespace, cluster, user, kubeconfig: None })
+        Ok(Self { url, namespace, cluster, user, in_pod: false })
     }
 }
 
@@ -140,8 +159,13 @@ fn word(json: &Json) -> String {
     json.as_number().map_or_else(|| text(json).into(), ToString::to_string)
 }
 
+/// Whether the setting holds a kubeconfig itself, and not its path.
+pub fn is_text(given: &str) -> bool {
+    given.contains('\n') || given.contains(": ") || given.trim_start().starts_with('{')
+}
+
 fn given_files(given: &str, environment: &Environment) -> Result<Vec<Json>, Diagnostic> {
-    if given.contains('\n') || given.contains(": ") || given.trim_start().starts_with('{') {
+    if is_text(given) {
         return Ok(vec![parse(given, environment.folder())?]);
     }
     let resolve = |path: PathBuf| match (path.strip_prefix("~"), environment.home()) {
@@ -170,8 +194,15 @@ fn ambient_paths(environment: &Environment) -> Vec<PathBuf> {
 /// Missing files are passed over.
 fn read_all(paths: Vec<PathBuf>) -> Result<Vec<Json>, Diagnostic> {
     let read = |path: &PathBuf| {
-        let contents = fs_err::read_to_string(path).map_err(|error| unusable(&error.to_string()))?;
-        parse(&contents, path.parent().unwrap_or(path))
+        let bytes = fs_err::read(path).map_err(|error| unusable(&error.to_string()))?;
+        let contents = yaml::decode(&bytes).ok_or_else(|| unusable("it is not UTF-8 text"))?;
+        let mut file = parse(&contents, path.parent().unwrap_or(path))?;
+        for user in file.get_mut("users").and_then(Json::as_array_mut).into_iter().flatten() {
+            if let Some(Json::Object(provider)) = user.pointer_mut("/user/auth-provider") {
+                provider.insert(ORIGIN.into(), path.to_string_lossy().into());
+            }
+        }
+        Ok(file)
     };
     paths.iter().filter(|path| path.try_exists().unwrap_or(true) && !path.is_dir()).map(read).collect()
 }

@@ -1,6 +1,7 @@
 //! The credentials of a kubeconfig's user: given outright, in files, or from a program or an identity provider.
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -10,9 +11,10 @@ use jiff::Timestamp;
 use plumb_base::{Environment, http};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Value as Json, json};
+use tempfile::NamedTempFile;
 
 use super::client::escape;
-use super::kubeconfig::{Access, data_or_file};
+use super::kubeconfig::{Access, ORIGIN, data_or_file};
 use super::transport::KeyPair;
 use crate::rules::{fields, items, text};
 
@@ -152,7 +154,9 @@ async fn oidc_token(provider: &mut Json, environment: &Environment) -> Result<St
             text(&provider["name"])
         ));
     }
+    let origin = provider[ORIGIN].as_str().map(PathBuf::from);
     let config = &mut provider["config"];
+    let before = config.clone();
     let soon = Timestamp::now() + Duration::from_secs(10);
     if expiry_of(text(&config["id-token"])).is_none_or(|expiry| expiry <= soon) {
         let renewed =
@@ -160,8 +164,26 @@ async fn oidc_token(provider: &mut Json, environment: &Environment) -> Result<St
         for (ours, theirs) in [("id-token", "id_token"), ("refresh-token", "refresh_token")] {
             renewed[theirs].as_str().inspect(|token| config[ours] = (**token).into());
         }
+        if let Some(path) = origin {
+            write_back(&path, &before, config)
+                .map_err(|error| format!("cannot save the renewed tokens in {}: {error}", path.display()))?;
+        }
     }
     Ok(text(&config["id-token"]).into())
+}
+
+/// A refresh token may work only once, so the kubeconfig must have its successor. The rest of the file stays as it is.
+fn write_back(path: &Path, old: &Json, new: &Json) -> io::Result<()> {
+    let path = fs_err::canonicalize(path)?;
+    let mut contents = fs_err::read_to_string(&path)?;
+    for key in ["id-token", "refresh-token"].into_iter().filter(|key| !text(&old[key]).is_empty()) {
+        contents = contents.replace(text(&old[key]), text(&new[key]));
+    }
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    file.as_file().set_permissions(fs_err::metadata(&path)?.permissions())?;
+    file.write_all(contents.as_bytes())?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop)?)
 }
 
 async fn renew(config: &Json, environment: &Environment) -> Result<Json, String> {

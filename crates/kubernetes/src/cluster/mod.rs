@@ -25,7 +25,7 @@ use self::identity::Identity;
 use self::kubeconfig::Access;
 use self::watch::Watches;
 use crate::rules::names::Id;
-use crate::settings::Limits;
+use crate::settings::Settings;
 
 pub struct Cluster {
     pub access: Access,
@@ -41,10 +41,11 @@ impl Cluster {
     pub async fn connect(
         access: Access,
         environment: &Environment,
-        limits: Limits,
+        settings: &Settings,
     ) -> Result<Self, ApiError> {
-        let client = Arc::new(Client::new(access.clone(), environment.clone(), limits));
-        let identity = Identity::ask(&client).await?;
+        let client = Arc::new(Client::new(access.clone(), environment.clone(), settings.limits));
+        let identity =
+            Identity::ask(&client, settings.namespace.as_ref().unwrap_or(&access.namespace)).await?;
         let (discovery, watches) = (Discovery::new(client.clone()), Watches::new(client.clone()));
         Ok(Self { access, identity, client, discovery, watches, workloads: Memo::default() })
     }

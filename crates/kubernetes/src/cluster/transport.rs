@@ -246,7 +246,7 @@ mod tests {
             namespace: String::new(),
             cluster: json!({ "certificate-authority": dir.path().join("held") }),
             user: json!({}),
-            kubeconfig: None,
+            in_pod: false,
         };
         let trust = Trust::of(&access, &environment).unwrap();
         let believes = |leaf, name: &'static str, days: u64| {

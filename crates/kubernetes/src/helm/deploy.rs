@@ -52,8 +52,15 @@ impl<'a> Releases<'a> {
         let inherited = self.inheritance(store, given, before.as_ref()).await?;
         if let Some(before) = &before {
             store.close_interrupted(before).await?;
-            if !self.takes_any(given) {
-                self.give_up(store, before, is_resource).await?;
+            let found = store.all_of(before).await?;
+            if found.iter().flatten().any(|found| store.has_lost(&found.live)) {
+                // What the chart still has, it takes back from another release, but from a resource only if told to.
+                let wanted = flatten(template.objects().await?);
+                let is_lost = |live: &Json| {
+                    store.has_lost(live) && !store.is_among(live, &wanted)
+                        || is_resource(live) && !self.takes_any(given)
+                };
+                self.give_up(store, before, &found, is_lost).await?;
             }
         }
         let unclaimed = inherited.iter().filter(|found| !store.has_claimed(&found.live));
@@ -72,6 +79,12 @@ impl<'a> Releases<'a> {
             outcome = helm.run_at_once(values.as_bytes()) => outcome,
             never = self.explain(store, next, &mut explainer, &mut causes) => match never {},
         };
+        if outcome.is_err() && template.values.contains_secret() {
+            // The server's complaint may quote what the chart has made of a secret.
+            for manifest in template.manifests().await.unwrap_or_default() {
+                self.session.events.hide_secrets_of(&manifest.properties());
+            }
+        }
         let in_doubt = |diagnostic| ProviderError { effect: Effect::Unknown, diagnostic };
         let record = store.newest().await.map_err(in_doubt)?;
         match (outcome, record) {
@@ -160,9 +173,9 @@ impl<'a> Releases<'a> {
         &self,
         store: &Store<'_>,
         record: &Record,
+        found: &[Option<Found>],
         is_lost: impl Fn(&Json) -> bool,
     ) -> ProviderResult<bool> {
-        let found = try_join_all(record.objects.iter().map(|object| store.find(object))).await?;
         let (lost, own): (Vec<_>, Vec<_>) = (record.objects.iter().zip(found))
             .partition(|(_, found)| found.as_ref().is_some_and(|found| is_lost(&found.live)));
         let Some((first, _)) = lost.first() else { return Ok(record.has_shed) };
@@ -187,7 +200,7 @@ impl<'a> Releases<'a> {
                 "`recreatePods` has no effect: put a checksum of the settings in the pods' annotations",
             );
         }
-        let helm = store.helm(&[if upgrade { "upgrade" } else { "install" }, "--values=-"])?;
+        let helm = store.helm(&[if upgrade { "upgrade" } else { "install" }, "--values=-"]).await?;
         let helm = (waiting(helm, given, timeout, old_helm)
             .flag("wait-for-jobs", waits && given.flag("waitForJobs")))
         // Helm 3 applied on the client, and so never met a conflict with an edit by hand.

@@ -11,7 +11,7 @@ use plumb_core::Diagnostic;
 use plumb_engine::provider::{ProviderResult, Stored};
 use serde_json::{Value as Json, json};
 
-use super::release_store::Store;
+use super::release_store::{Record, Store};
 use crate::cluster::client::Call;
 use crate::cluster::discovery::Resource;
 use crate::codes;
@@ -102,6 +102,22 @@ impl Store<'_> {
         let namespace = resource.namespaced.then(|| id.namespace.unwrap_or_else(|| self.namespace().into()));
         let live = cluster.get(&resource, &Id { namespace, name: id.name }).await?;
         Ok(live.map(|live| Found { resource, live }))
+    }
+
+    /// [`Self::find`] for each object of the revision.
+    pub(super) async fn all_of(&self, record: &Record) -> ProviderResult<Vec<Option<Found>>> {
+        try_join_all(record.objects.iter().map(|object| self.find(object))).await
+    }
+
+    /// Whether `live` is the object of one of these manifests.
+    pub(super) fn is_among(&self, live: &Json, objects: &[Json]) -> bool {
+        let id = Id::of(live);
+        objects.iter().any(|object| {
+            let Id { namespace, name } = Id::of(object);
+            let namespace =
+                id.namespace.as_ref().map(|_| namespace.unwrap_or_else(|| self.namespace().into()));
+            key(object, Id { namespace, name }) == key(live, id.clone())
+        })
     }
 
     /// Whether something else than this release holds the object.

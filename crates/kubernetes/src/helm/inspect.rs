@@ -63,11 +63,10 @@ impl Store<'_> {
     pub(super) async fn drift(&self, deployed: &[Manifest]) -> ProviderResult<Properties> {
         let drifts = try_join_all(deployed.iter().map(|manifest| self.drift_of(&manifest.object))).await?;
         let part = |(manifest, drift): (&Manifest, Option<Drift>)| {
-            let with = |object| Manifest { object, secrets: manifest.secrets.clone() };
             let part = match drift? {
                 Drift::Gone => parts::contrast(Some(manifest), None),
                 Drift::Edited { wanted, actual, .. } => {
-                    parts::contrast(Some(&with(wanted)), Some(&with(actual)))
+                    parts::contrast(Some(&manifest.with_object(wanted)), Some(&manifest.with_object(actual)))
                 }
             };
             Some((self.label(&manifest.object), part?))
@@ -181,7 +180,7 @@ async fn as_it_is(
     new.object = parts::declared(&new.object, &live);
     let object = parts::project(&new.object, &live);
     Ok(Some(match old {
-        Some(old) => Manifest { object, secrets: old.secrets },
+        Some(old) => old.with_object(object),
         // Nothing says which of the values of its last holder were secret.
         None => Manifest::against(object, &new.object),
     }))

@@ -6,6 +6,7 @@ mod deploy;
 pub mod holders;
 mod inspect;
 mod parts;
+mod proof;
 pub mod release;
 mod release_inputs;
 mod release_store;
@@ -25,7 +26,7 @@ use self::chart::{Chart, Source};
 use self::holders::Wanted;
 use crate::cluster::Memo;
 use crate::codes;
-use crate::manifests::secrecy::Derived;
+use crate::manifests::handed_out::HandedOut;
 use crate::program::{self, PrivateFile};
 use crate::session::Session;
 
@@ -41,7 +42,7 @@ pub struct Helm {
     charts: Memo<Source, Arc<Chart>>,
     slots: Semaphore,
     pub wanted: Wanted,
-    pub derived: Derived,
+    pub handed_out: HandedOut,
 }
 
 impl Default for Helm {
@@ -51,7 +52,7 @@ impl Default for Helm {
             charts: Memo::default(),
             slots: Semaphore::new(MOST_AT_ONCE),
             wanted: Wanted::default(),
-            derived: Derived::default(),
+            handed_out: HandedOut::default(),
         }
     }
 }
@@ -87,7 +88,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// Points it at the provider's cluster, whatever the environment says.
-    fn in_cluster(session: &'a Session, words: &[&str], namespace: &str) -> Result<Self, Diagnostic> {
+    async fn in_cluster(session: &'a Session, words: &[&str], namespace: &str) -> Result<Self, Diagnostic> {
         let mut helm = Self::new(session, words).option("namespace", Some(namespace));
         for (name, _) in session
             .environment
@@ -96,10 +97,9 @@ impl<'a> Invocation<'a> {
         {
             helm.command.env_remove(name);
         }
-        let Some(kubeconfig) = &session.destination()?.access.kubeconfig else { return Ok(helm) };
-        let json = serde_json::to_vec(kubeconfig)
-            .map_err(|error| Diagnostic::error(codes::KUBECONFIG, error.to_string()))?;
-        helm.file("kubeconfig", Some(&json))
+        let kubeconfig =
+            session.destination()?.client.kubeconfig().await.map_err(|error| error.diagnostic())?;
+        helm.file("kubeconfig", kubeconfig.map(|it| it.to_string()).as_deref().map(str::as_bytes))
     }
 
     fn uninterrupted(self) -> Self {

@@ -15,8 +15,8 @@ use super::chart::Source;
 use super::deploy::waiting;
 use super::inspect::SECRET_PLACES;
 use super::is_version_3;
-pub use super::release_inputs::keys as input_keys;
-use super::release_inputs::{self, DIGEST};
+use super::release_inputs::{self, DIGEST, FILE_VALUES};
+pub use super::release_inputs::{as_declared, keys as input_keys};
 use super::release_store::{OWNER_LABEL, Record, Store};
 use super::values::{self, Nulls};
 use crate::codes;
@@ -26,15 +26,13 @@ use crate::provider::Lifecycle;
 use crate::rules::inputs::{self, has};
 use crate::rules::is_zero;
 use crate::rules::names::Id;
-use crate::rules::state::{self, INPUTS, MARKER};
+use crate::rules::state::{self, INPUTS, MARKED, MARKER};
 use crate::session::{Reach, Session, Target};
 
 pub const TOKEN: &str = "kubernetes:helm.sh/v3:Release";
 
 /// In outputs: the release has been read by an import or a `.get()`, and nothing else.
 const IMPORTED: &str = "__imported";
-/// In outputs: the marker that the release bears. One that was taken over has one from its first upgrade.
-const MARKED: &str = "__marked";
 
 pub struct Releases<'a> {
     pub session: &'a Session,
@@ -47,7 +45,7 @@ impl<'a> Releases<'a> {
         self.store_at(&format!("{}/{}", inputs.required("namespace")?, inputs.required("name")?))
     }
 
-    fn store_at(&self, id: &str) -> Result<Store<'a>, Diagnostic> {
+    pub(super) fn store_at(&self, id: &str) -> Result<Store<'a>, Diagnostic> {
         let mut id = Id::parse(id)?;
         id.namespace.get_or_insert_with(|| self.session.namespace_for(self.urn).unwrap_or("default").into());
         Ok(Store { session: self.session, id })
@@ -99,19 +97,6 @@ impl<'a> Releases<'a> {
         self.session.reach(old.outputs, async { Ok(self.is_here(old).await?) }).await
     }
 
-    /// A release that Pulumi made bears no marker. It is known by its stored revision: the chart and all the values.
-    async fn is_here(&self, old: Stored<'_>) -> Result<bool, Diagnostic> {
-        let (store, outputs) = (self.store_at(old.id)?, Arguments(old.outputs));
-        if let Some(marker) = outputs.text(MARKED) {
-            return store.matches(&format!("{OWNER_LABEL}={marker}")).await;
-        }
-        let status = outputs.nested("status");
-        let Some(record) = store.at(status.number("revision")).await? else { return Ok(false) };
-        let values = outputs.value("values").cloned().unwrap_or_else(|| Properties::new().into());
-        Ok(["chart", "version"].iter().all(|key| status.text(key) == record.metadata[key].as_str())
-            && (outputs.flag("reuseValues") || values.same_content(&record.values.into())))
-    }
-
     pub(super) async fn is_ours(&self, store: &Store<'_>, inputs: &Properties) -> Result<bool, Diagnostic> {
         store.matches(&format!("{OWNER_LABEL}={}", state::string(inputs, MARKER).unwrap_or("none"))).await
     }
@@ -128,12 +113,14 @@ impl<'a> Releases<'a> {
             status.into_iter().map(|key| (key.into(), record.metadata[key].clone())).collect();
         let mut outputs = state::public(inputs);
         outputs.insert(INPUTS.into(), Value::secret(outputs.clone()));
+        // From 4.33 Pulumi's provider looks for this in the outputs. Before, it would see a change if `__inputs` had it.
+        outputs.entry("takeOwnership".into()).or_insert(false.into());
         outputs.extend([
             ("status".into(), Json::from(status).into()),
             ("resourceNames".into(), record.names().into()),
         ]);
         outputs.extend(inputs.get(MARKER).map(|marker| (MARKED.into(), marker.clone())));
-        self.session.cluster().inspect(|cluster| cluster.identity.record(&mut outputs));
+        self.session.record_cluster(&store.id, self.session.past.outputs_of(self.urn), &mut outputs);
         ObjectState { id: store.id.to_string(), outputs, ..ObjectState::default() }
     }
 
@@ -198,6 +185,7 @@ impl Lifecycle for Releases<'_> {
         let is_known =
             |keys: &[&str]| !keys.iter().filter_map(|key| given.value(key)).any(Value::contains_unknown);
         let values = if is_known(&["valueYamlFiles"]) {
+            inputs.insert(FILE_VALUES.into(), values::of_files(session, given, self.nulls(given.0)).await?);
             values::gather(session, given, self.nulls(given.0)).await?
         } else {
             Value::Unknown
@@ -229,7 +217,9 @@ impl Lifecycle for Releases<'_> {
     async fn rehearse(&self, request: DiffRequest<'_>) -> ProviderResult<()> {
         if self.session.cluster().is_some() && !contains_unknown(request.inputs) {
             let store = self.store_for(request.inputs)?;
-            self.template(&store, Arguments(request.inputs), None).await?.objects().await?;
+            let objects = self.template(&store, Arguments(request.inputs), None).await?.manifests().await?;
+            let kept = format!("{} is not uninstalled, as its replacement would be refused", request.old.id);
+            store.try_objects(&objects).await.map_err(|error| error.diagnostic.note(kept))?;
         }
         Ok(())
     }
@@ -250,7 +240,7 @@ impl Lifecycle for Releases<'_> {
             Reach::Forget => return Ok(None),
         }
         let store = self.store_at(request.known.id)?;
-        let Some(record) = store.newest().await? else { return Ok(None) };
+        let Some(record) = store.newest().await? else { return store.confirm_absence().await.map(|()| None) };
         if self.is_impostor(&store, request.known).await? {
             self.session.notice(self.urn, format!("{}: it is not ours", impostor(request.known.id)));
             return Ok(None);
@@ -278,7 +268,9 @@ impl Lifecycle for Releases<'_> {
             Reach::In(_) => {
                 let store = self.store_at(request.old.id)?;
                 let before = store.newest().await?;
-                if before.is_some() && self.is_impostor(&store, request.old).await? {
+                if before.is_none() {
+                    store.confirm_absence().await?;
+                } else if self.is_impostor(&store, request.old).await? {
                     return Err(impostor(request.old.id).into());
                 }
                 let state = self.deploy(&store, request.inputs, before, request.timeout).await?;
@@ -300,14 +292,17 @@ impl Lifecycle for Releases<'_> {
             Reach::Forget => return Ok(()),
         }
         let (store, given) = (self.store_at(request.old.id)?, Arguments(request.old.inputs));
-        let Some(record) = store.newest().await? else { return Ok(()) };
+        let Some(record) = store.newest().await? else { return store.confirm_absence().await };
         if self.is_impostor(&store, request.old).await? {
             self.session.notice(self.urn, format!("{}, and is left alone", impostor(request.old.id)));
             return Ok(());
         }
         // The hooks of an uninstall may wipe the data of an application that lives on.
-        let lives_on = self.give_up(&store, &record, |live| store.must_leave(live)).await?;
-        let helm = store.helm(&["uninstall"])?.flag("no-hooks", lives_on || given.flag("disableWebhooks"));
+        let lives_on = self
+            .give_up(&store, &record, &store.all_of(&record).await?, |live| store.must_leave(live))
+            .await?;
+        let helm =
+            store.helm(&["uninstall"]).await?.flag("no-hooks", lives_on || given.flag("disableWebhooks"));
         let helm = waiting(helm, given, request.timeout, is_version_3(self.session).await?);
         helm.operand(&store.id.name).run_at_once(&[]).await?;
         Ok(())

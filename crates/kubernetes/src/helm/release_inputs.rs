@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use plumb_core::diff::{ChangeKind, Diff, PARTS, changed_paths};
 use plumb_core::guard::fields::nearest_spelling;
+use plumb_core::value::{Asset, AssetSource};
 use plumb_core::{Diagnostic, Properties, PropertyPath, Value};
 use plumb_engine::provider::DiffRequest;
 
@@ -16,6 +17,8 @@ use crate::rules::{is_zero, state};
 
 /// In checked inputs: the hash of a local chart.
 pub const DIGEST: &str = "__digest";
+/// In checked inputs: the part of `values` that came from `valueYamlFiles`.
+pub const FILE_VALUES: &str = "__fileValues";
 pub const DEFAULT_TIMEOUT: f64 = 300.0;
 
 const FLAGS: &str = "allowNullValues atomic cleanupOnFail createNamespace dependencyUpdate devel disableCRDHooks \
@@ -45,8 +48,7 @@ pub fn strays(inputs: &Properties) -> Vec<Diagnostic> {
     strays.map(explain).collect()
 }
 
-/// Pulumi's provider spells out every default, and would see a change in any that is missing. It would also see one
-/// in a `takeOwnership` that its version does not have.
+/// Pulumi's provider spells out every default, and would see a change in any that is missing.
 pub fn fill_defaults(inputs: &mut Properties) {
     inputs.retain(|key, value| !value.is_null() && !DROPPED.split(' ').any(|dropped| dropped == key));
     let timeout = if Arguments(inputs).flag("skipAwait") { 0.0 } else { DEFAULT_TIMEOUT };
@@ -62,6 +64,18 @@ pub fn fill_defaults(inputs: &mut Properties) {
             repository.entry(key.into()).or_insert("".into());
         }
     }
+}
+
+/// The `stored` inputs with a file of values again, for `ignoreChanges` to keep.
+pub fn as_declared(stored: &Properties) -> Properties {
+    let as_file = |values: &Value| {
+        let source = AssetSource::Text(values.to_revealed_json().to_string());
+        let file = Value::Asset(Box::new(Asset { hash: None, source }));
+        Value::Array(vec![if values.contains_secret() { Value::secret(file) } else { file }])
+    };
+    // Pulumi's provider does not record which values came from files.
+    let files = stored.get(FILE_VALUES).or(stored.get("values")).map(as_file);
+    stored.clone().into_iter().chain(files.map(|files| ("valueYamlFiles".into(), files))).collect()
 }
 
 pub fn diff(request: DiffRequest<'_>, nulls: Nulls) -> Diff {

@@ -80,13 +80,13 @@ impl<'a> Store<'a> {
         self.id.namespace.as_deref().or(self.session.default_namespace()).unwrap_or("default")
     }
 
-    pub(super) fn helm(&self, words: &[&str]) -> Result<Invocation<'a>, Diagnostic> {
-        Invocation::in_cluster(self.session, words, self.namespace())
+    pub(super) async fn helm(&self, words: &[&str]) -> Result<Invocation<'a>, Diagnostic> {
+        Invocation::in_cluster(self.session, words, self.namespace()).await
     }
 
     /// It answers after Ctrl-C too, so that what an interrupted install left can be recorded.
-    fn query(&self, words: &[&str]) -> Result<Invocation<'a>, Diagnostic> {
-        Ok(self.helm(words)?.uninterrupted())
+    async fn query(&self, words: &[&str]) -> Result<Invocation<'a>, Diagnostic> {
+        Ok(self.helm(words).await?.uninterrupted())
     }
 
     pub async fn newest(&self) -> Result<Option<Record>, Diagnostic> {
@@ -94,17 +94,18 @@ impl<'a> Store<'a> {
     }
 
     pub async fn at(&self, revision: Option<f64>) -> Result<Option<Record>, Diagnostic> {
-        let get = |what| {
+        let get = async |what: &str| {
             Ok::<_, Diagnostic>(
-                self.query(&["get", what])?.option("revision", revision).operand(&self.id.name),
+                self.query(&["get", what]).await?.option("revision", revision).operand(&self.id.name),
             )
         };
-        let metadata = match get("metadata")?.json().await {
+        let metadata = match get("metadata").await?.json().await {
             Err(error) if error.message.ends_with("release: not found") => return Ok(None),
             Ok(metadata) if metadata["status"] == "uninstalled" => return Ok(None),
             other => other?,
         };
-        let (values, manifest) = futures::try_join!(get("values")?.json(), get("manifest")?.run(&[]))?;
+        let (values, manifest) =
+            futures::try_join!(get("values").await?.json(), get("manifest").await?.run(&[]))?;
         let values = if values.is_null() { json!({}) } else { values };
         let objects = flatten(yaml::read(&manifest, "the release's manifest")?);
         Ok(Some(Record { metadata, values, objects, has_shed: manifest.starts_with(HAS_SHED) }))
@@ -112,7 +113,7 @@ impl<'a> Store<'a> {
 
     /// Whether the newest revision has labels that match `selector`.
     pub async fn matches(&self, selector: &str) -> Result<bool, Diagnostic> {
-        let list = self.query(&["list", "--deployed", "--failed", "--pending", "--uninstalling"])?;
+        let list = self.query(&["list", "--deployed", "--failed", "--pending", "--uninstalling"]).await?;
         let found = list.option("selector", Some(format!("name={},{selector}", self.id.name))).json().await?;
         Ok(!items(&found).is_empty())
     }

@@ -125,8 +125,8 @@ impl<'a> Template<'a> {
                 self.with_capabilities(helm, *version, apis).await?
             }
             View::Live => {
-                let helm =
-                    Invocation::in_cluster(session, &["template", "--dry-run=server"], self.namespace)?;
+                let helm = Invocation::in_cluster(session, &["template", "--dry-run=server"], self.namespace)
+                    .await?;
                 match old_helm {
                     true => self.with_capabilities(helm, None, &[]).await?,
                     false => helm.flag("take-ownership", true).flag("disable-openapi-validation", true),

@@ -14,23 +14,23 @@ pub enum Nulls {
     Dropped,
 }
 
-/// `valueYamlFiles` in order and then `values`, with their secret marks. An asset among the values stands for its text.
-pub async fn gather(session: &Session, inputs: Arguments<'_>, nulls: Nulls) -> Result<Value, Diagnostic> {
+/// The values of `valueYamlFiles`, merged in order, with their secret marks.
+pub async fn of_files(session: &Session, inputs: Arguments<'_>, nulls: Nulls) -> Result<Value, Diagnostic> {
     let mut merged = Value::from(Properties::new());
-    let mut add = |mut layer: Value| {
-        if nulls == Nulls::Dropped {
-            drop_nulls(&mut layer);
-        }
-        merge(&mut merged, layer);
-    };
     for (index, file) in inputs.list("valueYamlFiles").iter().enumerate() {
         let is_secret = file.is_secret() || inputs.value("valueYamlFiles").is_some_and(Value::is_secret);
         for document in
             sources::parse(&sources::asset(session, file).await?, &format!("`valueYamlFiles[{index}]`"))?
         {
-            add(if is_secret { Value::secret(document) } else { document.into() });
+            add(&mut merged, if is_secret { Value::secret(document) } else { document.into() }, nulls);
         }
     }
+    Ok(merged)
+}
+
+/// [`of_files`] and then `values`. An asset among the values stands for its text.
+pub async fn gather(session: &Session, inputs: Arguments<'_>, nulls: Nulls) -> Result<Value, Diagnostic> {
+    let mut merged = of_files(session, inputs, nulls).await?;
     let Some(mut given) = inputs.value("values").cloned() else { return Ok(merged) };
     let (mut assets, mut texts) = (Vec::new(), Vec::new());
     given.rewrite(&mut |value| assets.extend(matches!(value, Value::Asset(_)).then(|| value.clone())));
@@ -42,8 +42,15 @@ pub async fn gather(session: &Session, inputs: Arguments<'_>, nulls: Nulls) -> R
             *value = texts.pop().unwrap_or_default().into();
         }
     });
-    add(given);
+    add(&mut merged, given, nulls);
     Ok(merged)
+}
+
+fn add(merged: &mut Value, mut layer: Value, nulls: Nulls) {
+    if nulls == Nulls::Dropped {
+        drop_nulls(&mut layer);
+    }
+    merge(merged, layer);
 }
 
 fn drop_nulls(values: &mut Value) {

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, join_all};
 use plumb_core::value::{Reference, ReferenceId, contains_unknown};
 use plumb_core::{Diagnostic, Properties, Urn, Value};
-use plumb_engine::monitor::{self, Alias, AliasSpec, Failure, Registered, Registration, StepResult};
+use plumb_engine::monitor::{self, Failure, Registered, Registration, StepResult};
 use plumb_engine::provider::{ConstructRequest, Constructed, ProviderResult, Traced};
 use plumb_engine::{Monitor, ProviderError};
 use serde_json::Value as Json;
@@ -39,9 +39,6 @@ pub const COMPONENTS: [(&str, &str); 4] = [
          dependencyUpdate devel verify keyring plainHttp includeHooks",
     ),
 ];
-
-/// An object keeps its resource when a chart moves it from one of these versions to another.
-const VERSIONS: [&str; 8] = ["v1", "v1alpha1", "v1alpha2", "v1beta1", "v1beta2", "v2", "v2beta1", "v2beta2"];
 
 pub async fn construct(
     session: &Session,
@@ -104,7 +101,9 @@ impl Component<'_> {
                 .remedy("give every object all three")
                 .into());
         }
-        if let Some(namespace) = self.inputs.text("namespace").or(self.session.namespace_for(self.urn)) {
+        if let Some(namespace) =
+            self.inputs.text("namespace").or(self.session.namespace_for_children(self.urn))
+        {
             fill_namespaces(self.session, &mut objects, namespace, false).await?;
         }
         // Each child waits only for what it needs, so that a slow one holds up no other.
@@ -172,15 +171,6 @@ impl Component<'_> {
         let mut child = Registration::new(monitor::Kind::Custom, kind.token(), name);
         let kept =
             self.urn.type_token() == CHART && annotations::get(&manifest.object, POLICY) == Some("keep");
-        let alias = |version: &str| {
-            let type_token = Some(Kind { version: version.into(), ..kind.clone() }.token());
-            Alias::Spec(AliasSpec { type_token, ..AliasSpec::default() })
-        };
-        child.options.aliases = VERSIONS
-            .into_iter()
-            .filter(|other| !kind.group.is_empty() && *other != kind.version)
-            .map(alias)
-            .collect();
         child.options.retain_on_delete = kept.then_some(true);
         child.options.provider = Some(self.session.reference.clone());
         child.options.depends_on.clone_from(&self.depends_on);

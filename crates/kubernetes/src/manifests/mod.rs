@@ -5,6 +5,7 @@
 
 pub mod arguments;
 mod component;
+pub mod handed_out;
 mod pattern;
 mod scalar;
 pub mod secrecy;
@@ -55,6 +56,7 @@ pub async fn invoke(
     objects.retain(is_object);
     let default = namespace.as_deref().or(session.default_namespace()).unwrap_or("default");
     objects.iter().for_each(|object| session.helm.wanted.add_child(object, default));
+    session.helm.handed_out.add_objects(&flatten(objects.clone()));
     if let Some(namespace) = namespace {
         fill_namespaces(session, &mut objects, &namespace, true).await?;
     }

@@ -5,8 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use parking_lot::Mutex;
-use plumb_core::{Properties, PropertyPath, Urn, Value};
+use plumb_core::value::json::MASK;
+use plumb_core::{Properties, PropertyPath, Value};
 use plumb_engine::Events;
 use serde_json::Value as Json;
 
@@ -51,6 +51,28 @@ impl Manifest {
         Self { object, secrets }
     }
 
+    /// The keys, texts and numbers in its secret places.
+    pub fn secret_texts(&self) -> HashSet<String> {
+        let (object, mut texts) = (state::properties(self.object.clone()), HashSet::new());
+        for value in self.secrets.iter().filter_map(|path| path.get(&object)) {
+            value.any(&mut |inner| {
+                texts.extend(inner.as_str().map(Into::into).or(inner.as_number().map(|it| it.to_string())));
+                texts.extend(inner.as_object().into_iter().flatten().map(|(key, _)| key.clone()));
+                false
+            });
+        }
+        texts
+    }
+
+    /// Another state of the object: secret in the same places, and wherever an edit has moved what they held.
+    pub fn with_object(&self, object: Json) -> Self {
+        let (texts, mut marked) = (self.secret_texts(), Value::from(object.clone()));
+        mark_where(&mut marked, &|text| texts.contains(text));
+        let mut edited = Self::against(object, &marked.to_masked_json());
+        edited.secrets.extend(self.secrets.iter().cloned());
+        edited
+    }
+
     /// The object with its secret marks, and those that every Secret has.
     pub fn properties(&self) -> Properties {
         let mut properties = state::to_secret_properties(self.object.clone(), &Properties::new());
@@ -59,8 +81,7 @@ impl Manifest {
                 *value = Value::secret(std::mem::take(value));
             }
         }
-        let mut large = Properties::new();
-        large_integers(&self.object, &mut String::new(), &mut large);
+        let large = large_integers(&self.object);
         let hide = |(pointer, digits)| {
             (pointer, if self.secrets.is_empty() { digits } else { Value::secret(digits) })
         };
@@ -74,11 +95,17 @@ impl Manifest {
 }
 
 /// The digits of each integer that a value, whose numbers are floats, cannot hold, by JSON pointer.
-fn large_integers(json: &Json, at: &mut String, found: &mut Properties) {
+pub fn large_integers(object: &Json) -> Properties {
+    let mut found = Properties::new();
+    find_large_integers(object, &mut String::new(), &mut found);
+    found
+}
+
+fn find_large_integers(json: &Json, at: &mut String, found: &mut Properties) {
     let mut enter = |step: &str, inner| {
         let length = at.len();
         at.extend(["/", &step.replace('~', "~0").replace('/', "~1")]);
-        large_integers(inner, at, found);
+        find_large_integers(inner, at, found);
         at.truncate(length);
     };
     match json {
@@ -123,60 +150,28 @@ pub fn trace(objects: Vec<Json>, disguised: &[Json]) -> Vec<Manifest> {
     objects.into_iter().map(compare).collect()
 }
 
-/// Marks each text that holds a secret which the run knows.
+/// Marks each text and number that is, or holds, a secret which the run knows.
 pub fn mark_known(events: &Events, value: &mut Value) {
-    mark_where(value, &|text| events.holds_secret(text));
+    mark_where(value, &|text| {
+        // A secret that is too short to be found inside a text is still known when it stands alone.
+        let mut masked = text.to_owned();
+        events.mask(&mut masked);
+        masked == MASK || events.holds_secret(text)
+    });
 }
 
-fn mark_where(value: &mut Value, is_secret: &impl Fn(&str) -> bool) {
+pub fn mark_where(value: &mut Value, is_secret: &impl Fn(&str) -> bool) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| mark_where(item, is_secret)),
         Value::Object(fields) if !fields.keys().any(|key| is_secret(key) && key.len() >= SHORTEST_KEY) => {
             fields.values_mut().for_each(|field| mark_where(field, is_secret));
         }
         Value::String(text) if !is_secret(text) => {}
-        Value::Object(_) | Value::String(_) => *value = Value::secret(std::mem::take(value)),
+        Value::Number(number) if !is_secret(&number.to_string()) => {}
+        Value::Object(_) | Value::String(_) | Value::Number(_) => {
+            *value = Value::secret(std::mem::take(value))
+        }
         _ => {}
-    }
-}
-
-/// What charts have made of secrets, for the objects that an SDK registers itself and without their marks.
-#[derive(Default)]
-pub struct Derived(Mutex<HashSet<String>>);
-
-impl Derived {
-    pub fn remember(&self, manifests: &[Manifest]) {
-        let mut texts = self.0.lock();
-        for manifest in manifests.iter().filter(|manifest| !manifest.secrets.is_empty()) {
-            let object = state::properties(manifest.object.clone());
-            for value in manifest.secrets.iter().filter_map(|path| path.get(&object)) {
-                value.any(&mut |inner| {
-                    texts.extend(inner.as_str().map(Into::into));
-                    texts.extend(inner.as_object().into_iter().flatten().map(|(key, _)| key.clone()));
-                    false
-                });
-            }
-        }
-    }
-
-    /// Marks what is secret in an object that comes from a chart or a manifest, apart from what names it.
-    pub fn conceal(&self, events: &Events, urn: &Urn, object: &mut Properties) {
-        let mut parents = urn.qualified_type().rsplit('$').skip(1);
-        if !parents.any(|parent| parent.starts_with("kubernetes:")) {
-            return;
-        }
-        let texts = self.0.lock();
-        let mark =
-            |value: &mut Value| mark_where(value, &|text| texts.contains(text) || events.holds_secret(text));
-        for (key, value) in object.iter_mut().filter(|(key, _)| !key.starts_with("__")) {
-            match (key.as_str(), value) {
-                ("apiVersion" | "kind", _) => {}
-                ("metadata", Value::Object(metadata)) => (metadata.iter_mut())
-                    .filter(|(key, _)| !matches!(key.as_str(), "name" | "namespace"))
-                    .for_each(|(_, value)| mark(value)),
-                (_, value) => mark(value),
-            }
-        }
     }
 }
 
@@ -217,6 +212,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_secret_that_an_edit_has_moved_is_still_secret() {
+        let secrets = vec![PropertyPath::root("args").index(0)];
+        let wanted = Manifest { object: json!({ "args": ["HUSH", "b"] }), secrets };
+        let edited = wanted.with_object(json!({ "args": ["new", "HUSH", "b"] }));
+        assert_eq!(edited.properties()["args"].to_masked_json(), json!(["[secret]", "[secret]", "b"]));
+    }
 
     #[test]
     fn what_changes_with_a_secret_is_secret() {

@@ -43,9 +43,9 @@ pub async fn matching_documents(session: &Session, given: &str) -> Result<Vec<Js
 }
 
 pub fn parse(bytes: &[u8], origin: &str) -> Result<Vec<Json>, Diagnostic> {
+    let text = yaml::decode(bytes);
     yaml::read(
-        std::str::from_utf8(bytes)
-            .map_err(|_| unreadable(origin, "it is not UTF-8 text").remedy("save it as UTF-8"))?,
+        &text.ok_or_else(|| unreadable(origin, "it is not UTF-8 text").remedy("save it as UTF-8"))?,
         origin,
     )
 }

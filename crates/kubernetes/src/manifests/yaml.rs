@@ -1,5 +1,6 @@
 //! YAML as kubectl and Helm read it.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use base64::Engine;
@@ -42,6 +43,17 @@ pub fn read(text: &str, origin: &str) -> Result<Vec<Json>, Diagnostic> {
         Some(at) => Err(unreadable(format!("document {} is not a map", at + 1))),
         None => Ok(documents),
     }
+}
+
+/// The text of a file: UTF-8, or the UTF-16 that PowerShell writes.
+pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let unit: fn([u8; 2]) -> u16 = match bytes {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return std::str::from_utf8(bytes).ok().map(Cow::from),
+    };
+    let (pairs, []) = bytes.as_chunks() else { return None };
+    String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok().map(Cow::from)
 }
 
 pub fn too_large(origin: &str) -> Diagnostic {
@@ -220,6 +232,8 @@ mod tests {
             [json!({ "a": "café\ntwo\n" }), json!({ "b": [1], "c": [1] })]
         );
         assert_eq!(read(&saved, "it"), read(clean, "it"));
+        let wide: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!((decode(&wide).unwrap(), decode(&wide[..9])), (saved.into(), None));
     }
 
     #[test]

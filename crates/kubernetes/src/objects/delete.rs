@@ -9,9 +9,10 @@ use super::{Found, Objects, impostor};
 use crate::cluster::Cluster;
 use crate::cluster::client::Call;
 use crate::codes;
+use crate::helm::holders::RELEASE_MARK;
 use crate::rules::annotations::{self, OWNER, Options};
 use crate::rules::names::Id;
-use crate::rules::state::{self, FIELD_MANAGER};
+use crate::rules::state::{self, FIELD_MANAGER, MARKED, MARKER};
 use crate::rules::{is_leaving, items, pods, text};
 
 /// Nothing is made from these, so there are no dependents for the garbage collector to go through first.
@@ -65,9 +66,20 @@ impl Objects<'_> {
     }
 
     fn other_owner(&self, old: Stored<'_>, live: &Json) -> Option<String> {
-        let release = annotations::get(live, OWNER).and_then(|marker| marker.strip_prefix("release:"));
-        (self.is_impostor(old, live).then(|| impostor(old.id).to_string()))
-            .or(release.map(|release| format!("{} now belongs to the release {release}", old.id)))
+        if self.is_impostor(old, live) {
+            return Some(impostor(old.id).to_string());
+        }
+        let marker = annotations::get(live, OWNER);
+        let is_anothers = |marked: &str| {
+            marker.is_some_and(|it| it != marked && Some(it) != state::string(old.inputs, MARKER))
+        };
+        let holder = if let Some(release) = marker.and_then(|marker| marker.strip_prefix(RELEASE_MARK)) {
+            format!("the release {release}")
+        } else {
+            state::string(old.outputs, MARKED).filter(|marked| is_anothers(marked))?;
+            "a resource that has adopted it".into()
+        };
+        Some(format!("{} now belongs to {holder}", old.id))
     }
 
     async fn wait_until_gone(&self, mut tracker: Tracker<'_>) -> ProviderResult<()> {

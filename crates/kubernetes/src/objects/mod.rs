@@ -33,7 +33,7 @@ use crate::rules::annotations::{self, HELM_HOOK, OWNER, Options};
 use crate::rules::diff::{Comparison, Evidence, Trial};
 use crate::rules::names::{Id, Type};
 use crate::rules::readiness::{self, Readiness, Related};
-use crate::rules::state::{self, FIELD_MANAGER, INITIAL_VERSION, MARKER};
+use crate::rules::state::{self, FIELD_MANAGER, INITIAL_VERSION, MARKED, MARKER};
 use crate::rules::{drift, ignore, inputs, managers};
 use crate::session::{Reach, Session, Target};
 
@@ -94,13 +94,16 @@ impl<'a> Objects<'a> {
         old_outputs: &Properties,
         manager: Option<&str>,
     ) -> ObjectState {
-        let id = Id::of(&live).to_string();
+        let id = Id::of(&live);
+        let written = annotations::get(&live, OWNER).filter(|it| Some(*it) == state::string(inputs, MARKER));
+        let marked = written.map(Value::from).or_else(|| old_outputs.get(MARKED).cloned());
         let mut outputs = state::to_outputs(live, inputs);
+        outputs.extend(marked.map(|marker| (MARKED.into(), marker)));
         let initial = old_outputs.get(INITIAL_VERSION).cloned();
         outputs.insert(INITIAL_VERSION.into(), initial.unwrap_or_else(|| self.of.kind.api_version().into()));
         outputs.extend(manager.map(|manager| (FIELD_MANAGER.into(), manager.into())));
-        self.session.cluster().inspect(|cluster| cluster.identity.record(&mut outputs));
-        ObjectState { id, outputs, ..ObjectState::default() }
+        self.session.record_cluster(&id, old_outputs, &mut outputs);
+        ObjectState { id: id.to_string(), outputs, ..ObjectState::default() }
     }
 
     fn readiness(&self, live: &Json, options: &Options, around: Related) -> Readiness {
@@ -127,10 +130,7 @@ impl<'a> Objects<'a> {
             inputs
         };
         let manager = state::string(known.outputs, FIELD_MANAGER);
-        let mut state = self.state(live, &inputs, known.outputs, manager);
-        state
-            .outputs
-            .extend(known.outputs.get(wait::UNFINISHED).map(|flag| (wait::UNFINISHED.into(), flag.clone())));
+        let state = self.state(live, &inputs, known.outputs, manager);
         ObjectState { inputs: Some(inputs), ..state }
     }
 
@@ -211,15 +211,15 @@ impl Lifecycle for Objects<'_> {
         let Session { settings, target, .. } = self.session;
         let namespaced = self.session.is_namespaced(&self.of.kind).await?.unwrap_or(true);
         let before = state::revealed(request.old_inputs);
+        let metadata = request.inputs.get("metadata").filter(|metadata| !metadata.is_null());
+        let names_none =
+            metadata.is_none_or(|it| it.as_object().is_some_and(|it| !inputs::has(it, "namespace")));
         let namespace = match before["metadata"]["namespace"].as_str() {
-            _ if !namespaced => None,
+            _ if !namespaced || !names_none => None,
             None => self.session.namespace_for(self.urn),
             kept => self.session.namespace_keeping(kept),
         };
-        let metadata = request.inputs.get("metadata").filter(|metadata| !metadata.is_null());
-        if metadata.is_none_or(|it| it.as_object().is_some_and(|it| !inputs::has(it, "namespace"))) {
-            namespace.inspect(|namespace| self.session.explain_namespace(namespace));
-        }
+        namespace.inspect(|namespace| self.session.explain_namespace(namespace));
         let mut checked = inputs::check(request, &self.of, namespace);
         if self.session.is_before(4, 30) {
             // Until then, no null reached the cluster.
@@ -297,7 +297,14 @@ impl Lifecycle for Objects<'_> {
             self.session.notice(self.urn, format!("{}: it is not ours", impostor(known.id)));
             return Ok(None);
         }
-        Ok(Some(self.refreshed(known, live)))
+        let is_unfinished =
+            known.outputs.contains_key(wait::UNFINISHED) || self.session.past.was_unready(self.urn);
+        let lack = if is_unfinished { self.lack(cluster, &live, known.inputs).await } else { None };
+        let state = self.refreshed(known, live);
+        match lack {
+            None => Ok(Some(state)),
+            Some(lack) => Err(not_ready(state, format!("it is still not ready: {lack}"), Vec::new())),
+        }
     }
 
     async fn update(&self, request: UpdateRequest<'_>) -> ProviderResult<ObjectState> {

@@ -215,8 +215,7 @@ impl Objects<'_> {
             // Only storage minds the name, after validation and admission have had their say.
             Err(Refusal::Server(error)) if error.is_already_there() => {}
             // The quota comes last in admission, and counts the old object.
-            Err(Refusal::Server(error))
-                if error.is(403) && error.message.contains("exceeded quota") && fits() => {}
+            Err(Refusal::Server(error)) if error.is_over_quota() && fits() => {}
             other => return other.map(drop),
         }
         let id = Id::of(&write.object);

@@ -89,12 +89,9 @@ impl Objects<'_> {
         self.session.definition(&self.of.kind).is_some_and(|found| found.changed.is_some())
     }
 
-    /// The namespace, the kind's path, or something that admission looks up, such as a service account, is not there.
+    /// A custom kind's path may be missing too.
     pub(super) fn lacks_neighbour(&self, error: &ApiError) -> bool {
-        let words = ["not found", "was found", "status unknown for quota"];
-        error.is_not_found()
-            || error.is(404) && self.of.kind.built_in().is_none()
-            || error.is(403) && words.iter().any(|words| error.message.contains(words))
+        error.lacks_neighbour() || error.is(404) && self.of.kind.built_in().is_none()
     }
 
     pub(super) fn refused(&self, refusal: Refusal) -> ProviderError {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use plumb_core::Diagnostic;
+use plumb_core::{Diagnostic, Properties};
 use plumb_engine::ProviderError;
 use plumb_engine::provider::{Effect, ObjectState, Partial, ProviderResult};
 use serde_json::Value as Json;
@@ -15,9 +15,10 @@ use crate::cluster::Cluster;
 use crate::cluster::discovery::Resource;
 use crate::cluster::watch::{Follower, Mirror};
 use crate::codes;
+use crate::rules::annotations::Options;
 use crate::rules::names::{Id, Kind};
 use crate::rules::readiness::{self, Readiness, Related};
-use crate::rules::{items, text};
+use crate::rules::{items, state, text};
 use crate::session::Session;
 
 /// In outputs: the wait for this object has not ended well yet.
@@ -170,6 +171,18 @@ impl Objects<'_> {
         Err(not_ready(finish(Arc::unwrap_or_clone(tracker.live)), message, causes))
     }
 
+    /// Why an object is not ready at this moment, if it is not.
+    pub(super) async fn lack(&self, cluster: &Cluster, live: &Json, inputs: &Properties) -> Option<String> {
+        let options = Options::of(&state::revealed(inputs));
+        if self.of.kind.is("Service") {
+            timeout_at(Instant::now() + SETTLING_TIME, slices_beside(cluster, live).filled()).await.ok();
+        }
+        match self.readiness(live, &options, related(cluster, live, SETTLING_TIME).await) {
+            Readiness::Ready => None,
+            Readiness::Waiting(why) | Readiness::Failed(why) => Some(why),
+        }
+    }
+
     fn ready(&self, cluster: &Cluster, live: Json, finish: impl FnOnce(Json) -> ObjectState) -> ObjectState {
         if self.of.kind.is("CustomResourceDefinition") {
             cluster.discovery.forget(text(&live["spec"]["group"]));
@@ -188,10 +201,13 @@ async fn related(cluster: &Cluster, object: &Json, waited: Duration) -> Related 
     }
 }
 
-fn endpoints(cluster: &Cluster, service: &Json, waited: Duration) -> Related {
-    let Id { namespace, name } = Id::of(service);
+fn slices_beside(cluster: &Cluster, service: &Json) -> Arc<Mirror> {
     let slices = Resource::standard("discovery.k8s.io/v1", "EndpointSlice", "endpointslices");
-    let slices = cluster.watches.mirror(&slices, namespace.as_deref());
+    cluster.watches.mirror(&slices, Id::of(service).namespace.as_deref())
+}
+
+fn endpoints(cluster: &Cluster, service: &Json, waited: Duration) -> Related {
+    let (slices, name) = (slices_beside(cluster, service), Id::of(service).name);
     let slices =
         slices.matching(|slice| slice["metadata"]["labels"]["kubernetes.io/service-name"] == name.as_str());
     let all =

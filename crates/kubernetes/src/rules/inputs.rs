@@ -34,7 +34,9 @@ pub fn check(request: CheckRequest<'_>, of: &Type, namespace: Option<&str>) -> C
         inputs.insert(PATCH.into(), true.into());
     } else {
         // What a chart keeps outlives its entry in the state, so only the resource's name can vouch for it.
-        let by_name = state::is_kept(request.urn, &inputs).then(|| Sha256::digest(request.urn.as_str()));
+        let by_name = state::is_kept(request.urn, &inputs).then(|| {
+            Sha256::digest(request.urn.without_api_versions().as_ref().unwrap_or(request.urn).as_str())
+        });
         let marker = by_name.map_or_else(|| marker(request), |hash| hex::encode(&hash[16..]));
         inputs.insert(MARKER.into(), marker.into());
     }

@@ -13,6 +13,8 @@ use super::{annotations, is_zero, remove};
 /// In checked inputs: what a create writes on the object as proof that it is this resource's. It stays out of
 /// `__inputs`, which is all that Pulumi's provider compares.
 pub const MARKER: &str = "__owner";
+/// In outputs: the marker that this resource has left on its object or release, once it has written one.
+pub const MARKED: &str = "__marked";
 /// In checked inputs, where a whole object has its marker.
 pub const PATCH: &str = "__patch";
 /// In a Secret's checked inputs: the keys of `data` that the program gave as `stringData`.

@@ -101,6 +101,7 @@ impl Deleter {
         others: &Others,
     ) -> Done<Finding> {
         let resource = &doomed[&index];
+        self.check_group_of(resource)?;
         let provider = self.providers.of(resource).await?;
         if provider.is_taken_over(&resource.urn, stored(resource)) {
             return Ok(Finding { lives_on: true, notice: None });

@@ -4,6 +4,7 @@
 //! before the first goes, and `remove` makes the calls.
 
 mod assess;
+mod manifests;
 mod remove;
 mod shared;
 

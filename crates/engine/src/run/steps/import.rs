@@ -34,8 +34,9 @@ impl Steps {
     /// The id of the object that has the name of a new resource, if `--adopt` is to take it over.
     pub(super) async fn object_to_adopt(&self, job: &Job<'_>) -> Option<String> {
         let (wanted, searcher) = (&job.goal.resource, &self.recovery.searcher);
-        let name = Name::given(wanted)
-            .filter(|_| wanted.has_object() && self.registry.is_to_be_adopted(&wanted.urn))?;
+        let is_ours_to_do = wanted.has_object() && !job.provider.adopts_in_create();
+        let name =
+            Name::given(wanted).filter(|_| is_ours_to_do && self.registry.is_to_be_adopted(&wanted.urn))?;
         match searcher.look(&*job.provider, wanted, &name).await {
             Sighting::Found(found) if !searcher.is_managed(wanted, &name, &found) => Some(found.state.id),
             Sighting::Found(_) | Sighting::Nothing(_) | Sighting::Echo => None,
