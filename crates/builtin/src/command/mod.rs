@@ -45,8 +45,13 @@ impl ProviderHost for CommandHost {
         monitor: &Arc<dyn Monitor>,
     ) -> Result<Arc<dyn Provider>, Diagnostic> {
         let version = package.version.as_ref().map(|version| (version.major, version.minor, version.patch));
+        let config = monitor.info().config.iter();
+        let config =
+            config.filter_map(|(key, value)| Some((key.strip_prefix("command:")?, value.text.as_str())));
+        let config = serde_json::Value::from_iter(config).to_string();
+        let environment = self.environment.clone().with("PULUMI_CONFIG", config);
         Ok(Arc::new(Commands {
-            environment: self.environment.clone().with_all(self.plugins.variables(package, monitor.info())),
+            environment: environment.with_all(self.plugins.variables(package, monitor.info())),
             stores_default: version.is_some_and(|version| ((0, 10, 0)..=(1, 1, 0)).contains(&version)),
             events: monitor.events().clone(),
             group: Mutex::default(),
