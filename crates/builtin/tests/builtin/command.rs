@@ -146,12 +146,12 @@ async fn a_provider_that_the_plugin_recorded_stays_as_it_is() {
 
 #[tokio::test]
 async fn a_command_is_stored_and_run_as_the_plugin_of_its_version_would() {
-    let inputs = props! { "create": "echo $PULUMI_PROJECT" };
+    let inputs = props! { "create": "echo $PULUMI_PROJECT $PULUMI_CONFIG" };
     let old =
         Fixture::at_version("command:local:Command", "1.0.1").await.create(inputs.clone()).await.unwrap();
     assert_eq!(
         (&old.outputs["stdout"], &old.outputs["addPreviousOutputInEnv"]),
-        (&"app".into(), &true.into())
+        (&"app {}".into(), &true.into())
     );
     let newer = Fixture::at_version("command:local:Command", "1.1.1").await;
     assert_eq!(newer.check(&inputs).await.unwrap().inputs, inputs);
