@@ -86,7 +86,7 @@ fn a_stack_takes_config_variables_and_files_from_its_environments() {
     app.ok(&["env", "get", "team/dev", "pulumiConfig"])
         .says("../environments/team/dev.yaml:3, over ../environments/base.yaml:3");
     assert_eq!(app.json(&["config", "--json"])["app:password"], json!({"secret": true}));
-    app.fails(&["preview"]).says("set PLUMB_ENV_PASSPHRASE").says("dev.yaml:3");
+    app.fails(&["preview"]).says("set PLUMB_ENV_PASSPHRASE").says("team/dev.yaml:8");
 
     app.ok(&["config", "env", "rm", "team/dev"]);
     app.fails(&["env", "rm", "team/dev"]).says("--yes");

@@ -83,10 +83,11 @@ impl ResourceTypes {
         self.tokens.get(name).map(String::as_str)
     }
 
-    /// Whether the provider leaves that property as it is when a program does not set it.
-    pub fn is_computed(&self, token: &str, property: &str) -> bool {
+    /// Whether the provider leaves that property as it is when a program does not set it. A schema cannot say
+    /// so of a block, but one that has been deprecated for a standalone resource must be of that kind.
+    pub fn can_be_left_out(&self, token: &str, property: &str) -> bool {
         let fields = self.catalog.resource_kind(token).map_or(&[][..], |kind| kind.ty.fields());
-        fields.iter().any(|field| field.property == property && field.is_computed())
+        fields.iter().any(|field| field.property == property && (field.is_computed() || field.deprecated))
     }
 }
 

@@ -219,7 +219,8 @@ fn what_opentofu_made_is_imported_from_its_state_with_no_change() {
     let import = ["import", "--from", "terraform", "-", "--protect=false", "--out", "code.yaml", "--yes"];
     let run = app.feed(&import, &app.read("terraform.tfstate")).succeeded();
     let code = project.take_imported_code();
-    assert!(code.contains("value: ${robotIamAccessKey.secret}") && !code.contains("ingresses"), "{code}");
+    assert!(code.contains("value: ${robotIamAccessKey.secret}") && code.contains(r#"functionName: "story""#));
+    assert!(!["ingresses", "inlinePolicies", "tagsAll"].iter().any(|repeat| code.contains(repeat)), "{code}");
     let written = [&code, &run.text(), &app.read("Pulumi.dev.yaml"), &format!("{:?}", app.resources())];
     assert!(!written.iter().any(|text| text.contains("swordfish") || text.contains(&secret)));
     assert!(app.resource("function")["dependencies"].to_string().contains(&app.urn("read")));

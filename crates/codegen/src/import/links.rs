@@ -1,7 +1,8 @@
 //! How the code of one imported resource names those that it depends on.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use heck::ToSnakeCase;
 use plumb_core::{Resource, Urn, Value};
 
 /// The outputs, beside the id, by which one object names another.
@@ -13,6 +14,8 @@ const LABELS: [&str; 4] = ["name", "description", "tags", "labels"];
 pub struct Links {
     /// The resource and the output that each text stands for, by whether it is secret.
     handles: HashMap<(bool, String), (Urn, String)>,
+    /// The ids that are names, which a program chose and may have given to other objects too.
+    chosen: HashSet<String>,
     /// The dependencies that neither an input nor another dependency implies, so far.
     unspoken: BTreeSet<Urn>,
 }
@@ -35,6 +38,8 @@ impl Links {
             for (is_secret, text, name) in handles.chain([(false, need.id_str(), "id")]) {
                 links.handles.insert((is_secret, text.to_owned()), (need.urn.clone(), name.to_owned()));
             }
+            let id = need.inputs.values().filter_map(Value::as_str).find(|text| *text == need.id_str());
+            links.chosen.extend(id.map(str::to_owned));
             need.dependencies.iter().for_each(|implied| drop(links.unspoken.take(implied)));
         }
         links
@@ -44,6 +49,9 @@ impl Links {
     pub fn source_of(&mut self, value: &Value, input: &str) -> Option<(Urn, String)> {
         let text = value.as_str().filter(|text| text.len() > 2 && !LABELS.contains(&input))?;
         let source = self.handles.get(&(value.is_secret(), text.to_owned()))?.clone();
+        if !value.is_secret() && self.chosen.contains(text) && !is_named_after(input, &source.0) {
+            return None;
+        }
         self.unspoken.remove(&source.0);
         Some(source)
     }
@@ -52,4 +60,14 @@ impl Links {
     pub fn unspoken(&self) -> &BTreeSet<Urn> {
         &self.unspoken
     }
+}
+
+/// Whether the input's name has the last word of the resource's type, as `targetBuckets` has of `S3Bucket`.
+fn is_named_after(input: &str, resource: &Urn) -> bool {
+    resource
+        .type_token()
+        .to_snake_case()
+        .rsplit('_')
+        .next()
+        .is_some_and(|word| input.to_lowercase().contains(word))
 }

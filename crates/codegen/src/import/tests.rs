@@ -68,3 +68,26 @@ fn a_dependency_is_named_by_an_input_where_one_holds_its_id_and_else_by_an_optio
         );
     }
 }
+
+#[test]
+fn an_input_follows_a_chosen_name_only_if_it_is_called_after_its_type_and_always_follows_a_secret() {
+    let urn = |token| Urn::from_parts("dev", "app", token, "shop");
+    let key = || ("key".to_owned(), Value::secret("hush"));
+    let bucket = Resource {
+        id: Some("shop".into()),
+        inputs: props! { "bucket": "shop" },
+        outputs: [key()].into(),
+        ..Resource::new(urn("a:index:S3Bucket"), Role::Managed)
+    };
+    let function = Resource {
+        inputs: props! { "functionName": "shop", "sourceBucket": "shop" }
+            .into_iter()
+            .chain([key()])
+            .collect(),
+        dependencies: vec![bucket.urn.clone()],
+        ..Resource::new(urn("a:index:Function"), Role::Managed)
+    };
+    let code = declare(&[bucket.into(), function.into()], &Schemas::default(), Language::TypeScript);
+    let expected = [r#"functionName: "shop""#, "sourceBucket: shopS3Bucket.id", "key: shopS3Bucket.key"];
+    assert!(expected.iter().all(|own| code.contains(own)), "{code}");
+}

@@ -15,8 +15,8 @@ use crate::{ForeignObject, codes};
 
 /// How the two provider SDKs say that a type cannot be imported.
 const NO_IMPORT: [&str; 2] = ["doesn't support import", "import not implemented"];
-/// AWS's sum of a resource's tags and the provider's. Many schemas let it be set, though it never should be.
-const ALL_TAGS: &str = "tagsAll";
+/// Results that many schemas let a program set. `tags_all` is AWS's sum of a resource's tags and the provider's.
+const NEVER_SET: [&str; 3] = ["id", "arn", "tags_all"];
 
 impl Calls<'_> {
     pub async fn read(&self, request: ReadRequest<'_>) -> ProviderResult<Option<ObjectState>> {
@@ -114,10 +114,11 @@ impl Calls<'_> {
     async fn inputs_for(&self, state: &State) -> ProviderResult<Properties> {
         let ty = &self.kind.ty;
         let mut inputs = from_cty(ty, &inputs_of(ty, &state.value, false));
-        if let Some(id) = self.kind.id_field().filter(|id| id.is_computed()) {
-            inputs.remove(&id.property);
+        for field in
+            ty.fields().iter().filter(|field| field.is_computed() && NEVER_SET.contains(&&*field.name))
+        {
+            inputs.remove(&field.property);
         }
-        inputs.remove(ALL_TAGS);
         self.drop_refused(&mut inputs).await?;
         // An empty value is needed after all where the provider's default is another.
         if let Ok(plan) = self.plan(state.clone(), to_cty(ty, &inputs)?).await {

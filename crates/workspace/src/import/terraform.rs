@@ -240,7 +240,7 @@ impl TerraformImport {
                 for pair in pairs.mixes(parent, &parent.inputs, &child) {
                     let token = parent.urn.type_token();
                     let types = self.packages.get(package_of(token)).map(|(_, types)| types);
-                    if types.is_some_and(|types| types.is_computed(token, &pair.property)) {
+                    if types.is_some_and(|types| types.can_be_left_out(token, &pair.property)) {
                         Arc::make_mut(parent).inputs.remove(&pair.property);
                     } else {
                         Arc::make_mut(parent).ignore_changes.push(pair.property.clone());
