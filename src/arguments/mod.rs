@@ -147,6 +147,9 @@ fn parse(given: impl Iterator<Item = OsString>, environment: &Environment) -> Re
 
     let strict = tree.clone().try_get_matches_from(&words);
     // What only Pulumi has may be why the rest does not fit.
+    if strict.as_ref().is_err_and(clap::Error::use_stderr) {
+        table::refuse_remote_run(&words).map_err(Unparsed::Unsupported)?;
+    }
     let lenient =
         strict.is_err().then(|| tree.clone().ignore_errors(true).try_get_matches_from(&words).ok()).flatten();
     let findings =
@@ -275,6 +278,11 @@ mod tests {
                 "`--show-secrets` does not belong before `output`",
             ),
             ("plumb stack -s dev output key", None, "runs with 0 warnings"),
+            (
+                "plumb preview https://git.test/a --remote-git-branch=main --remote",
+                None,
+                "`--remote-git-branch`",
+            ),
             ("plumb up --colour", None, "UnknownArgument"),
             ("plumb up", Some("PULUMI_OPTION_STRICT"), "`--strict`"),
             ("plumb up", Some("PULUMI_ENABLE_LEGACY_DIFF"), "`PULUMI_ENABLE_LEGACY_DIFF`"),

@@ -6,6 +6,8 @@ mod gaps;
 #[cfg(test)]
 mod reference;
 
+use std::ffi::OsString;
+
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use plumb_base::Environment;
@@ -233,6 +235,15 @@ impl Findings {
         }
         Ok(())
     }
+}
+
+/// A remote run has a URL and a score of flags of its own, which are not in the table. So a line that cannot be parsed is
+/// searched for them.
+pub fn refuse_remote_run(words: &[OsString]) -> Result<(), Diagnostic> {
+    let mut flags =
+        words.iter().filter_map(|word| word.to_str()?.split('=').next()).take_while(|word| *word != "--");
+    let remote = flags.find(|flag| *flag == "--remote" || flag.starts_with("--remote-"));
+    remote.map_or(Ok(()), |flag| Err(exit::unsupported(&format!("`{flag}`"), gaps::HOSTED)))
 }
 
 /// A flag of `stack` would have no effect on `stack output`, even if that has one of the same name.

@@ -19,8 +19,15 @@ pub fn parse<P: Copy + From<Position> + Into<Position>>(
     let mut options = Options::default();
     options.emit_comments = false;
     let parser = Parser::new_from_str_with_options(plumb_base::text::without_bom(text), options);
+    // Text that was copied from a web page has these, and they look like spaces.
+    let remedy = match [":\u{a0}", "\n\u{a0}", "-\u{a0}"].iter().any(|mark| text.contains(mark)) {
+        true => "replace the no-break spaces (U+00A0) in the file with plain ones",
+        false => {
+            "indent with spaces, and quote text that holds `: ` or ` #`, and between brackets a lone `-` or a `${`"
+        }
+    };
     let mut reader =
-        Reader { parser, max_nesting, anchors: HashMap::new(), size: 0, expansion: 0, deepest: 0 };
+        Reader { parser, remedy, max_nesting, anchors: HashMap::new(), size: 0, expansion: 0, deepest: 0 };
     let mut document = None;
     loop {
         match reader.next()? {
@@ -51,6 +58,8 @@ fn too_large(at: Position, message: impl Into<String>, remedy: &'static str) -> 
 
 struct Reader<'a, P> {
     parser: Parser<'a, StrInput<'a>>,
+    /// For text that is not YAML.
+    remedy: &'static str,
     max_nesting: usize,
     anchors: HashMap<usize, Anchored<P>>,
     /// Of all that has been read, with aliases expanded.
@@ -76,7 +85,7 @@ impl<'a, P: Copy + From<Position> + Into<Position>> Reader<'a, P> {
             Some(Err(error)) => Err(malformed(
                 position(error.marker()),
                 format!("this is not valid YAML: {}", error.info()),
-                "indent with spaces, and quote text that holds `: ` or ` #`, and between brackets a lone `-` or a `${`",
+                self.remedy,
             )),
             None => Err(malformed(Position::START, "the YAML ends too early", "complete it")),
         }

@@ -111,3 +111,10 @@ fn a_yaml_program_keeps_its_expressions_and_may_repeat_an_anchor() {
         format!("name: app\nruntime: yaml\nconfig: {config}\nresources:\n  r: &same {{}}\n{resources}");
     assert_eq!(parse(&text).unwrap().with_defaults(&Config::default()).unwrap(), stack_config("{b: [x]}"));
 }
+
+#[test]
+fn a_no_break_space_is_named_as_the_cause() {
+    let text = "name: app\nruntime:\u{a0}yaml\nmain: here\n";
+    let error = plumb_project::Project::parse("/app/Pulumi.yaml".as_ref(), text).unwrap_err();
+    assert!(error.remedy.as_ref().unwrap().contains("U+00A0"), "{error:?}");
+}
