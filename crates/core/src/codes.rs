@@ -61,9 +61,9 @@ crate::declare_codes! {
     /// a resource is renamed and its provider's create is an upsert, the entry is dropped without a delete. If nothing
     /// tells, the entry and the object stay until you say which it is.
     SHARED_ID = "shared-id";
-    /// The provider did not find an object, but its settings have changed since the object was last seen, so it may be
-    /// looking in another account or region. The entry stays. Put the settings back, or, if the object really is
-    /// gone, run `plumb state delete URN`.
+    /// The provider may be looking in another account or region than the one that an object was made in: its settings
+    /// have changed since, or it finds none of its objects, or a namesake with another account's ARN. The entry stays.
+    /// Put the settings and credentials back, or, if the object really is gone, run `plumb state delete URN`.
     OUT_OF_REACH = "out-of-reach";
     /// Another stack of the backend uses an object that was to be deleted, or may do so. An update keeps the object,
     /// and a later one deletes it once that stack has left it. A destroy stops.

@@ -69,3 +69,10 @@ pub fn changed_settings(old: &Properties, new: &Properties) -> Vec<String> {
 pub fn names_a_place(setting: &str) -> bool {
     mentions(setting, &PLACES)
 }
+
+/// The AWS account in an object's ARN. Other clouds have it in their ids, so that other credentials are refused. At AWS
+/// those find nothing or a namesake, and they often come from outside the provider's settings.
+pub fn account_of(outputs: &Properties) -> Option<&str> {
+    let account = outputs.get("arn")?.as_str()?.strip_prefix("arn:")?.split(':').nth(3)?;
+    Some(account).filter(|account| account.len() == 12 && account.bytes().all(|byte| byte.is_ascii_digit()))
+}

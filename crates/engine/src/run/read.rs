@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
 use plumb_core::diagnostic::shell_word;
 use plumb_core::evidence::Answer;
 use plumb_core::guard::{Guard, Level, errors, identity, reach};
@@ -20,6 +21,8 @@ use crate::provider::{Effect, Partial, Provider, ProviderError, ProviderResult, 
 const READ_LAG: Duration = Duration::from_secs(5);
 /// How many of a provider's objects are read to see whether it still reaches them.
 const MOST_WITNESSES: usize = 4;
+/// If a provider misses this many objects and finds none, it is more likely in another account than they are all gone.
+const TOO_MANY_MISSING: usize = 4;
 
 pub(super) struct Reader {
     config: Arc<Config>,
@@ -27,6 +30,7 @@ pub(super) struct Reader {
     state: Arc<State>,
     providers: Arc<Providers>,
     reaches_its_objects: Memo<Option<ProviderRef>, bool>,
+    signs_of_other_account: Memo<Option<ProviderRef>, Option<String>>,
 }
 
 impl Reader {
@@ -38,7 +42,8 @@ impl Reader {
     ) -> Self {
         let (config, progress, state, providers) =
             (config.clone(), progress.clone(), state.clone(), providers.clone());
-        Self { config, progress, state, providers, reaches_its_objects: Memo::default() }
+        let (reaches_its_objects, signs_of_other_account) = Default::default();
+        Self { config, progress, state, providers, reaches_its_objects, signs_of_other_account }
     }
 
     /// An object that is there but not ready counts as found, and comes with the reasons.
@@ -122,6 +127,20 @@ impl Reader {
         entry: &Resource,
         found: Option<&Partial>,
     ) -> Option<String> {
+        let reason = match (self.doubt_of_settings(provider, entry, found).await, found) {
+            (Some(reason), _) => reason,
+            (None, Some(found)) => other_account(entry, found)?,
+            (None, None) => self.sign_of_other_account(provider, entry).await?,
+        };
+        self.unless_lowered(entry, reason)
+    }
+
+    async fn doubt_of_settings(
+        &self,
+        provider: &dyn Provider,
+        entry: &Resource,
+        found: Option<&Partial>,
+    ) -> Option<String> {
         let changed = Some(self.providers.changed_settings(entry)).filter(|changed| !changed.is_empty())?;
         let sign = match found {
             Some(found) => format!("it finds another object under the id: {}", difference(entry, found)?),
@@ -132,10 +151,11 @@ impl Reader {
             }
             None => "it does not find the object".to_owned(),
         };
-        let reason = format!(
-            "the provider's `{}` has changed since the object was last seen, and {sign}",
-            changed.join("`, `")
-        );
+        let changed = changed.join("`, `");
+        Some(format!("the provider's `{changed}` has changed since the object was last seen, and {sign}"))
+    }
+
+    fn unless_lowered(&self, entry: &Resource, reason: String) -> Option<String> {
         if self.progress.level(Guard::ChangedSettings) == Level::On {
             return Some(reason);
         }
@@ -146,8 +166,13 @@ impl Reader {
 
     /// Before a change: fails unless the provider is still looking where the object was made.
     pub async fn check_reach(&self, provider: &dyn Provider, entry: &Resource) -> Result<(), Diagnostic> {
-        if provider.reads_are_conclusive() || self.providers.changed_settings(entry).is_empty() {
+        if provider.reads_are_conclusive() {
             return Ok(());
+        }
+        if self.providers.changed_settings(entry).is_empty() {
+            let sign = self.sign_of_other_account(provider, entry).await;
+            let doubt = sign.and_then(|sign| self.unless_lowered(entry, sign));
+            return doubt.map_or(Ok(()), |reason| Err(out_of_reach(entry, reason)));
         }
         match self.exists(provider, entry).await {
             Ok(Answer::Yes(_) | Answer::No(_)) | Err(ProviderError { effect: Effect::Unsupported, .. }) => {
@@ -161,11 +186,7 @@ impl Reader {
     /// Whether the provider of `entry` finds some of its objects, which shows that new credentials are the same account's.
     async fn reaches_its_objects(&self, provider: &dyn Provider, entry: &Resource) -> bool {
         let look = async {
-            let own = self
-                .state
-                .old_state()
-                .iter()
-                .filter(|other| other.provider == entry.provider && deletes::owns_object(other));
+            let own = self.objects_beside(entry);
             for other in own.take(MOST_WITNESSES).collect::<Vec<_>>() {
                 if matches!(self.read(provider, other).await, Ok(Some(found)) if difference(other, &found).is_none())
                 {
@@ -176,6 +197,52 @@ impl Reader {
         };
         self.reaches_its_objects.get(entry.provider.clone(), Box::pin(look)).await
     }
+
+    /// What suggests that credentials from outside the state lead the provider of `entry` to another account. Its objects
+    /// are read until one is found, which is nearly always the first.
+    async fn sign_of_other_account(&self, provider: &dyn Provider, entry: &Resource) -> Option<String> {
+        let look = async {
+            let is_witness = |other: &&Arc<Resource>| {
+                reach::account_of(&other.outputs).is_some() && !other.notes.unverified
+            };
+            let witnesses: Vec<_> = self.objects_beside(entry).filter(is_witness).cloned().collect();
+            let read = async |witness: Arc<Resource>| (self.read(provider, &witness).await, witness);
+            let reads = |some: &[Arc<Resource>]| {
+                futures::stream::iter(some.to_vec()).map(read).buffered(MOST_WITNESSES)
+            };
+            let (first, others) = witnesses.split_at_checked(1)?;
+            let (mut answers, mut missing) = (reads(first).chain(reads(others)), 0);
+            while let Some((answer, witness)) = answers.next().await {
+                match answer {
+                    Ok(Some(found)) => return other_account(&witness, &found),
+                    Ok(None) if !self.wait_out_lag(witness.created.as_deref()).await => missing += 1,
+                    Ok(None) | Err(_) => {}
+                }
+            }
+            (missing >= TOO_MANY_MISSING).then(|| {
+                format!(
+                    "the provider finds none of its {missing} objects, as with another account's credentials"
+                )
+            })
+        };
+        self.signs_of_other_account.get(entry.provider.clone(), Box::pin(look)).await
+    }
+
+    /// The old entries that have an object under the provider of `entry`.
+    fn objects_beside<'a>(&'a self, entry: &'a Resource) -> impl Iterator<Item = &'a Arc<Resource>> {
+        self.state
+            .old_state()
+            .iter()
+            .filter(|other| other.provider == entry.provider && deletes::owns_object(other))
+    }
+}
+
+/// What shows `found` to be a namesake of the object of `entry`, in another account.
+fn other_account(entry: &Resource, found: &Partial) -> Option<String> {
+    let (was, is) = reach::account_of(&entry.outputs).zip(reach::account_of(&found.state.outputs))?;
+    (was != is).then(|| {
+        format!("`{}` was made in the account {was}, and the provider finds one in {is}", entry.urn.name())
+    })
 }
 
 /// What shows `found` to be another object than that of `entry`.
@@ -193,7 +260,7 @@ pub(super) fn out_of_reach(entry: &Resource, reason: String) -> Diagnostic {
         "the object may be in an account or region that its provider no longer reaches",
     );
     let remedy = format!(
-        "put the provider's settings back; or, if the object really is gone, run `plumb state delete {}`",
+        "put the provider's settings and credentials back; or, if the object really is gone, run `plumb state delete {}`",
         shell_word(entry.urn.as_str())
     );
     let error = error.on(&entry.urn).note(reason).remedy(remedy);

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::cloud::Fault;
 use crate::program::{Listing, Spec, named, resource, thing};
-use crate::stack::Stack;
+use crate::stack::{Report, Stack};
 use crate::wild::{Trouble, wild, wild_provider};
 
 impl Stack {
@@ -87,6 +87,41 @@ fn a_provider_that_now_looks_elsewhere_has_not_shown_that_anything_is_gone() {
         stack.up(served([(key, before)], &[])).did(["delete a"]);
         assert_eq!(stack.wild_objects(), [""; 0]);
     }
+}
+
+#[test]
+fn credentials_from_outside_the_state_that_lead_to_another_account_change_nothing() {
+    let role = |name: &str, account: &str| {
+        wild("Plain", name)
+            .set("name", name)
+            .set("arn", format!("arn:aws:iam::{}:role/{name}", account.repeat(12)))
+    };
+    let switch = |stack: &Stack, account| stack.cloud.0.lock().wild.account = account;
+    let mut stack = Stack::with(["a", "b", "c", "d"].map(|name| role(name, "1")));
+    // A miss counts only once reads have had the time to show the object.
+    stack.snapshot.resources.iter_mut().for_each(|entry| std::sync::Arc::make_mut(entry).created = None);
+    switch(&stack, "theirs/");
+    let stops_for = |report: Report, sign: &str| {
+        let errors: Vec<_> = report.diagnostics.iter().filter(|said| said.is_error()).collect();
+        assert!(
+            !errors.is_empty() && errors.iter().all(|error| error.notes[0].contains(sign)),
+            "{errors:#?}"
+        );
+        assert_eq!(report.calls, [""; 0]);
+    };
+    stops_for(stack.refresh(), "none of its 4 objects");
+    stops_for(stack.destroy(), "none of its 4 objects");
+
+    let mut theirs = Stack::default();
+    theirs.cloud = stack.cloud.clone();
+    theirs.up([role("c", "2")]).succeeded();
+    stops_for(stack.destroy(), "222222222222");
+    stops_for(stack.up(["a", "b", "c", "d"].map(|name| role(name, "1").set("value", "new"))), "222222222222");
+    assert_eq!(stack.managed_ids().len(), 4);
+
+    switch(&stack, "");
+    stack.destroy().succeeded();
+    assert_eq!(stack.wild_objects(), ["theirs/c"]);
 }
 
 #[test]

@@ -69,6 +69,8 @@ pub struct Objects {
     /// Where set, any call may go wrong, and new objects may lag.
     pub chance: Option<StdRng>,
     pub drawn: usize,
+    /// The account that credentials from outside the settings lead to.
+    pub account: &'static str,
 }
 
 impl Objects {
@@ -204,7 +206,7 @@ impl Provider for Wild {
     }
 
     async fn configure(&self, request: ConfigureRequest<'_>) -> ProviderResult<()> {
-        self.place.set(place(request.settings)).unwrap();
+        self.place.set(place(request.settings) + self.cloud.0.lock().wild.account).unwrap();
         Ok(())
     }
 
