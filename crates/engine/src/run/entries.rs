@@ -5,7 +5,7 @@ use std::time::Duration;
 use plumb_core::guard::errors::{self, Cause};
 use plumb_core::guard::unkept;
 use plumb_core::value::UNKNOWN_STRING;
-use plumb_core::{Properties, Resource};
+use plumb_core::{Properties, Resource, Value};
 
 use crate::event::Events;
 use crate::provider::{Effect, ObjectState, Partial, ProviderError, Stored};
@@ -44,6 +44,20 @@ pub(super) fn mark_secrets(events: &Events, entry: &mut Resource) {
         unkept::follow_secrecy(entry);
     } else {
         events.hide_secrets_of(&entry.outputs);
+    }
+}
+
+/// For an entry that keeps its old inputs although `sent` may have reached the object. A later run that reads it may
+/// know none of the secrets among those.
+pub(super) fn expect_secrets(entry: &mut Resource, sent: &Properties) {
+    let is_new =
+        |key: &String, value: &Value| value.contains_secret() && entry.inputs.get(key) != Some(value);
+    let keys: Vec<_> =
+        sent.iter().filter(|(key, value)| is_new(key, value)).map(|(key, _)| key.clone()).collect();
+    for key in keys {
+        if !entry.additional_secret_outputs.contains(&key) {
+            entry.additional_secret_outputs.push(key);
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use tokio::sync::OnceCell;
 
 use super::Done;
 use super::config::Config;
-use super::entries::with_partial;
+use super::entries::{expect_secrets, with_partial};
 use super::progress::Progress;
 use super::providers::Providers;
 use super::search::{Name, Searcher, Sighting};
@@ -131,6 +131,7 @@ impl Recovery {
             for old in entries {
                 let mut resource = old.resource;
                 Arc::make_mut(&mut resource).notes.unverified = true;
+                expect_secrets(Arc::make_mut(&mut resource), &touched.inputs);
                 self.tell(
                     &resource.urn,
                     "its last change was interrupted, so the object is read before the state is trusted",
@@ -240,7 +241,7 @@ impl Recovery {
         adopted.notes.unkept = unkept::observe(&adopted);
         adopted.notes.maybe_shared = self.state.has_holder(adopted.id_str(), |_| true);
         let urn = self.state.listed_urn(stand_in);
-        let live = self.state.live(&urn);
+        let live = self.state.live(&urn).or_else(|| self.state.live_now(&self.state.current_urn(&urn)));
         adopted.urn = live.as_ref().map_or(urn, |live| live.resource.urn.clone());
         let mut changes = vec![Change::End { operation }];
         match live {

@@ -292,6 +292,14 @@ impl State {
         self.inner.lock().old_entries(urn).find(|entry| entry.resource.status != Status::Condemned)
     }
 
+    /// The entry that is not condemned and has this URN now, even if this run has made it. It takes a pass over the state.
+    pub fn live_now(&self, urn: &Urn) -> Option<Entry> {
+        let inner = self.inner.lock();
+        let found =
+            inner.ledger.iter().find(|(_, entry)| entry.urn == *urn && entry.status != Status::Condemned);
+        found.map(|(id, resource)| Entry { id, resource: resource.clone() })
+    }
+
     /// What interrupted creates have left under the resource's `other` name is from now on found under `old_urn`.
     pub fn gather(&self, other: &Urn, old_urn: &Urn) {
         let Inner { ledger, old, gathered, .. } = &mut *self.inner.lock();

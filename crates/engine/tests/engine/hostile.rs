@@ -1,6 +1,7 @@
 //! Random histories on the cloud of `wild`, with every option. `PLUMB_TEST_SEEDS` sets how many.
 
 use std::collections::{BTreeSet, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use plumb_core::deletes::owns_object;
@@ -8,6 +9,7 @@ use plumb_core::snapshot::OperationKind;
 use plumb_core::step::Op;
 use plumb_core::{Resource, Snapshot, Status, Value, codes, props};
 use plumb_engine::deployment::{RunStatus, Settlement};
+use plumb_engine::monitor::Registration;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -124,6 +126,8 @@ struct History {
     stack: Stack,
     /// The objects that the stack has been told to leave behind, and those that were there before it.
     released: BTreeSet<Key>,
+    /// The objects at the start of the run.
+    existed: BTreeSet<Key>,
     /// What each run was given and did, for the message of a failure.
     log: String,
 }
@@ -136,7 +140,8 @@ impl History {
                 Object { id: name.into(), values: props! { "name": name, "value": "precious" }, lags: false };
             stack.cloud.0.lock().wild.all.insert(plain_key(name), object);
         }
-        Self { stack, released: [plain_key("theirs"), plain_key("legacy")].into(), log: String::new() }
+        let released = [plain_key("theirs"), plain_key("legacy")].into();
+        Self { stack, released, existed: BTreeSet::new(), log: String::new() }
     }
 
     fn objects(&self) -> Vec<(Key, Object)> {
@@ -152,9 +157,15 @@ impl History {
         self.objects().into_iter().filter(|(key, _)| !managed.contains(key)).collect()
     }
 
+    fn before_run(&mut self) -> Snapshot {
+        self.existed = self.stack.cloud.0.lock().wild.all.keys().cloned().collect();
+        self.stack.snapshot.clone()
+    }
+
     /// `program` is absent in a destroy or a refresh.
     fn check(&mut self, before: &Snapshot, program: Option<&[Spec]>, report: &Report) -> Result<(), String> {
         let after = self.stack.snapshot.clone();
+        let existed = std::mem::take(&mut self.existed);
         let deleted = std::mem::take(&mut self.stack.cloud.0.lock().wild.deleted);
         let exists = |key: &Key| self.stack.cloud.0.lock().wild.all.contains_key(key);
         let spec_of = |entry: &Resource| {
@@ -162,6 +173,15 @@ impl History {
                 spec.registration.name[..1] == entry.urn.name()[..1]
                     && spec.registration.type_token == entry.urn.type_token()
             })
+        };
+        let is_retained = |old: &Resource| {
+            let mut successors = before
+                .resources
+                .iter()
+                .chain(&after.resources)
+                .chain(before.pending.iter().map(|pending| &pending.resource));
+            successors.any(|other| other.urn.name()[..1] == old.urn.name()[..1] && other.retain_on_delete)
+                || spec_of(old).is_some_and(|spec| spec.registration.options.retain_on_delete == Some(true))
         };
         let require = |holds: bool, fault: String| if holds { Ok(()) } else { Err(fault) };
         let internal = report
@@ -172,14 +192,7 @@ impl History {
 
         for old in before.resources.iter().filter(|old| owns_object(old)) {
             let (key, spec) = (key_of(before, old), spec_of(old));
-            let successors = before
-                .resources
-                .iter()
-                .chain(&after.resources)
-                .filter(|other| other.urn.name()[..1] == old.urn.name()[..1]);
-            if successors.into_iter().any(|other| other.retain_on_delete)
-                || spec.is_some_and(|spec| spec.registration.options.retain_on_delete == Some(true))
-            {
+            if is_retained(old) {
                 self.released.insert(key.clone());
             }
             let is_own = |step: &&Arc<plumb_core::step::Step>| {
@@ -194,11 +207,33 @@ impl History {
             let has_twin = before
                 .resources
                 .iter()
-                .any(|other| owns_object(other) && !Arc::ptr_eq(other, old) && key_of(before, other) == key);
+                .filter(|other| !Arc::ptr_eq(other, old))
+                .any(|other| owns_object(other) && key_of(before, other) == key);
+            // A replacement under an alias, once its create is settled, has left the resource under both names.
+            let has_successor =
+                before.resources.iter().chain(before.pending.iter().map(|pending| &pending.resource)).any(
+                    |other| {
+                        other.urn != old.urn
+                            && other.urn.name()[..1] == old.urn.name()[..1]
+                            && other.status == Status::Live
+                    },
+                );
             require(
-                !deleted.contains(&key) || spec.is_none() || is_replaced || is_owner_gone || has_twin,
+                !deleted.contains(&key)
+                    || spec.is_none()
+                    || is_replaced
+                    || is_owner_gone
+                    || has_twin
+                    || has_successor,
                 format!("{key:?} is still wanted, and was deleted"),
             )?;
+        }
+        for pending in before.pending.iter().filter(|pending| is_retained(&pending.resource)) {
+            let made = self
+                .unmanaged()
+                .into_iter()
+                .filter(|(key, object)| is_made_by(before, &pending.resource, (key, object)));
+            self.released.extend(made.map(|(key, _)| key).filter(|_| !after.pending.contains(pending)));
         }
         for entry in self.entries().filter(|entry| entry.status == Status::Live && !entry.notes.unverified) {
             let is_pending = after
@@ -221,7 +256,7 @@ impl History {
                 .any(|entry| entry.as_provider_ref() == old.provider && owns_object(old))
                 .then(|| key_of(before, old));
             require(
-                key.iter().all(|key| !exists(key) || deleted.contains(key)),
+                key.iter().all(|key| !exists(key) || deleted.contains(key) || !existed.contains(key)),
                 format!("{key:?} is reported as deleted, and is there"),
             )?;
         }
@@ -231,6 +266,17 @@ impl History {
             let doubt =
                 doubts.iter().position(|pending| is_made_by(&after, &pending.resource, (key, object)));
             doubts.remove(doubt.ok_or(format!("{key:?} is neither in the state nor in doubt"))?);
+        }
+        // What is left behind is no longer the stack's, and neither is its secret.
+        for (key, _) in self.unmanaged().into_iter().filter(|(key, _)| self.released.contains(key)) {
+            self.stack
+                .cloud
+                .0
+                .lock()
+                .wild
+                .all
+                .entry(key)
+                .and_modify(|left| drop(left.values.remove("password")));
         }
         require(exists(&plain_key("theirs")), "an object that was only read was deleted".into())?;
         let is_blanked = |(_, object): &(Key, Object)| object.values.get("value").is_some_and(Value::is_null);
@@ -248,10 +294,10 @@ impl History {
             self.stack.snapshot.pending.iter().find(|pending| pending.kind == OperationKind::Creating)
         {
             let (urn, snapshot) = (pending.resource.urn.clone(), self.stack.snapshot.clone());
-            let made = self
-                .unmanaged()
-                .into_iter()
-                .find(|(key, object)| is_made_by(&snapshot, &pending.resource, (key, object)));
+            let mut made = self.unmanaged();
+            made.retain(|(key, object)| is_made_by(&snapshot, &pending.resource, (key, object)));
+            // What was left behind earlier may bear the same name.
+            let made = made.into_iter().find(|(key, _)| key.1 != "Opaque" || !self.released.contains(key));
             // Neither can be read by its id alone, so the user removes it.
             let id = made.filter(|(key, _)| {
                 matches!(kind(&urn), "Opaque" | "Plain" | "Upsert")
@@ -305,11 +351,11 @@ impl History {
             1 => (next.options.excludes, next.options.exclude_dependents) = (named, rng.random()),
             _ => {}
         }
-        let (before, program) = (self.stack.snapshot.clone(), random_program(rng, kinds));
+        let (before, program) = (self.before_run(), random_program(rng, kinds));
         let options = &self.stack.next.options;
         self.log += &format!(
-            "\n{:?} targets {:?} excludes {:?}\n",
-            self.stack.next.crash, options.targets, options.excludes
+            "\n{:?} targets {:?} excludes {:?} refresh {}\n",
+            self.stack.next.crash, options.targets, options.excludes, options.refresh
         );
         let (report, program) = match rng.random_range(0..12) {
             0 => (self.stack.destroy(), None),
@@ -323,10 +369,11 @@ impl History {
                 Some(&program[..]),
             ),
         };
-        let specs = program
-            .into_iter()
-            .flatten()
-            .map(|spec| format!("  wants {} {:?}\n", spec.registration.name, spec.registration.inputs));
+        let specs = program.into_iter().flatten().map(|spec| {
+            let Registration { name, inputs, options, .. } = &spec.registration;
+            let retain = if options.retain_on_delete == Some(true) { "retained" } else { "" };
+            format!("  wants {name} {inputs:?} {retain}\n")
+        });
         let said = report.diagnostics.iter().map(|said| {
             format!("  said {:?}: {said} {:?}\n", said.urn.as_ref().map(|urn| urn.name()), said.notes)
         });
@@ -338,9 +385,10 @@ impl History {
             .chain(self.stack.snapshot.pending.iter().map(|pending| &pending.resource));
         let entries = entries.filter(|entry| entry.has_object()).map(|entry| {
             format!(
-                "  has {} {:?} {:?} {:?} {:?}\n",
+                "  has {} {:?} under {} {:?} {:?} {:?}\n",
                 entry.urn.name(),
                 entry.id,
+                entry.provider.as_ref().map_or("", |provider| provider.urn.name()),
                 entry.status,
                 entry.inputs,
                 entry.notes
@@ -358,7 +406,7 @@ impl History {
     fn clear(&mut self) -> Result<(), String> {
         self.calm_down(None);
         self.settle()?;
-        let before = self.stack.snapshot.clone();
+        let before = self.before_run();
         let report = self.stack.flags(|flags| flags.ignore_protect = true).destroy();
         self.check(&before, None, &report)?;
         let is_clean = report.status == RunStatus::Succeeded && self.stack.snapshot == Snapshot::default();
@@ -375,9 +423,13 @@ fn nothing_is_lost_wrongly_deleted_or_leaked_in_a_hostile_cloud() {
     let faults = seeds(60).filter_map(|seed| {
         let (rng, mut history) = (&mut StdRng::seed_from_u64(seed), History::new());
         let kinds = [pick(rng, &KINDS), pick(rng, &KINDS)];
-        let turns = (0..6)
-            .try_for_each(|turn| history.turn(rng, kinds).map_err(|fault| format!("turn {turn}: {fault}")));
-        let fault = turns.and_then(|()| history.clear()).err()?;
+        let live = AssertUnwindSafe(|| {
+            (0..6).try_for_each(|turn| {
+                history.turn(rng, kinds).map_err(|fault| format!("turn {turn}: {fault}"))
+            })?;
+            history.clear()
+        });
+        let fault = catch_unwind(live).unwrap_or(Err("it has panicked".into())).err()?;
         Some(format!("seed {seed}, {kinds:?}, {fault}\n{}", history.log))
     });
     let faults: Vec<_> = faults.take(40).collect();

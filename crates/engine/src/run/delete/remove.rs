@@ -61,13 +61,15 @@ impl Deleter {
                 .filter(|removal| removal.method == Method::Delete)
                 .map(|removal| &removal.old.resource)
         };
-        let mut counts: HashMap<_, usize> =
-            deleted().filter(|old| old.notes.maybe_shared).map(|old| (old.id.clone(), 0)).collect();
-        deleted().for_each(|old| _ = counts.get_mut(&old.id).map(|count| *count += 1));
+        let mut seen = HashSet::new();
+        let repeated: HashSet<_> = deleted()
+            .filter(|old| !seen.insert((old.urn.type_token(), &old.id)))
+            .map(|old| old.id.clone())
+            .collect();
         let mut changes = Vec::new();
         for Removal { old, method, .. } in removals.values_mut() {
             if matches!(method, Method::With(_))
-                || counts.get(&old.resource.id).is_some_and(|count| *count > 1)
+                || *method == Method::Delete && repeated.contains(&old.resource.id)
             {
                 Arc::make_mut(&mut old.resource).notes.unverified = true;
                 changes.push(Change::Edit { entry: old.id, resource: old.resource.clone() });

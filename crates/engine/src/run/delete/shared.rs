@@ -156,7 +156,16 @@ impl<'a> Sharing<'a> {
             }
         };
         let look_alike = identity::look_alike(&own.outputs, &theirs.outputs);
-        let was_overwritten = look_alike && !identity::look_alike(&old.outputs, &other.outputs);
+        // In two places they are alike by chance, unless the old one has changed, and no neighbour can have changed it.
+        let has_neighbour = || {
+            let holders = self.deleter.state.holders(old.id_str());
+            holders.iter().filter(|holder| holder.resource.provider == old.provider).count() > 1
+        };
+        let was_overwritten = look_alike
+            && match is_elsewhere {
+                true => !identity::look_alike(&old.outputs, &own.outputs) && !has_neighbour(),
+                false => !identity::look_alike(&old.outputs, &other.outputs),
+            };
         Ok(match identity::by_outputs(&own, &theirs) {
             Answer::Unknown(_) if was_overwritten => Answer::yes("the one now reads as the other"),
             Answer::Unknown(_) if is_elsewhere && !look_alike => {

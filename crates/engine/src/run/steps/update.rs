@@ -13,7 +13,7 @@ use plumb_core::{Diagnostic, Properties, Resource};
 use super::{Job, Reached, Steps};
 use crate::provider::{Stored, UpdateRequest};
 use crate::run::compare::Comparison;
-use crate::run::entries::{after_failed_change, edited, timeout, with_answer};
+use crate::run::entries::{after_failed_change, edited, expect_secrets, timeout, with_answer};
 use crate::run::perform::Attempt;
 use crate::run::registry::Stage;
 use crate::run::state::Entry;
@@ -85,6 +85,7 @@ fn half_updated(mut after: Resource, new: &Resource) -> Resource {
     let added: Vec<_> =
         new.dependencies.iter().filter(|urn| !after.dependencies.contains(urn)).cloned().collect();
     after.dependencies.extend(added);
+    expect_secrets(&mut after, &new.inputs);
     after
 }
 
