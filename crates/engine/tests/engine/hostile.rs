@@ -267,8 +267,17 @@ impl History {
                 doubts.iter().position(|pending| is_made_by(&after, &pending.resource, (key, object)));
             doubts.remove(doubt.ok_or(format!("{key:?} is neither in the state nor in doubt"))?);
         }
-        // What is left behind is no longer the stack's, and neither is its secret.
-        for (key, _) in self.unmanaged().into_iter().filter(|(key, _)| self.released.contains(key)) {
+        // The secret of a resource that has left its object behind, or to another, is no longer the stack's.
+        let left = self.unmanaged().into_iter().map(|(key, _)| key).filter(|key| self.released.contains(key));
+        let mut shared = before.resources.iter().filter(|old| owns_object(old)).collect::<Vec<_>>();
+        shared.retain(|old| {
+            report.diagnostics.iter().any(|said| {
+                said.code == codes::SHARED_ID
+                    && said.message.contains("dropped")
+                    && said.notes[0].contains(old.id_str())
+            })
+        });
+        for key in left.chain(shared.into_iter().map(|old| key_of(before, old))) {
             self.stack
                 .cloud
                 .0

@@ -159,7 +159,8 @@ impl<'a> Sharing<'a> {
         // In two places they are alike by chance, unless the old one has changed, and no neighbour can have changed it.
         let has_neighbour = || {
             let holders = self.deleter.state.holders(old.id_str());
-            holders.iter().filter(|holder| holder.resource.provider == old.provider).count() > 1
+            old.notes.maybe_shared
+                || holders.iter().filter(|holder| holder.resource.provider == old.provider).count() > 1
         };
         let was_overwritten = look_alike
             && match is_elsewhere {
