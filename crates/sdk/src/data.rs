@@ -22,6 +22,7 @@ pub trait Data: Sized + 'static {
     fn decode(value: &Value) -> Result<Self, String>;
 }
 
+/// The error for a value that is not of the `wanted` type.
 pub fn mismatch(wanted: &str, found: &Value) -> String {
     let found = match found {
         Value::Null => "no value",

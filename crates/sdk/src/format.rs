@@ -28,10 +28,12 @@ impl Text for Value {}
 impl<T: Text> Text for Option<T> {}
 impl<T: Text> Text for Output<T> {}
 
+/// Collects the pieces of a text in which outputs stand.
 #[derive(Default)]
 pub struct Template(RefCell<Vec<Node>>);
 
 impl Template {
+    /// The text, once all its outputs are known.
     #[track_caller]
     pub fn fill(&self, arguments: fmt::Arguments<'_>) -> Output<String> {
         let written = fmt::write(&mut &*self, arguments);
@@ -59,6 +61,7 @@ impl fmt::Write for &Template {
 pub struct Argument<'a, T: ?Sized>(pub &'a T);
 
 impl<T> Argument<'_, Output<T>> {
+    /// Stands for the output in the text.
     pub fn place(self, template: &Template) -> Hole<'_>
     where
         T: Text,
@@ -67,9 +70,12 @@ impl<T> Argument<'_, Output<T>> {
     }
 }
 
+/// An argument of the macro that is no output.
 pub trait PlainArgument {
+    /// What is formatted.
     type Plain;
 
+    /// The value itself.
     fn place(self, template: &Template) -> Self::Plain;
 }
 

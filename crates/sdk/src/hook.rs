@@ -23,11 +23,17 @@ pub struct ErrorHook(pub(crate) Promise<String>);
 /// What a hook is told. Secrets are in the clear, and what does not apply to the operation is an empty object.
 #[non_exhaustive]
 pub struct HookCall {
+    /// The resource's URN.
     pub urn: String,
+    /// The object's id. Empty before a create.
     pub id: String,
+    /// The inputs that the step sends. A delete has none.
     pub new_inputs: Value,
+    /// The inputs before the step. A create has none.
     pub old_inputs: Value,
+    /// The outputs after a create or an update.
     pub new_outputs: Value,
+    /// The outputs before the step. A create has none.
     pub old_outputs: Value,
 }
 

@@ -26,9 +26,13 @@ pub trait Input<T> {
 /// A value whose outputs have not been waited for.
 #[derive(Clone)]
 pub enum Node {
+    /// Known already.
     Plain(Value),
+    /// An output.
     Pending(Output<Value>),
+    /// A value that is to be kept secret.
     Secret(Box<Node>),
+    /// A list.
     List(Vec<Node>),
     /// Keeps the fields that are null.
     Json(BTreeMap<String, Node>),
@@ -92,6 +96,7 @@ impl Node {
 pub struct Mixed<T>(Node, PhantomData<T>);
 
 impl<T> Mixed<Vec<T>> {
+    /// A list whose items may each be plain or an output.
     #[doc(hidden)]
     pub fn list(items: impl IntoIterator<Item = Mixed<T>>) -> Self {
         Self(list(items), PhantomData)
@@ -99,6 +104,7 @@ impl<T> Mixed<Vec<T>> {
 }
 
 impl<T> Mixed<Map<T>> {
+    /// A map whose values may each be plain or an output.
     #[doc(hidden)]
     pub fn map(entries: impl IntoIterator<Item = (String, Mixed<T>)>) -> Self {
         Self(record(entries), PhantomData)
@@ -106,6 +112,7 @@ impl<T> Mixed<Map<T>> {
 }
 
 impl<T> Mixed<T> {
+    /// One item of a list, or one value of a map.
     #[doc(hidden)]
     pub fn item(item: impl Input<T>) -> Self {
         Self(item.into_node(), PhantomData)

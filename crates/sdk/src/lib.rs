@@ -19,6 +19,7 @@
 //! A program runs on one thread, so its closures need not be `Send`. The [`testing`] module runs one with
 //! no engine.
 
+#![warn(missing_docs)]
 #![allow(clippy::disallowed_methods, reason = "this runs in the program's own process")]
 
 mod asset;

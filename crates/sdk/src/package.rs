@@ -5,17 +5,25 @@ use crate::error::Failed;
 use crate::promise::Promise;
 use crate::wire;
 
+/// What a generated crate knows of its package.
 pub struct Package {
+    /// The name that starts its tokens.
     pub name: &'static str,
+    /// Its version. Empty leaves the choice to the engine.
     pub version: &'static str,
+    /// Where its plugin is downloaded from. Empty for the usual place.
     pub download_url: &'static str,
+    /// Set if its plugin is a general one.
     pub base: Option<Base>,
 }
 
 /// The general plugin that serves a package once it has been given a parameter.
 pub struct Base {
+    /// The plugin's name.
     pub name: &'static str,
+    /// The plugin's version.
     pub version: &'static str,
+    /// What makes it serve the package.
     pub parameter: &'static [u8],
 }
 

@@ -66,8 +66,10 @@ impl Source for MaybePending {
 
 /// A generated type with fields.
 pub trait Object {
+    /// The type, with its fields read from `S`.
     type Over<S>;
 
+    /// Reads the fields from `source`.
     fn over<S>(source: S) -> Self::Over<S>;
 }
 

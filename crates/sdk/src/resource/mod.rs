@@ -43,8 +43,10 @@ pub trait ProviderResource: Resource {}
 
 impl<P: ProviderResource> ProviderResource for &P {}
 
+/// Who makes a resource.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
+    /// An object that a provider manages.
     Custom,
     /// A component that the program fills.
     Component,
@@ -55,11 +57,17 @@ pub enum Kind {
 /// What the schema says of a type of resource.
 #[derive(Clone, Copy)]
 pub struct ResourceType<'a> {
+    /// The package that has the type.
     pub package: &'static Package,
+    /// As in `package:module:Name`.
     pub token: &'a str,
+    /// Who makes it.
     pub kind: Kind,
+    /// The outputs that are always secret.
     pub secret_outputs: &'static [&'static str],
+    /// The inputs whose change always replaces it.
     pub replace_on_changes: &'static [&'static str],
+    /// The tokens that the type has had.
     pub aliases: &'static [&'static str],
 }
 

@@ -37,8 +37,11 @@ pub struct Mocks {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Declared {
+    /// The resource's type, such as `random:index/randomPet:RandomPet`.
     pub type_token: String,
+    /// The name that the program gave it.
     pub name: String,
+    /// Its URN.
     pub urn: String,
     /// The id of an object that is read or imported.
     pub id: Option<String>,
@@ -66,6 +69,7 @@ pub struct Run {
     pub exports: Value,
     /// The stack's outputs that hold a secret.
     pub secret_exports: BTreeSet<String>,
+    /// The messages that the program logged.
     pub logs: Vec<String>,
 }
 
