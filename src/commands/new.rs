@@ -15,22 +15,23 @@ use crate::context::Context;
 use crate::exit::{self, Exit, Outcome};
 use crate::terminal;
 
-const LANGUAGES: [(&str, ProjectLanguage); 6] = [
+const LANGUAGES: [(&str, ProjectLanguage); 7] = [
     ("typescript", ProjectLanguage::TypeScript),
     ("nodejs", ProjectLanguage::TypeScript),
     ("python", ProjectLanguage::Python),
     ("go", ProjectLanguage::Go),
+    ("java", ProjectLanguage::Java),
     ("yaml", ProjectLanguage::Yaml),
     ("rust", ProjectLanguage::Rust),
 ];
-const CHOICES: &str = "typescript, python, go, yaml or rust";
+const CHOICES: &str = "typescript, python, go, java, yaml or rust";
 
 /// Make a project and its first stack, and install what it needs
 #[derive(Args)]
 #[command(after_help = "Examples:\n  plumb new rust --yes\n  plumb new kubernetes-typescript --dir web\n  \
     plumb new python --provider terraform-provider hashicorp/tls")]
 pub struct New {
-    /// typescript, python, go, yaml or rust, perhaps after a provider: kubernetes-rust, random-python.
+    /// typescript, python, go, java, yaml or rust, perhaps after a provider: kubernetes-rust, random-python.
     /// Or the folder or git URL of a template
     #[arg(conflicts_with = "language")]
     template: Option<String>,
@@ -246,19 +247,19 @@ impl New {
             (Some(_), Some(_)) => {
                 return Err(exit::usage("the provider is named twice", "leave out `--provider`"));
             }
-            (Some(name), None) => Source { source: name.to_owned(), parameters: Vec::new(), server: None },
+            (Some(name), None) => Source { source: name.to_owned(), ..Source::default() },
             (None, Some((source, parameters))) => {
-                Source { source: source.clone(), parameters: parameters.to_vec(), server: None }
+                Source { source: source.clone(), parameters: parameters.to_vec(), ..Source::default() }
             }
         };
         if source.source == "kubernetes" {
             return Ok(Starter::Kubernetes);
         }
         let spec = source.spec_from(if self.dir.is_some() { context.folder() } else { Path::new("") })?;
-        if language == ProjectLanguage::Go && (spec.is_local() || !spec.parameters.is_empty()) {
+        if language == ProjectLanguage::Java {
             return Err(exit::unsupported(
-                "generating SDKs for Go",
-                "choose a provider with a published SDK, or another language",
+                "generating SDKs for Java",
+                "run `plumb new java`, and add the provider's published SDK to pom.xml",
             ));
         }
         let package = likely_name(&spec);

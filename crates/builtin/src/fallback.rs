@@ -5,7 +5,9 @@ use std::sync::{Arc, OnceLock, Weak};
 use async_trait::async_trait;
 use plumb_core::diff::Diff;
 use plumb_core::guard::fields::unknown_fields;
+use plumb_core::package::Parameterization;
 use plumb_core::schema::Schema;
+use plumb_core::urn::package_of;
 use plumb_core::{Package, Properties, ProviderRef, Urn};
 use plumb_engine::provider::{
     CheckRequest, Checked, ConfigureRequest, ConstructRequest, Constructed, CreateRequest, DeleteRequest,
@@ -69,8 +71,12 @@ impl WithFallback {
         Ok(plugin)
     }
 
-    /// Refuses, in favour of the plugin, a resource with an input that only a later release has.
+    /// Refuses, in favour of the plugin, a resource of an extension package, or with an input that only a later
+    /// release has.
     async fn serves(&self, urn: &Urn, inputs: &Properties) -> ProviderResult<()> {
+        if self.plugin.initialized() && package_of(urn.type_token()) != self.package.name() {
+            return Err(ProviderError::unsupported(&format!("the type {}", urn.type_token())));
+        }
         let schema = if self.is_newer { self.built_in.schema().await } else { None };
         let strays =
             schema.and_then(|it| Some(unknown_fields(&*it, &it.resource(urn.type_token())?.inputs, inputs)));
@@ -123,6 +129,10 @@ impl Provider for WithFallback {
     async fn configure(&self, request: ConfigureRequest<'_>) -> ProviderResult<()> {
         self.configuration.get_or_init(|| (request.reference.clone(), request.settings.clone()));
         self.built_in.configure(request).await
+    }
+
+    async fn extend(&self, extension: &Arc<Parameterization>) -> ProviderResult<()> {
+        either!(self.extend(extension))
     }
 
     async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {

@@ -81,9 +81,10 @@ impl ProviderHost for Router {
         package: &Package,
         monitor: &Arc<dyn Monitor>,
     ) -> Result<Arc<dyn Provider>, Diagnostic> {
-        let wants_plugin = chosen_plugins(monitor.info())?
-            .iter()
-            .any(|name| *name == package.plugin || name == package.name());
+        let wants_plugin = package.extension.is_some()
+            || chosen_plugins(monitor.info())?
+                .iter()
+                .any(|name| *name == package.plugin || name == package.name());
         let fit = fit(package);
         let Some(host) = self.built_in.get(&package.plugin).filter(|_| !wants_plugin && fit != Fit::None)
         else {

@@ -78,6 +78,13 @@ pub struct Sdk {
 
 /// Generates the SDK of a schema in Pulumi's JSON format.
 pub fn generate(schema: &str, language: Language, runtime: RuntimeCrate) -> Result<Sdk, Diagnostic> {
+    if identify(schema)?.is_extension {
+        return Err(Diagnostic::error(
+            codes::UNUSABLE_SCHEMA,
+            "Plumb generates no SDK for an extension package",
+        )
+        .remedy("generate it with `pulumi package add`; Plumb runs programs that use it"));
+    }
     let package = schema::read(schema, language)?;
     Ok(match language {
         Language::Rust => rust::generate(&package, runtime),

@@ -96,6 +96,9 @@ crate::declare_codes! {
     /// A provider that the program did not register in this run is started with the settings in the state, and
     /// those no longer work: usually its credentials have expired. `plumb:providerSettings` lays fresh values over them.
     STORED_CREDENTIALS = "stored-credentials";
+    /// A resource's `stateMigrations` failed, or returned a state that would lose or mistake an object. The state is
+    /// left as it was. A migration may rename, retype and merge entries, and rewrite their properties.
+    STATE_MIGRATION = "state-migration";
     /// A mandatory policy is not met.
     POLICY = "policy";
     /// Plumb itself has a fault. The journal holds all that was done. Please report it.

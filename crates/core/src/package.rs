@@ -3,9 +3,12 @@
 mod release;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use semver::Version;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 pub use self::release::{PULUMI_VERSION, check_pulumi_version};
 use crate::{Properties, Value};
@@ -27,12 +30,15 @@ pub struct Package {
     pub checksums: BTreeMap<String, Vec<u8>>,
     /// Set if the plugin serves a package of another name.
     pub parameterization: Option<Parameterization>,
+    /// A package that adds its types to those of this provider. A provider's state does not record it.
+    pub extension: Option<Arc<Parameterization>>,
     /// The provider sees the value of each key's variable, if that is set, under the name that it maps to.
     pub variable_mappings: BTreeMap<String, String>,
 }
 
 /// Turns a general plugin, such as `terraform-provider`, into the provider of one package.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "WrittenParameterization", try_from = "WrittenParameterization")]
 pub struct Parameterization {
     /// The package's name.
     pub name: String,
@@ -40,6 +46,44 @@ pub struct Parameterization {
     pub version: Version,
     /// What the plugin needs to serve it. Only the plugin can read this.
     pub value: Vec<u8>,
+}
+
+/// Extension packages, by [`Parameterization::key`].
+pub type Extensions = BTreeMap<String, Arc<Parameterization>>;
+
+impl Parameterization {
+    /// What a state calls an extension. It must equal Pulumi's name for it.
+    pub fn key(&self) -> String {
+        let hasher = Sha256::new_with_prefix(format!("{}\0{}\0", self.name, self.version));
+        hex::encode(hasher.chain_update(&self.value).finalize())
+    }
+}
+
+/// As checkpoints and SDKs write it.
+#[derive(Serialize, Deserialize)]
+struct WrittenParameterization {
+    name: String,
+    version: String,
+    value: Option<String>,
+}
+
+impl From<Parameterization> for WrittenParameterization {
+    fn from(Parameterization { name, version, value }: Parameterization) -> Self {
+        Self { name, version: version.to_string(), value: Some(BASE64_STANDARD.encode(value)) }
+    }
+}
+
+impl TryFrom<WrittenParameterization> for Parameterization {
+    type Error = &'static str;
+
+    fn try_from(written: WrittenParameterization) -> Result<Self, Self::Error> {
+        let value = BASE64_STANDARD.decode(written.value.unwrap_or_default());
+        Ok(Self {
+            name: written.name,
+            version: parse_version(&written.version).ok_or("a package's version is not like 1.2.3")?,
+            value: value.map_err(|_| "a package's parameter is not base64")?,
+        })
+    }
 }
 
 /// Reads a version as SDKs send them: with or without `v`, and perhaps without its last parts.
@@ -54,9 +98,14 @@ impl Package {
         Self { plugin: plugin.into(), ..Self::default() }
     }
 
-    /// The name that starts the package's tokens.
+    /// The name of the package's provider, which starts its tokens.
     pub fn name(&self) -> &str {
         self.parameterization.as_ref().map_or(&self.plugin, |parameterization| &parameterization.name)
+    }
+
+    /// The name that starts the tokens of the SDK: the extension's, if there is one.
+    pub fn sdk_name(&self) -> &str {
+        self.extension.as_ref().map_or(self.name(), |extension| &extension.name)
     }
 
     fn package_version(&self) -> Option<&Version> {
@@ -131,6 +180,7 @@ impl Package {
                 .filter_map(|(key, sum)| Some((key.clone(), hex::decode(sum.as_str()?).ok()?)))
                 .collect(),
             parameterization: None,
+            extension: None,
             variable_mappings: mappings
                 .filter_map(|(from, to)| Some((from.clone(), to.as_str()?.into())))
                 .collect(),

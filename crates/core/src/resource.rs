@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::package::Extensions;
 use crate::{Properties, ProviderRef, Urn, Value};
 
 /// Who looks after the object behind an entry.
@@ -151,6 +152,12 @@ pub struct Resource {
     pub hooks: HookBindings,
     /// Paths whose changes are not shown.
     pub hide_diff: Vec<String>,
+    /// In a view: the resource whose provider looks after this object, and reports what becomes of it.
+    pub view_of: Option<Urn>,
+    /// For a type of an extension package: the key of that package in its provider's [`Self::extensions`].
+    pub extension_ref: Option<String>,
+    /// In a provider: the packages that it must be told of before it can serve their resources.
+    pub extensions: Extensions,
     /// RFC 3339, kept as it was written.
     pub created: Option<String>,
     /// When its inputs or outputs last changed, in the same form.
@@ -192,6 +199,9 @@ impl Resource {
             import_id: None,
             hooks: HookBindings::new(),
             hide_diff: Vec::new(),
+            view_of: None,
+            extension_ref: None,
+            extensions: Extensions::new(),
             created: None,
             modified: None,
             source_position: None,
@@ -212,6 +222,7 @@ impl Resource {
         self.created.clone_from(&old.created);
         self.modified.clone_from(&old.modified);
         self.notes.clone_from(&old.notes);
+        self.extensions.clone_from(&old.extensions);
         self.extra.clone_from(&old.extra);
         self.refresh_before_update = old.refresh_before_update;
         self.source_position = self.source_position.take().or_else(|| old.source_position.clone());
@@ -243,6 +254,7 @@ impl Resource {
             .chain(self.property_dependencies.values().flatten())
             .chain(&self.deleted_with)
             .chain(&self.replace_with)
+            .chain(&self.view_of)
     }
 
     /// [`Self::edges`] and the provider.
@@ -254,6 +266,7 @@ impl Resource {
     pub fn retarget(&mut self, mut target: impl FnMut(&Urn) -> Option<Urn>) {
         self.parent = self.parent.as_ref().and_then(&mut target);
         self.deleted_with = self.deleted_with.as_ref().and_then(&mut target);
+        self.view_of = self.view_of.as_ref().and_then(&mut target);
         let lists = [&mut self.dependencies, &mut self.replace_with];
         for list in lists.into_iter().chain(self.property_dependencies.values_mut()) {
             *list = list.iter().filter_map(&mut target).collect();

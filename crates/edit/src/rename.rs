@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use plumb_core::{Diagnostic, Resource, Snapshot, Urn, Value};
-use serde_json::Value as Json;
 
 use crate::codes;
 
@@ -64,10 +63,5 @@ pub(crate) fn relabel(resource: &mut Resource, label: &impl Fn(&Urn) -> Urn) {
                 reference.urn = label(&reference.urn);
             }
         });
-    }
-    if let Some(Json::String(owner)) = resource.extra.get_mut("viewOf")
-        && let Ok(urn) = owner.parse()
-    {
-        *owner = label(&urn).to_string();
     }
 }

@@ -64,6 +64,15 @@ pub trait Gate: Send + Sync {
     async fn admit(&self, step: &Step) -> Result<(), Diagnostic>;
 }
 
+/// The options of a resource that policies are told, and that its entry does not hold.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    /// The URNs that its aliases name.
+    pub aliases: Vec<Urn>,
+    /// `None` leaves the order to the provider.
+    pub delete_before_replace: Option<bool>,
+}
+
 /// A policy pack.
 #[async_trait]
 pub trait Policy: Send + Sync {
@@ -71,6 +80,7 @@ pub trait Policy: Send + Sync {
     async fn remediate(
         &self,
         resource: &mut Resource,
+        declared: &Declared,
         provider: Option<&Resource>,
     ) -> Result<Vec<Violation>, Diagnostic>;
 
@@ -78,11 +88,15 @@ pub trait Policy: Send + Sync {
     async fn analyze(
         &self,
         resource: &Resource,
+        declared: &Declared,
         provider: Option<&Resource>,
     ) -> Result<Vec<Violation>, Diagnostic>;
 
     /// Sees all the program's resources, with their outputs, before any is deleted.
-    async fn analyze_stack(&self, resources: &[Arc<Resource>]) -> Result<Vec<Violation>, Diagnostic>;
+    async fn analyze_stack(
+        &self,
+        resources: &[(Arc<Resource>, Declared)],
+    ) -> Result<Vec<Violation>, Diagnostic>;
 }
 
 /// The flags that shape a run. A list of resources holds URNs, unique names, and patterns with `*` and `**`.

@@ -11,6 +11,7 @@ pub mod monitor;
 mod pool;
 pub mod provider;
 mod run;
+pub mod view;
 
 pub use deployment::{Applied, Deletes, Deployment, Mode, Operation, Outcome};
 pub use event::{Event, Events};

@@ -5,14 +5,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use plumb_core::alias::{Alias, AliasParent, AliasSpec};
+use plumb_core::migration::Rewrite;
+use plumb_core::package::Parameterization;
 use plumb_core::resource::{CustomTimeouts, HookBindings};
 use plumb_core::schema::Schema;
+use plumb_core::urn::package_of;
 use plumb_core::{Diagnostic, Package, Properties, ProviderRef, Resource, SourcePosition, Urn, Value};
 use semver::Version;
 use tokio_util::sync::CancellationToken;
 
 use crate::event::Events;
 use crate::provider::Traced;
+use crate::view::{ViewSource, ViewStep};
 
 /// A user's program, in any language.
 #[async_trait]
@@ -89,6 +93,19 @@ pub struct PluginChoice {
     pub package: Option<Package>,
 }
 
+impl PluginChoice {
+    /// The extension package that the request's token belongs to, if it does to one.
+    pub fn extension(&self) -> Option<&Arc<Parameterization>> {
+        self.package.as_ref()?.extension.as_ref()
+    }
+
+    /// The package whose provider serves `token`: its own, or the one that its own extends.
+    pub fn provider_package<'a>(&'a self, token: &'a str) -> &'a str {
+        let extended = self.package.as_ref().filter(|package| package.extension.is_some());
+        extended.map_or_else(|| package_of(token), Package::name)
+    }
+}
+
 /// The options that a transform may change. An option that is `None` is inherited or left at its default.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ResourceOptions {
@@ -160,6 +177,8 @@ pub struct Registration {
     pub options: ResourceOptions,
     /// They apply to this resource and to its descendants.
     pub transforms: Vec<Arc<dyn Transform>>,
+    /// They rewrite the stored entries of this resource and of its descendants, in order, before any is diffed.
+    pub migrations: Vec<Arc<dyn Migration>>,
     /// The user's own line.
     pub source: Option<SourcePosition>,
 }
@@ -176,6 +195,7 @@ impl Registration {
             property_dependencies: BTreeMap::new(),
             options: ResourceOptions::default(),
             transforms: Vec::new(),
+            migrations: Vec::new(),
             source: None,
         }
     }
@@ -235,6 +255,10 @@ pub struct Invocation {
     pub arguments: Traced,
     /// The provider to use in place of the default one.
     pub provider: Option<ProviderRef>,
+    /// Without a `provider`, a function goes to the one that this resource passes on to its children.
+    pub parent: Option<Urn>,
+    /// A function is not called, and its result is unknown, unless these and all inside them have been created.
+    pub depends_on: Vec<Urn>,
     /// The plugin of the default provider, if that is used.
     pub plugin: PluginChoice,
     /// The user's own line.
@@ -253,6 +277,13 @@ pub trait Transform: Send + Sync {
 pub trait InvokeTransform: Send + Sync {
     /// May change the arguments and the provider.
     async fn apply(&self, invocation: &mut Invocation) -> Result<(), Diagnostic>;
+}
+
+/// A program's function that rewrites stored entries.
+#[async_trait]
+pub trait Migration: Send + Sync {
+    /// `old` starts with the entry of the resource that is being registered as `urn`. `None` changes nothing.
+    async fn apply(&self, urn: &Urn, old: &[Resource]) -> Result<Option<Rewrite>, Diagnostic>;
 }
 
 /// What a hook is told. `new` has no outputs before the operation, and is absent for a delete.
@@ -326,6 +357,11 @@ pub trait Monitor: Send + Sync {
     /// The schema of a package, without making a default provider for it.
     async fn schema(&self, package: &Package) -> Result<Option<Arc<dyn Schema>>, Failure>;
 
+    /// The whole schema of a package, in Pulumi's JSON format, if it can be had.
+    async fn schema_json(&self, _package: &Package) -> Option<String> {
+        None
+    }
+
     /// A provider says that its create or update of `urn` now only waits. That no longer counts against
     /// `--parallel`, or enough of them could keep out the very resource that they wait for.
     fn only_waits(&self, _urn: &Urn) {}
@@ -344,6 +380,14 @@ pub trait Monitor: Send + Sync {
     fn adopts(&self, _urn: &Urn) -> bool {
         false
     }
+
+    /// The views of the object `id` of a resource, which its provider is given back with each call.
+    fn views_of(&self, _owner: &Urn, _id: &str) -> Vec<Arc<Resource>> {
+        Vec::new()
+    }
+
+    /// A provider says what a call that is about to answer has done to the views of a resource.
+    fn report_views(&self, _owner: &Urn, _source: ViewSource, _steps: Vec<ViewStep>) {}
 
     /// Applies to every resource that is registered from now on.
     fn add_transform(&self, transform: Arc<dyn Transform>);

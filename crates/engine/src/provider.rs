@@ -10,6 +10,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 pub use plumb_core::autonaming::Autonaming;
 use plumb_core::diff::Diff;
+use plumb_core::package::Parameterization;
 use plumb_core::schema::Schema;
 use plumb_core::{Diagnostic, Package, Properties, ProviderRef, Urn, codes};
 
@@ -300,6 +301,11 @@ pub trait Provider: Send + Sync {
 
     /// Called once.
     async fn configure(&self, request: ConfigureRequest<'_>) -> ProviderResult<()>;
+
+    /// Adds the types of an extension package to those that it serves. Called before each use of one.
+    async fn extend(&self, extension: &Arc<Parameterization>) -> ProviderResult<()> {
+        Err(ProviderError::unsupported(&format!("the extension package `{}`", extension.name)))
+    }
 
     /// Validates the inputs and fills in defaults. It changes no object.
     async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked>;

@@ -26,7 +26,7 @@ impl Host {
         Self {
             language: site.clone().language(),
             site: Arc::new(site),
-            plugins: PluginFolder::new(&environment),
+            plugins: PluginFolder::new(&environment).pinning(&project.pinned),
         }
     }
 

@@ -18,6 +18,8 @@ pub struct Project {
     pub runtime: Runtime,
     /// They come before the PATH and the plugin folder.
     pub plugins: Vec<LocalPlugin>,
+    /// The plugins for whose archives the project gives checksums.
+    pub pinned: Vec<plumb_core::Package>,
 }
 
 /// A plugin that the project points at.

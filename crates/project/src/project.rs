@@ -100,6 +100,20 @@ fn checksums<'de, D: serde::Deserializer<'de>>(from: D) -> Result<BTreeMap<Strin
 }
 
 impl PackageSpec {
+    /// What the source's plugin is given to make the package: its `parameters`, or its `extensions`.
+    pub fn arguments(&self) -> Result<&[String], Diagnostic> {
+        if self.extensions.is_empty() {
+            return Ok(&self.parameters);
+        }
+        if !self.parameters.is_empty() {
+            let message = "a package has both `parameters` and `extensions`";
+            return Err(
+                Diagnostic::error(codes::INVALID_PROJECT_FILE, message).remedy("take one of them out")
+            );
+        }
+        Ok(&self.extensions)
+    }
+
     /// Whether the source is a path, from the project's folder.
     pub fn is_local(&self) -> bool {
         self.source.starts_with(['.', '/'])

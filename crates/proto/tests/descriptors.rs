@@ -27,7 +27,7 @@ sys.stdout.buffer.write(result.SerializeToString())
 ";
 
 /// Messages that travel inside bytes, so that no method leads to them.
-const PAYLOADS: [&str; 12] = [
+const PAYLOADS: [&str; 14] = [
     "ConfigureErrorMissingKeys",
     "ErrorHookRequest",
     "ErrorHookResponse",
@@ -36,6 +36,8 @@ const PAYLOADS: [&str; 12] = [
     "ResourceHookRequest",
     "ResourceHookResponse",
     "ResourceOptions",
+    "StateMigrationRequest",
+    "StateMigrationResponse",
     "TransformInvokeRequest",
     "TransformInvokeResponse",
     "TransformRequest",

@@ -104,7 +104,7 @@ impl State {
         let decoding = self.decoding(keyring, [&text].into_iter(), Decoding::Masked).await;
         let decode = move |decoding: &Decoding| {
             let stored: StoredResource = parse_bounded(&text, MAX_JSON_DEPTH).map_err(unreadable)?;
-            Ok(stored.decode(decoding)?.outputs)
+            Ok(decoding.resource(stored)?.outputs)
         };
         decoding.run(decode).await
     }

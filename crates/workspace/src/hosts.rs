@@ -1,20 +1,21 @@
 //! What a run of the engine is plugged into: the program, the providers and the policy packs.
 
-use std::collections::BTreeMap;
+mod packages;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use plumb_base::Environment;
 use plumb_builtin::Router;
+use plumb_core::Diagnostic;
 use plumb_core::package::parse_version;
-use plumb_core::{Diagnostic, Package};
 use plumb_engine::Program;
 use plumb_plugin::{LocalPlugin, PluginKind};
-use plumb_project::{PackageSpec, Project};
+use plumb_project::Project;
 use plumb_yaml::YamlProgram;
 
 use crate::config::RunConfig;
-use crate::{Result, Stack, Workspace, errors};
+use crate::{Result, Stack, Workspace};
 
 /// The hosts of one project. They do nothing until they are asked.
 pub struct Hosts {
@@ -47,6 +48,7 @@ impl Hosts {
             main,
             runtime: runtime.unwrap_or_default(),
             plugins: project.map(local_plugins).unwrap_or_default(),
+            pinned: project.map(packages::pinned).unwrap_or_default(),
         };
         let plugins = plumb_plugin::Host::new(description, environment.clone());
         let beside_program = environment.in_folder(&program_folder);
@@ -83,41 +85,6 @@ impl Hosts {
             Some(command) => program.with_compiler(command),
             None => program,
         }))
-    }
-
-    /// The project's `packages:`, by the name in their tokens.
-    pub async fn declared_packages(&self, project: &Project) -> Result<BTreeMap<String, Package>> {
-        let mut packages = BTreeMap::new();
-        for (name, spec) in &project.packages {
-            let package = self.package(name, spec).await.map_err(|error| match error.source {
-                Some(_) => error,
-                None => error.at_source(project.position(&["packages", name])),
-            })?;
-            packages.insert(package.name().to_owned(), package);
-        }
-        Ok(packages)
-    }
-
-    async fn package(&self, name: &str, spec: &PackageSpec) -> Result<Package> {
-        if spec.source == plumb_terraform::PLUGIN {
-            return self.terraform.package(name, &spec.parameters).await;
-        }
-        if !spec.parameters.is_empty() {
-            let what = format!("`parameters` for the source `{}` in `packages:`", spec.source);
-            return Err(errors::unsupported(&what, "generate the package's SDK, and use it from a program"));
-        }
-        if spec.is_local() {
-            return Ok(Package::named(name));
-        }
-        if spec.source.contains('/') {
-            let what = format!("packages from a repository or a registry, such as `{}`", spec.source);
-            return Err(errors::unsupported(
-                &what,
-                "check the package out, and give its folder as the source",
-            ));
-        }
-        let version = spec.version.as_deref().and_then(parse_version);
-        Ok(Package { version, download_url: spec.download_url.clone(), ..Package::named(&spec.source) })
     }
 }
 

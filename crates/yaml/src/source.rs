@@ -107,7 +107,7 @@ impl Source {
                     unreadable(format!("Plumb cannot use the package that {} describes", self.shown(&path)))
                         .remedy("delete that file, and declare the package under `packages:` in Pulumi.yaml")
                 })?;
-                packages.insert(package.name().to_owned(), package);
+                packages.insert(package.sdk_name().to_owned(), package);
             }
         }
         Ok(packages)
@@ -116,19 +116,19 @@ impl Source {
 
 fn declared_package(declaration: &Node) -> Option<Package> {
     let text = |node: &Node, key| Some(node.get(key)?.as_text()?.to_owned());
-    let parameterization = match declaration.get("parameterization") {
-        _ if declaration.get("extension").is_some() => return None,
-        None => None,
-        Some(node) => Some(Parameterization {
+    let read = |key| match declaration.get(key) {
+        None => Some(None),
+        Some(node) => Some(Some(Parameterization {
             name: text(node, "name")?,
             version: parse_version(&text(node, "version")?)?,
             value: BASE64_STANDARD.decode(text(node, "value").unwrap_or_default()).ok()?,
-        }),
+        })),
     };
     Some(Package {
         version: text(declaration, "version").and_then(|version| parse_version(&version)),
         download_url: text(declaration, "downloadUrl"),
-        parameterization,
+        parameterization: read("parameterization")?,
+        extension: read("extension")?.map(Into::into),
         ..Package::named(text(declaration, "name")?)
     })
 }

@@ -66,14 +66,16 @@ enum Choice {
     Python,
     #[value(aliases = ["typescript", "javascript"])]
     Nodejs,
+    Go,
     All,
 }
 
 /// Each language with its choice, and the name of its runtime and of its folder.
-const LANGUAGES: [(Language, Choice, &str); 3] = [
+const LANGUAGES: [(Language, Choice, &str); 4] = [
     (Language::Rust, Choice::Rust, "rust"),
     (Language::Python, Choice::Python, "python"),
     (Language::Nodejs, Choice::Nodejs, "nodejs"),
+    (Language::Go, Choice::Go, "go"),
 ];
 
 impl PackageCommand {
@@ -109,7 +111,8 @@ fn runtime_of(project: &Project) -> &str {
 }
 
 fn language_of(project: &Project) -> Option<Language> {
-    LANGUAGES.iter().find(|(.., name)| *name == runtime_of(project)).map(|(language, ..)| *language)
+    let runtime = if runtime_of(project) == "bun" { "nodejs" } else { runtime_of(project) };
+    LANGUAGES.iter().find(|(.., name)| *name == runtime).map(|(language, ..)| *language)
 }
 
 async fn add(context: &Context, source: &Source, install: bool) -> Outcome {

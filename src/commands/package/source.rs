@@ -4,7 +4,6 @@ use std::path::Path;
 
 use clap::Args;
 use plumb_codegen::Identity;
-use plumb_core::package::parse_version;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::Events;
 use plumb_plugin::{LocalPlugin, PluginKind};
@@ -20,15 +19,18 @@ const KUBERNETES: &str = "kubernetes";
 const PLUGIN_PREFIX: &str = "pulumi-resource-";
 const TERRAFORM_PREFIX: &str = "terraform-provider-";
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Source {
-    /// A provider's name, NAME@VERSION, the path of a plugin or of a schema file, or `terraform-provider`
+    /// A provider's name, NAME@VERSION, a git repository, the path of a plugin or of a schema file, or `terraform-provider`
     pub source: String,
     /// For the provider, such as a Terraform provider's address and version. Put `--` before those with dashes
     pub parameters: Vec<String>,
     /// Download the plugin from this server
     #[arg(long, value_name = "URL")]
     pub server: Option<String>,
+    /// Make a package that adds types to the provider, from these arguments
+    #[arg(long, value_name = "ARGUMENTS", conflicts_with = "parameters")]
+    pub extension: Option<String>,
 }
 
 impl Source {
@@ -49,7 +51,13 @@ impl Source {
                 .display()
                 .to_string()
         };
+        let extensions = shlex::split(self.extension.as_deref().unwrap_or_default())
+            .filter(|words| words.is_empty() == self.extension.is_none())
+            .ok_or_else(|| {
+                exit::usage("`--extension` is empty, or has an open quote", "write it as for a shell")
+            })?;
         let mut spec = PackageSpec {
+            extensions,
             source: self.source.clone(),
             parameters: self.parameters.clone(),
             download_url: self.server.clone(),
@@ -94,22 +102,23 @@ pub fn likely_name(spec: &PackageSpec) -> String {
     let name = file_name(terraform.unwrap_or(&spec.source));
     match name.strip_prefix(TERRAFORM_PREFIX) {
         Some(versioned) => versioned.split('_').next().unwrap_or(versioned).to_owned(),
-        None => name.trim_start_matches(PLUGIN_PREFIX).to_owned(),
+        None => name.trim_start_matches(PLUGIN_PREFIX).trim_end_matches(".git").to_owned(),
     }
 }
 
 fn is_built_in(spec: &PackageSpec) -> bool {
     // A version of `kubernetes` means the plugin, whose schema needs no cluster.
-    (spec.source == KUBERNETES && spec.version.is_none())
-        || plumb_builtin::schema_json(&spec.source).is_some()
+    let is_cluster = spec.source == KUBERNETES && spec.version.is_none();
+    spec.extensions.is_empty() && (is_cluster || plumb_builtin::schema_json(&spec.source).is_some())
 }
 
 /// The entry of `packages:`. A plugin's version is pinned, so that a clone gets the same SDK.
 pub fn entry(mut spec: PackageSpec, identity: &Identity) -> Json {
-    if !spec.is_local() && spec.parameters.is_empty() && !is_built_in(&spec) {
+    let has_arguments = !spec.parameters.is_empty() || !spec.extensions.is_empty();
+    if !spec.is_local() && !has_arguments && !is_built_in(&spec) {
         spec.version = spec.version.or(identity.version.as_ref().map(ToString::to_string));
     }
-    if spec.parameters.is_empty() && spec.download_url.is_none() {
+    if !has_arguments && spec.download_url.is_none() {
         return json!(spec.source + &spec.version.map(|version| format!("@{version}")).unwrap_or_default());
     }
     let mut entry = json!({ "source": spec.source });
@@ -117,6 +126,7 @@ pub fn entry(mut spec: PackageSpec, identity: &Identity) -> Json {
     let fields = [
         ("version", spec.version.map(Json::from)),
         ("parameters", parameters),
+        ("extensions", (!spec.extensions.is_empty()).then(|| json!(spec.extensions))),
         ("pluginDownloadURL", spec.download_url.map(Json::from)),
     ];
     fields.into_iter().for_each(|(key, value)| value.into_iter().for_each(|value| entry[key] = value));
@@ -132,14 +142,15 @@ pub async fn schema(
     events: &Events,
 ) -> Result<String, Diagnostic> {
     let (hosts, root) = (Hosts::new(context, project), project.map_or(context.folder(), Project::root));
+    let arguments = spec.arguments()?;
     if spec.source == plumb_terraform::PLUGIN {
         let provider =
-            hosts.terraform.provider(&hosts.terraform.package(name, &spec.parameters).await?, events).await?;
+            hosts.terraform.provider(&hosts.terraform.package(name, arguments).await?, events).await?;
         let schema = provider.schema_json().await;
         provider.close().await;
         return schema.map_err(|error| error.diagnostic);
     }
-    if (spec.is_schema_file() || is_built_in(spec)) && !spec.parameters.is_empty() {
+    if (spec.is_schema_file() || is_built_in(spec)) && !arguments.is_empty() {
         return Err(exit::usage(format!("`{}` takes no parameters", spec.source), "leave them out"));
     }
     if spec.is_schema_file() {
@@ -162,24 +173,9 @@ pub async fn schema(
         let site =
             plumb_plugin::Project { root: root.to_owned(), plugins: vec![plugin], ..Default::default() };
         let host = plumb_plugin::Host::new(site, context.environment().clone());
-        return host.schema_json(&Package::named(name), &spec.parameters, events).await;
+        return host.schema_json(&Package::named(name), arguments, events).await;
     }
-    hosts.plugins.schema_json(&named_plugin(spec)?, &spec.parameters, events).await
-}
-
-fn named_plugin(spec: &PackageSpec) -> Result<Package, Diagnostic> {
-    if spec.source.contains('/') {
-        let what = format!("packages from a repository or a registry, such as `{}`", spec.source);
-        let remedy =
-            "give the folder of a checkout, or for a Terraform provider write `terraform-provider` before it";
-        return Err(exit::unsupported(&what, remedy));
-    }
-    let parse = |text| {
-        parse_version(text)
-            .ok_or_else(|| exit::usage(format!("`{text}` is not a version"), "write it as 1.2.3"))
-    };
-    let version = spec.version.as_deref().map(parse).transpose()?;
-    Ok(Package { version, download_url: spec.download_url.clone(), ..Package::named(&spec.source) })
+    hosts.plugins.schema_json(&Hosts::plugin_of(name, spec)?, arguments, events).await
 }
 
 /// The name of the plugin whose executable is in a folder.

@@ -63,6 +63,22 @@ fn a_node_pack() {
 }
 
 #[test]
+fn a_mandatory_rule_sees_the_stacks_tags_with_those_of_the_config_on_top() {
+    let app = bare_project();
+    let pack = r#"new (require("@pulumi/policy").PolicyPack)("tags", { policies: [{
+        name: "frozen", description: "No changes.", enforcementLevel: "mandatory",
+        validateResource: (args, report) => report(`${args.stackTags.get("stage")} of ${args.stackTags.get("team")}`) }]});"#;
+    app.write("../pack/PulumiPolicy.yaml", "runtime: {name: nodejs, options: {typescript: false}}");
+    app.write("../pack/package.json", r#"{"name": "tags", "version": "1.0.0"}"#);
+    app.write("../pack/index.js", pack);
+    symlink(tools("policy-node").join("node_modules"), app.root().join("pack/node_modules")).unwrap();
+    app.ok(&["stack", "tag", "set", "stage", "production"]);
+    app.ok(&["stack", "tag", "set", "team", "old"]);
+    app.ok(&["config", "set", "--path", "pulumi:tags.team", "web"]);
+    app.fails(&["up", "--yes", "--policy-pack", "../pack"]).says("production of web");
+}
+
+#[test]
 fn a_python_pack() {
     let mut app = bare_project();
     app.write("../pack/PulumiPolicy.yaml", "runtime: python\nversion: 1.0.0\n");

@@ -113,3 +113,39 @@ fn a_python_program_deploys_through_a_terraform_provider() {
     app.ok(&["up", "--yes"]);
     assert_eq!((app.read("note.txt"), app.outputs()), ("hello".into(), json!({ "read": "aGVsbG8=" })));
 }
+
+#[test]
+fn a_yaml_program_uses_a_package_from_a_repository() {
+    let mut app = App::new("name: app\nruntime: yaml\n");
+    app.write("../acme/kit.git/PulumiPlugin.yaml", "name: kit\nruntime: yaml");
+    app.write("../acme/kit.git/box.yaml", "components: {Box: {outputs: {word: hello}}}");
+    let history = "cd ../acme/kit.git && git init -q && git add . && \
+        git -c user.name=a -c user.email=a@example.test commit -qm first && git tag v1.2.0";
+    app.spawn(app.command("sh", &["-c", history])).wait().succeeded();
+    app.set_env("GIT_CONFIG_COUNT", "1");
+    app.set_env("GIT_CONFIG_KEY_0", format!("url.file://{}/.insteadOf", app.root().display()));
+    app.set_env("GIT_CONFIG_VALUE_0", "https://example.test/");
+    app.set_env("GIT_ALLOW_PROTOCOL", "file");
+    app.unset_env("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION");
+    app.ok(&["package", "add", "example.test/acme/kit"]);
+    let project = app.read("Pulumi.yaml");
+    assert!(project.contains("example.test/acme/kit@1.2.0"), "{project}");
+
+    std::fs::remove_dir_all(app.root().join("home/.pulumi/plugins")).unwrap();
+    app.write(
+        "Pulumi.yaml",
+        &format!("{project}resources: {{box: {{type: kit:Box}}}}\noutputs: {{word: '${{box.word}}'}}"),
+    );
+    app.up();
+    assert_eq!(app.outputs(), json!({ "word": "hello" }));
+}
+
+#[test]
+fn add_gives_a_go_program_an_sdk() {
+    let app = App::new("name: app\nruntime: go\n");
+    app.install_script("go", "echo \"$@\" > asked");
+    app.ok(&["package", "add", "random", "--no-install"])
+        .says("import \"example.com/pulumi-random/sdk/go/random\"");
+    assert!(app.read("asked").ends_with("-replace=example.com/pulumi-random/sdk/go/random=./sdks/random\n"));
+    assert!(app.read("sdks/random/go.mod").contains("module example.com/pulumi-random/sdk/go/random"));
+}

@@ -83,7 +83,7 @@ fn a_refused_project_leaves_the_folder_as_it_was() {
         (&[], "needs a language"),
         (&["cobol"], "no template `cobol`"),
         (&["yaml", "--name", "a b"], "cannot be a project's name"),
-        (&["go", "--provider", "terraform-provider", "hashicorp/tls"], "generating SDKs for Go"),
+        (&["java", "--provider", "terraform-provider", "hashicorp/tls"], "generating SDKs for Java"),
     ] {
         app.fails(&[&["new", "--yes"], arguments].concat()).says(expected);
     }

@@ -33,6 +33,8 @@ pub struct Identity {
     /// Safe in a path and in an identifier.
     pub name: String,
     pub version: Option<Version>,
+    /// It adds types to another package's provider.
+    pub is_extension: bool,
 }
 
 /// Reads no more than a schema's name and version.
@@ -69,11 +71,11 @@ fn identity(spec: &PackageSpec<'_>) -> Result<Identity, Problem> {
     let version = spec.version.as_deref().filter(|text| !text.is_empty());
     let version =
         version.map(|text| parse_version(text).ok_or(format!("{text:?} is not a version"))).transpose()?;
-    Ok(Identity { name, version })
+    Ok(Identity { name, version, is_extension: spec.extension.is_some() })
 }
 
 fn package(spec: PackageSpec<'_>, language: Language) -> Result<Package, Problem> {
-    let Identity { name, version } = identity(&spec)?;
+    let Identity { name, version, .. } = identity(&spec)?;
     let mut resources = vec![(format!("pulumi:providers:{name}"), spec.provider.unwrap_or_default())];
     for (token, member) in &spec.resources {
         resources.push((token.clone(), parse(member).map_err(|problem| within(token, problem))?));

@@ -26,6 +26,8 @@ pub struct PackageSpec<'a> {
     pub meta: Value,
     pub language: Value,
     pub parameterization: Option<ParameterizationSpec>,
+    #[serde(rename = "extensionParameterization")]
+    pub extension: Option<serde::de::IgnoredAny>,
     pub config: Option<ConfigSpec>,
     pub provider: Option<MemberSpec>,
     #[serde(borrow, deserialize_with = "or_empty")]

@@ -1,11 +1,13 @@
 //! Values as JSON, in the form of Pulumi's checkpoints.
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::ser::{Error as _, Serialize, SerializeMap, Serializer};
 use serde_json::{Map, Value as Json};
 
 use super::{
-    ARCHIVE_SIGNATURE, ASSET_SIGNATURE, Archive, ArchiveSource, Asset, AssetSource, MAX_DEPTH, Properties,
-    REFERENCE_SIGNATURE, Reference, ReferenceId, SECRET_SIGNATURE, SIGNATURE_KEY, UNKNOWN_STRING, Value,
+    ARCHIVE_SIGNATURE, ASSET_SIGNATURE, Archive, ArchiveSource, Asset, AssetSource, BYTES_SIGNATURE,
+    MAX_DEPTH, Properties, REFERENCE_SIGNATURE, Reference, ReferenceId, SECRET_SIGNATURE, SIGNATURE_KEY,
+    UNKNOWN_STRING, Value,
 };
 use crate::{Diagnostic, codes};
 
@@ -65,6 +67,9 @@ impl Serialize for Encoded<'_, Value> {
             Value::Bool(flag) => serializer.serialize_bool(*flag),
             Value::Number(number) => serialize_number(*number, serializer),
             Value::String(text) => serializer.serialize_str(text),
+            Value::Bytes(bytes) => {
+                signed(serializer, BYTES_SIGNATURE, &[("value", Some(&BASE64_STANDARD.encode(bytes)))])?.end()
+            }
             Value::Unknown => serializer.serialize_str(UNKNOWN_STRING),
             Value::Array(items) => serializer.collect_seq(items.iter().map(|item| Encoded(item, secrets))),
             Value::Object(fields) => Encoded(fields, secrets).serialize(serializer),
@@ -261,6 +266,7 @@ impl Decoder<'_> {
                 let id = take("id").filter(|id| id != UNKNOWN_STRING).map_or(absent, ReferenceId::Known);
                 Ok(Value::Reference(Box::new(Reference { urn, id, package_version: take("packageVersion") })))
             }
+            BYTES_SIGNATURE => Value::from_base64(&take("value").unwrap_or_default()),
             FLOAT_SIGNATURE => take("value")
                 .and_then(|digits| u64::from_str_radix(&digits, 16).ok())
                 .map(|bits| Value::Number(f64::from_bits(bits)))

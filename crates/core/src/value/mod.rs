@@ -5,7 +5,9 @@ pub mod json;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::Urn;
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
+use crate::{Diagnostic, Urn, codes};
 
 /// The key that marks an object as one of the special values.
 pub const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
@@ -19,6 +21,8 @@ pub const ARCHIVE_SIGNATURE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
 pub const REFERENCE_SIGNATURE: &str = "5cf8f73096256a8f31e491e813e4eb8e";
 /// Under [`SIGNATURE_KEY`]: an [`Output`].
 pub const OUTPUT_SIGNATURE: &str = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
+/// Marks a string that is not UTF-8.
+pub const BYTES_SIGNATURE: &str = "803fd3297a5875dc03ca845dda5d2a98";
 /// How an unknown value, or an unknown id, is written.
 pub const UNKNOWN_STRING: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// The deepest nesting of arrays and objects in a value. Every reader refuses more, so other code may recurse.
@@ -39,6 +43,8 @@ pub enum Value {
     Number(f64),
     /// Text.
     String(String),
+    /// A string that is not UTF-8, such as the output of a command.
+    Bytes(Vec<u8>),
     /// A list.
     Array(Vec<Value>),
     /// A map, or a record.
@@ -135,6 +141,13 @@ impl Value {
             secret @ Self::Secret(_) => secret,
             plain => Self::Secret(Box::new(plain)),
         }
+    }
+
+    /// Reads a byte string. One that is UTF-8 is an ordinary string.
+    pub fn from_base64(text: &str) -> Result<Self, Diagnostic> {
+        let not_base64 = |_| Diagnostic::error(codes::INVALID_VALUE, "a byte string is not in base64");
+        let bytes = BASE64_STANDARD.decode(text).map_err(not_base64)?;
+        Ok(String::from_utf8(bytes).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::String))
     }
 
     /// Looks through the secret and output wrappers at the top of this value.
@@ -328,6 +341,7 @@ impl fmt::Debug for Value {
             Self::Bool(flag) => flag.fmt(f),
             Self::Number(number) => number.fmt(f),
             Self::String(text) => text.fmt(f),
+            Self::Bytes(bytes) => write!(f, "b\"{}\"", bytes.escape_ascii()),
             Self::Array(items) => items.fmt(f),
             Self::Object(fields) => fields.fmt(f),
             Self::Asset(asset) => asset.fmt(f),

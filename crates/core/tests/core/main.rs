@@ -4,6 +4,7 @@
 
 mod errors;
 mod fields;
+mod migrations;
 mod readers;
 mod real_schemas;
 mod secrets;

@@ -53,6 +53,7 @@ impl Shown {
                     format!("resource({}, id {})", reference.urn.name(), context.shown(id))
                 }
             }),
+            Value::Bytes(bytes) => Self::Word(format!("bytes({})", bytes.len())),
             Value::Null | Value::Bool(_) => Self::Word(format!("{value:?}")),
             Value::Number(number) => Self::Word(number.to_string()),
         }

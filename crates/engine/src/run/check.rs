@@ -1,6 +1,6 @@
 //! All that looks at inputs before a step is chosen: the guards, the provider's check, and policies.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -16,7 +16,7 @@ use super::providers::Providers;
 use super::slow::waiting_for;
 use super::steps::Job;
 use super::{Done, Stop};
-use crate::deployment::Policy;
+use crate::deployment::{Declared, Policy};
 use crate::event::{Enforcement, Event, Violation};
 use crate::provider::{CheckRequest, Checked, Provider};
 
@@ -28,6 +28,7 @@ pub(super) struct Checker {
     progress: Arc<Progress>,
     providers: Arc<Providers>,
     policies: Vec<Arc<dyn Policy>>,
+    declared: Mutex<HashMap<Urn, Declared>>,
     told_violations: Mutex<HashSet<String>>,
 }
 
@@ -67,7 +68,14 @@ impl Checker {
         policies: Vec<Arc<dyn Policy>>,
     ) -> Self {
         let (config, progress, providers) = (config.clone(), progress.clone(), providers.clone());
-        Self { config, progress, providers, policies, told_violations: Mutex::default() }
+        Self {
+            config,
+            progress,
+            providers,
+            policies,
+            declared: Mutex::default(),
+            told_violations: Mutex::default(),
+        }
     }
 
     /// `None` where the resource ignores nothing.
@@ -212,12 +220,12 @@ impl Checker {
         let mut new = Resource { inputs, ..wanted.clone() };
         new.import_id.take_if(|_| job.provider.import_id_is_secret(wanted.urn.type_token()));
         if !self.policies.is_empty() {
-            self.apply_policies(&mut new).await?;
+            self.apply_policies(&mut new, &job.goal.declared).await?;
         }
         Ok((new, fixed_name))
     }
 
-    async fn apply_policies(&self, resource: &mut Resource) -> Done {
+    async fn apply_policies(&self, resource: &mut Resource, declared: &Declared) -> Done {
         let instance =
             resource.provider.as_ref().map(|provider| self.providers.instance(provider)).transpose()?;
         let provider = instance.map(|instance| Resource {
@@ -226,10 +234,10 @@ impl Checker {
         });
         let mut violations = Vec::new();
         for policy in &self.policies {
-            violations.extend(policy.remediate(resource, provider.as_ref()).await?);
+            violations.extend(policy.remediate(resource, declared, provider.as_ref()).await?);
         }
         for policy in &self.policies {
-            violations.extend(policy.analyze(resource, provider.as_ref()).await?);
+            violations.extend(policy.analyze(resource, declared, provider.as_ref()).await?);
         }
         self.tell_violations(violations)
     }
@@ -250,12 +258,23 @@ impl Checker {
         result
     }
 
+    /// Remembers the options of a resource for [`Self::analyze_stack`].
+    pub fn note_options(&self, urn: &Urn, declared: &Declared) {
+        if !self.policies.is_empty() {
+            self.declared.lock().insert(urn.clone(), declared.clone());
+        }
+    }
+
     /// Shows the policies all the program's resources, which are listed only if there is a policy.
     pub async fn analyze_stack(&self, resources: impl FnOnce() -> Vec<Arc<Resource>>) {
         if self.policies.is_empty() {
             return;
         }
-        let resources = resources();
+        let with_options = |resource: Arc<Resource>| {
+            let declared = self.declared.lock().remove(&resource.urn).unwrap_or_default();
+            (resource, declared)
+        };
+        let resources: Vec<_> = resources().into_iter().map(with_options).collect();
         for policy in &self.policies {
             let found = policy.analyze_stack(&resources).await.map_err(Stop::from);
             if let Err(stop) = found.and_then(|found| self.tell_violations(found)) {

@@ -12,9 +12,10 @@ use super::Done;
 use super::config::Config;
 use super::progress::Progress;
 use crate::deployment::Operation;
-use crate::monitor::{HookCall, InvokeTransform, NamedHook, Transform};
+use crate::monitor::{HookCall, InvokeTransform, Migration, NamedHook, Transform};
 
 type Transforms = Vec<Arc<dyn Transform>>;
+type Parked = (Transforms, Vec<Arc<dyn Migration>>);
 
 pub(super) struct Callbacks {
     config: Arc<Config>,
@@ -28,8 +29,8 @@ struct Inner {
     hooks: HashMap<String, NamedHook>,
     transforms: Transforms,
     invoke_transforms: Vec<Arc<dyn InvokeTransform>>,
-    /// The transforms of remote components, until their provider registers them.
-    parked: HashMap<Urn, Transforms>,
+    /// The transforms and migrations of remote components, until their provider registers them.
+    parked: HashMap<Urn, Parked>,
 }
 
 /// What a hook at `point` is told of `step`, and the resource whose hooks they are.
@@ -77,13 +78,13 @@ impl Callbacks {
         self.inner.lock().invoke_transforms.clone()
     }
 
-    /// Keeps the transforms of a remote component until its provider registers it.
-    pub fn park(&self, urn: &Urn, transforms: Transforms) {
-        self.inner.lock().parked.insert(urn.clone(), transforms);
+    /// Keeps the transforms and migrations of a remote component until its provider registers it.
+    pub fn park(&self, urn: &Urn, callbacks: Parked) {
+        self.inner.lock().parked.insert(urn.clone(), callbacks);
     }
 
     /// `None` unless `urn` is a remote component.
-    pub fn unpark(&self, urn: &Urn) -> Option<Transforms> {
+    pub fn unpark(&self, urn: &Urn) -> Option<Parked> {
         self.inner.lock().parked.remove(urn)
     }
 

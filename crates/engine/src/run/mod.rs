@@ -27,6 +27,7 @@ mod search;
 mod slow;
 mod state;
 mod steps;
+mod views;
 
 use std::sync::{Arc, Weak};
 use std::time::Instant;
@@ -56,6 +57,7 @@ use self::search::Searcher;
 use self::slow::waiting_for;
 use self::state::State;
 use self::steps::Steps;
+use self::views::Views;
 use crate::deployment::{Deletes, Deployment, Operation, Outcome, RunStatus};
 use crate::event::{Event, Events, Summary};
 use crate::monitor::{Failure, Monitor};
@@ -196,6 +198,7 @@ impl Run {
         let progress = Arc::new(Progress::new(config.clone(), events, interrupt));
         let state = Arc::new(State::new(&snapshot, &config.mode, progress.clone()));
         let registry = Arc::new(Registry::new(&config.options, state.clone())?);
+        let views = Arc::new(Views::new(&progress, &state, &registry));
         let callbacks = Arc::new(Callbacks::new(&config, program.is_some(), progress.clone()));
         let neighbours = Arc::new(Neighbours::new(stacks, progress.clone()));
         let executor = Arc::new(Executor::new(&config, &progress, &state, &callbacks, slots));
@@ -214,6 +217,7 @@ impl Run {
             providers: providers.clone(),
             reader: reader.clone(),
             differ: differ.clone(),
+            views: views.clone(),
         });
         let deleter = Arc::new(Deleter {
             config: config.clone(),
@@ -224,6 +228,7 @@ impl Run {
             executor: executor.clone(),
             reader: reader.clone(),
             neighbours: neighbours.clone(),
+            views: views.clone(),
         });
         let steps = Steps {
             config: config.clone(),
@@ -238,6 +243,7 @@ impl Run {
             recovery: recovery.clone(),
             refresher: refresher.clone(),
             deleter: deleter.clone(),
+            views,
         };
         let requests = Arc::new_cyclic(|this: &Weak<Requests>| Requests {
             this: this.clone(),

@@ -9,8 +9,7 @@ use parking_lot::Mutex;
 use plumb_core::diagnostic::shell_word;
 use plumb_core::guard::errors::is_bad_credentials;
 use plumb_core::guard::reach;
-use plumb_core::package::settings_of;
-use plumb_core::schema::Schema;
+use plumb_core::package::{Extensions, Parameterization, settings_of};
 use plumb_core::{
     Diagnostic, Package, Properties, PropertyPath, ProviderRef, Resource, SourcePosition, Status, Urn, codes,
 };
@@ -66,6 +65,8 @@ pub(super) struct Providers {
     /// All that this run must close.
     started: Arc<Mutex<Vec<Arc<dyn Provider>>>>,
     reused: Reused,
+    /// Those that the state has, and those that the program has used.
+    extensions: Mutex<Extensions>,
     moves: Memo<(ProviderRef, ProviderRef), Done<bool>>,
 }
 
@@ -181,6 +182,7 @@ impl Providers {
             idle: Mutex::default(),
             started: Arc::new(Mutex::new(reused.all())),
             reused,
+            extensions: Mutex::new(state.old_state().iter().flat_map(|old| old.extensions.clone()).collect()),
             moves: Memo::default(),
         }
     }
@@ -235,15 +237,19 @@ impl Providers {
         }
     }
 
-    /// The provider that is started for it is kept for the first instance that needs one.
-    pub async fn schema(&self, package: &Package) -> Result<Option<Arc<dyn Schema>>, Diagnostic> {
+    /// Asks what every provider of `package` knows. One that is started for it is kept for the first instance.
+    pub async fn ask_any<F: Future>(
+        &self,
+        package: &Package,
+        ask: impl FnOnce(Arc<dyn Provider>) -> F,
+    ) -> Result<F::Output, Diagnostic> {
         if let Some(provider) = self.reused.any_of(package) {
-            return Ok(provider.schema().await);
+            return Ok(ask(provider).await);
         }
         let provider = self.launch(package).await?;
-        let schema = provider.schema().await;
+        let answer = ask(provider.clone()).await;
         self.idle.lock().entry(package.clone()).or_default().push(tokio::spawn(async { Ok(provider) }));
-        Ok(schema)
+        Ok(answer)
     }
 
     /// Makes a provider that the program has registered available to resources.
@@ -292,9 +298,32 @@ impl Providers {
         configured.as_ref().map(|configured| configured.provider.clone()).map_err(|_| Stop::Blocked)
     }
 
-    /// [`Self::ready`] for the provider of `resource`.
+    /// [`Self::ready`] for the provider of `resource`, which is also told of the resource's extension package.
     pub async fn of(&self, resource: &Resource) -> Done<Arc<dyn Provider>> {
-        self.ready(&*self.instance_of(resource)?, &resource.urn).await
+        let provider = self.ready(&*self.instance_of(resource)?, &resource.urn).await?;
+        if let Some(key) = &resource.extension_ref {
+            let extension = self.extensions.lock().get(key).cloned().ok_or_else(|| {
+                Diagnostic::error(
+                    codes::BROKEN_STATE,
+                    "the state lacks the extension package of this resource",
+                )
+                .on(&resource.urn)
+                .remedy("run `plumb up` with the resource in the program, which stores the package again")
+            })?;
+            provider.extend(&extension).await?;
+        }
+        Ok(provider)
+    }
+
+    /// Makes an extension package known to [`Self::of`], and gives its key.
+    pub fn note_extension(&self, extension: &Arc<Parameterization>) -> String {
+        let mut known = self.extensions.lock();
+        // The parameter may be large, and comes with each resource.
+        let found = known.iter().find(|(_, other)| *other == extension).map(|(key, _)| key.clone());
+        found.unwrap_or_else(|| {
+            known.insert(extension.key(), extension.clone());
+            extension.key()
+        })
     }
 
     async fn configure(&self, instance: &Instance) -> Result<Configured, Diagnostic> {

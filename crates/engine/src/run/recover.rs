@@ -183,10 +183,10 @@ impl Recovery {
         if !pending.has_object() {
             return close();
         }
-        let Ok(instance) = self.providers.instance_of(&pending) else {
+        if self.providers.instance_of(&pending).is_err() {
             return Ok(Finding::Blind("its provider is no longer in the state".into()));
-        };
-        let provider = self.providers.ready(&instance, &pending.urn).await?;
+        }
+        let provider = self.providers.of(&pending).await?;
         let found = match provider.search(&pending.urn, &pending.inputs).await {
             Ok(Search::Absent) => return close(),
             Ok(Search::Found(state)) => Partial { state, reasons: Vec::new() },

@@ -18,6 +18,7 @@ use super::progress::{Phase, Progress};
 use super::providers::Providers;
 use super::read::{Reader, out_of_reach};
 use super::state::{Entry, State};
+use super::views::Views;
 use super::{Done, Stop};
 use crate::provider::{Effect, ObjectState, Provider};
 
@@ -28,6 +29,7 @@ pub(super) struct Refresher {
     pub providers: Arc<Providers>,
     pub reader: Arc<Reader>,
     pub differ: Arc<Differ>,
+    pub views: Arc<Views>,
 }
 
 fn is_readable(resource: &Resource) -> bool {
@@ -55,7 +57,8 @@ impl Refresher {
         let resource = &old.resource;
         let mut step =
             Step::new(Op::Refresh, resource.urn.clone(), Some(resource.clone()), Some(resource.clone()));
-        if self.progress.is_halted() {
+        // A view is refreshed by the read of its owner.
+        if self.progress.is_halted() || resource.view_of.is_some() {
             return Ok(());
         }
         if !is_readable(resource) {
@@ -63,7 +66,7 @@ impl Refresher {
             return Ok(());
         }
         let instance = self.providers.instance_of(resource)?;
-        let provider = self.providers.ready(&instance, &resource.urn).await?;
+        let provider = self.providers.of(resource).await?;
         self.progress.step_started(&step);
         match self.reader.exists(&*provider, resource).await {
             Ok(Answer::Yes(found)) => {
@@ -77,9 +80,11 @@ impl Refresher {
                     }
                     self.state.record(vec![Change::Edit { entry: old.id, resource: new.clone() }])?;
                 }
+                self.views.after_read(&new)?;
                 step.new = Some(new);
             }
             Ok(Answer::No(_)) => {
+                self.views.remove_all(resource, Op::Refresh)?;
                 self.state.record(vec![Change::Remove { entry: old.id }])?;
                 step.new = None;
             }
@@ -158,6 +163,7 @@ impl Refresher {
             Ok(Answer::Yes(found)) => {
                 let resource = self.as_read(&old, found.state);
                 self.state.record(vec![Change::Edit { entry: old.id, resource: resource.clone() }])?;
+                self.views.after_read(&resource)?;
                 Ok(Some(Entry { id: old.id, resource }))
             }
             Ok(Answer::No(_)) => {

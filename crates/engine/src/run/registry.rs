@@ -8,7 +8,9 @@ use plumb_core::deletes::Gap;
 use plumb_core::journal::EntryId;
 use plumb_core::step::Step;
 use plumb_core::targets::{Scope, Selection, UrnSet};
-use plumb_core::{Diagnostic, ProviderRef, Resource, Severity, Urn, alias, codes};
+use plumb_core::value::UNKNOWN_STRING;
+use plumb_core::{Diagnostic, ProviderRef, Resource, Role, Severity, Urn, alias, codes};
+use tokio::sync::Notify;
 
 use super::state::State;
 use crate::deployment::Options;
@@ -73,6 +75,7 @@ pub(super) struct Registry {
     adopt: UrnSet,
     /// The old Kubernetes resources by their URN without API versions.
     unversioned: OnceLock<HashMap<Urn, Vec<Urn>>>,
+    concluded: Notify,
     inner: Mutex<Inner>,
 }
 
@@ -81,6 +84,9 @@ struct Inner {
     nodes: HashMap<Urn, Node>,
     /// The old URNs that a registration has taken under an alias, with its own.
     aliased: HashMap<Urn, Urn>,
+    children: HashMap<Urn, Vec<Urn>>,
+    /// The URNs that views have taken, with their owners.
+    views: HashMap<Urn, Urn>,
     /// The first thing that the program has had to do without.
     gap: Option<Gap>,
     /// A preview has given the program a value that is unknown, so it may register more in the update.
@@ -108,10 +114,13 @@ impl Registry {
             // It names what is new, which may take the name of an old resource of another type.
             adopt: UrnSet::parse(&options.adopt, &[])?,
             unversioned: OnceLock::new(),
+            concluded: Notify::new(),
             inner: Mutex::new(Inner {
                 scope,
                 nodes,
                 aliased: HashMap::new(),
+                children: HashMap::new(),
+                views: HashMap::new(),
                 gap: None,
                 gave_unknowns: false,
             }),
@@ -137,11 +146,63 @@ impl Registry {
             resource.urn.clone(),
             Node { stage: Stage::Running, entry: None, inherited, old_name, open_step: None },
         );
+        if let Some(parent) = &resource.parent {
+            inner.children.entry(parent.clone()).or_default().push(resource.urn.clone());
+        }
         let is_targeted = inner.scope.admit(resource, former.as_ref());
         let old_urn = former.unwrap_or_else(|| resource.urn.clone());
         let unclaimed = candidates.iter().filter(|other| !inner.nodes.contains_key(other));
         [&resource.urn].into_iter().chain(unclaimed).for_each(|other| self.state.gather(other, &old_urn));
         Ok(Claim { old_urn, is_targeted })
+    }
+
+    /// The URN under which [`Self::claim`] would find the resource.
+    pub fn find(&self, resource: &Resource, aliases: &[Alias]) -> Urn {
+        match self.find_old_name(&self.inner.lock(), resource, aliases) {
+            OldName::Found(former) => former,
+            OldName::Candidates(_) => resource.urn.clone(),
+        }
+    }
+
+    /// Whether a registration has taken this URN, as its own or under an alias.
+    pub fn is_claimed(&self, urn: &Urn) -> bool {
+        let inner = self.inner.lock();
+        inner.nodes.contains_key(urn) || inner.aliased.contains_key(urn)
+    }
+
+    /// What referred to a URN that a migration has removed now follows it, so no new resource can take it.
+    pub fn retire(&self, successors: &BTreeMap<Urn, Urn>) {
+        self.inner.lock().aliased.extend(successors.clone());
+    }
+
+    /// Says whether the URN was free.
+    pub fn reserve_for_view(&self, urn: &Urn, owner: &Urn) -> bool {
+        let mut inner = self.inner.lock();
+        !inner.nodes.contains_key(urn)
+            && inner.views.entry(urn.clone()).or_insert_with(|| owner.clone()) == owner
+    }
+
+    /// Whether the objects of `resources`, and those inside the components among them, exist. Waits for their steps.
+    pub async fn are_created(&self, resources: &[Urn]) -> bool {
+        let mut unseen = resources.to_vec();
+        while let Some(urn) = unseen.pop() {
+            loop {
+                let concluded = self.concluded.notified();
+                match self.stage(&urn) {
+                    Some(Stage::Running) => concluded.await,
+                    _ => break,
+                }
+            }
+            match self.current(&urn) {
+                Some(component) if component.role == Role::Component => {
+                    unseen.extend(self.inner.lock().children.get(&urn).into_iter().flatten().cloned());
+                }
+                Some(resource) if !matches!(resource.id_str(), "" | UNKNOWN_STRING) => {}
+                None if self.stage(&urn).is_none() => {}
+                Some(_) | None => return false,
+            }
+        }
+        true
     }
 
     fn find_old_name(&self, inner: &Inner, resource: &Resource, aliases: &[Alias]) -> OldName {
@@ -201,6 +262,7 @@ impl Registry {
         if let Some(node) = self.inner.lock().nodes.get_mut(urn) {
             (node.entry, node.stage, node.open_step) = (entry, stage, open_step);
         }
+        self.concluded.notify_waiters();
         match stage {
             Stage::Failed => self.note_gap(Gap::Failed(urn.clone())),
             Stage::LeftOut => self.note_gap(Gap::LeftOut(urn.clone())),
@@ -343,7 +405,7 @@ impl Inner {
             Err(Diagnostic::error(codes::DUPLICATE_URN, message).remedy(remedy))
         };
         let drop_alias = "remove the alias, or give one of the resources another name";
-        if self.nodes.contains_key(urn) {
+        if self.nodes.contains_key(urn) || self.views.contains_key(urn) {
             return duplicate(
                 format!("Duplicate resource URN {urn}"),
                 "give one of the two resources another name",

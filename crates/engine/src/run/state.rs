@@ -1,5 +1,7 @@
 //! The state as the run has made it so far. Every change goes through [`State::record`], and so into the journal.
 
+mod subtrees;
+
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Once, OnceLock};
 
@@ -11,6 +13,7 @@ use plumb_core::snapshot::{OperationKind, PendingOperation};
 use plumb_core::step::Replacement;
 use plumb_core::{Diagnostic, Resource, Snapshot, Status, Urn};
 
+use self::subtrees::{Children, list_child};
 use super::index::{By, Index};
 use super::progress::Progress;
 use super::slow::waiting_for;
@@ -55,6 +58,8 @@ pub(super) struct State {
     journal: Option<Arc<dyn Journal>>,
     journal_failure: Once,
     progress: Arc<Progress>,
+    /// For all the components that migrations have added.
+    lock_of_added: tokio::sync::Mutex<()>,
     /// Never held across an await.
     inner: Mutex<Inner>,
 }
@@ -71,6 +76,7 @@ struct Inner {
     /// Each is built when something first asks.
     by_id: Option<Index<EntryId>>,
     by_parent: Option<Index<EntryId>>,
+    children: Option<Children>,
     impact: Impact,
 }
 
@@ -110,6 +116,7 @@ impl Inner {
                         index.add(entry, resource);
                     }
                     self.by_parent.iter_mut().for_each(|index| index.add(entry, resource));
+                    self.children.iter_mut().for_each(|children| list_child(children, *entry, resource));
                 }
                 Change::Begin { operation, .. } if !self.is_pending(*operation) => {
                     self.impact = self.impact.max(Impact::Called)
@@ -148,10 +155,12 @@ impl State {
             replacements: HashMap::new(),
             by_id: None,
             by_parent: None,
+            children: None,
             impact: Impact::None,
         };
         Self {
             locks: prior.iter().map(|_| Default::default()).collect(),
+            lock_of_added: Default::default(),
             prior,
             pending_creates,
             graph: OnceLock::new(),
@@ -183,7 +192,7 @@ impl State {
 
     /// Keeps other tasks from an old entry.
     pub async fn lock(&self, id: EntryId) -> tokio::sync::MutexGuard<'_, ()> {
-        self.locks[id.0].lock().await
+        self.locks.get(id.0).unwrap_or(&self.lock_of_added).lock().await
     }
 
     /// Changes the state, and queues the record for the journal. [`Self::sync`] makes it durable.
@@ -203,6 +212,14 @@ impl State {
             .and_then(|()| self.journal.as_ref().map_or(Ok(()), |journal| journal.append(&record)));
         drop(inner);
         appended.map_err(|error| self.journal_failed(error))
+    }
+
+    /// Records what `change` makes of an entry, if anything, with no other change in between.
+    pub fn edit(&self, entry: EntryId, change: impl FnOnce(&Resource) -> Option<Resource>) -> Done {
+        self.record_from(|ledger| {
+            let new = ledger.get(entry).and_then(|old| change(old));
+            Vec::from_iter(new.map(|new| Change::Edit { entry, resource: Arc::new(new) }))
+        })
     }
 
     /// Records in one go what `change` makes of each entry and of each pending create that passes `test`.
@@ -245,6 +262,10 @@ impl State {
         let replaced = if let Position::Beside(old) = position { inner.entry(old) } else { None };
         let condemnation = replaced.map(|replaced| condemn(&replaced, &resource.urn));
         (entry, condemnation.into_iter().chain([Change::Put { entry, resource }]).collect())
+    }
+
+    pub fn new_entry(&self) -> EntryId {
+        self.inner.lock().ledger.new_entry()
     }
 
     pub fn new_operation(&self) -> OperationId {
@@ -313,7 +334,7 @@ impl State {
 
     /// The URN under which [`Self::old_ids`] lists an entry.
     pub fn listed_urn(&self, id: EntryId) -> Urn {
-        self.inner.lock().gathered.get(&id).unwrap_or(&self.prior[id.0].urn).clone()
+        self.inner.lock().gathered.get(&id).unwrap_or_else(|| &self.prior[id.0].urn).clone()
     }
 
     /// The entries whose objects have this id, in any case of letters.

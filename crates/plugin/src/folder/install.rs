@@ -77,9 +77,12 @@ impl PluginFolder {
             .map_err(failed)?;
         drop(progress);
         let (os, arch) = platform();
-        if let Some(expected) =
-            package.checksums.get(&format!("{os}-{arch}")).filter(|sum| **sum != fetched.sha256)
-        {
+        let is_this = |pinned: &&Package| {
+            pinned.plugin == *name && pinned.version.as_ref().is_none_or(|own| *own == version)
+        };
+        let sources = self.pinned.iter().filter(is_this).chain([package]);
+        let mut sums = sources.filter_map(|source| source.checksums.get(&format!("{os}-{arch}")));
+        if let Some(expected) = sums.find(|sum| **sum != fetched.sha256) {
             let (found, expected) = (hex::encode(fetched.sha256), hex::encode(expected));
             return Err(failed(format!("its archive has the checksum {found}, and not {expected}"))
                 .remedy("ask the plugin's publisher why the archive has changed"));

@@ -102,6 +102,7 @@ impl InstalledPlugin {
 pub struct PluginFolder {
     path: PathBuf,
     environment: Environment,
+    pinned: Vec<Package>,
 }
 
 fn unusable(error: std::io::Error) -> Diagnostic {
@@ -114,7 +115,13 @@ impl PluginFolder {
         Self {
             path: crate::cache::pulumi_home(environment).join("plugins"),
             environment: environment.clone(),
+            pinned: Vec::new(),
         }
+    }
+
+    /// Holds the downloads of these plugins to their checksums, whoever asks for them.
+    pub(crate) fn pinning(self, pinned: &[Package]) -> Self {
+        Self { pinned: pinned.to_vec(), ..self }
     }
 
     /// In order of kind, name and version.

@@ -2,6 +2,7 @@
 
 mod config;
 
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use async_trait::async_trait;
 use plumb_core::value::inherit_secrecy;
 use plumb_core::{Diagnostic, Properties, Resource, Urn};
 use plumb_engine::Events;
-use plumb_engine::deployment::Policy;
+use plumb_engine::deployment::{Declared, Policy};
 use plumb_engine::event::{Enforcement, Violation};
 use plumb_engine::monitor::RunInfo;
 use plumb_proto::analyzer_client::AnalyzerClient;
@@ -44,6 +45,7 @@ impl Host {
         folder: &Path,
         config: Option<&Path>,
         info: &RunInfo,
+        stack_tags: &BTreeMap<String, String>,
         events: &Events,
     ) -> Result<PolicyPack, Diagnostic> {
         let folder = path_clean::clean(self.site().environment.absolute(folder));
@@ -55,7 +57,7 @@ impl Host {
             .remedy("correct the JSON file that --policy-pack-config names")
         };
         let given = config.map(config::read).transpose().map_err(misconfigured)?.unwrap_or_default();
-        let mut pack = PolicyPack::start(&folder, self, info, events).await?;
+        let mut pack = PolicyPack::start(&folder, self, info, stack_tags, events).await?;
         let described = pack.answer(pack.client().get_analyzer_info(pb::Empty {}).await).await?;
         for name in config::strangers(&described, &given) {
             let message = format!("the policy pack `{}` has no policy `{name}` to configure", described.name);
@@ -91,7 +93,13 @@ fn variables(info: &RunInfo) -> Vec<(String, String)> {
 }
 
 impl PolicyPack {
-    async fn start(folder: &Path, host: &Host, info: &RunInfo, events: &Events) -> Result<Self, Diagnostic> {
+    async fn start(
+        folder: &Path,
+        host: &Host,
+        info: &RunInfo,
+        stack_tags: &BTreeMap<String, String>,
+        events: &Events,
+    ) -> Result<Self, Diagnostic> {
         let manifest =
             crate::project::Manifest::read(&folder.join("PulumiPolicy.yaml"), codes::POLICY_PACK_FAILED)?;
         let project = Project { root: folder.to_owned(), runtime: manifest.runtime, ..Project::default() };
@@ -128,7 +136,7 @@ impl PolicyPack {
             dry_run: info.preview,
             config_secret_keys: wire::secret_keys(info),
             config: wire::config(info),
-            tags: Default::default(),
+            tags: stack_tags.clone(),
         };
         pack.optional_answer(pack.client().configure_stack(stack).await).await?;
         Ok(pack)
@@ -201,6 +209,7 @@ fn visible(properties: &Properties) -> Option<pb::Struct> {
 
 fn request(
     resource: &Resource,
+    declared: &Declared,
     properties: Option<pb::Struct>,
     provider: Option<&Resource>,
 ) -> pb::AnalyzeRequest {
@@ -213,6 +222,9 @@ fn request(
         options: Some(pb::AnalyzerResourceOptions {
             protect: resource.protect,
             ignore_changes: resource.ignore_changes.clone(),
+            delete_before_replace: declared.delete_before_replace.unwrap_or_default(),
+            delete_before_replace_defined: declared.delete_before_replace.is_some(),
+            aliases: urn_texts(&declared.aliases),
             additional_secret_outputs: resource.additional_secret_outputs.clone(),
             custom_timeouts: Some(pb::analyzer_resource_options::Timeouts { create, update, delete, read }),
             parent: optional_text(resource.parent.as_ref()),
@@ -231,12 +243,13 @@ impl Policy for PolicyPack {
     async fn remediate(
         &self,
         resource: &mut Resource,
+        declared: &Declared,
         provider: Option<&Resource>,
     ) -> Result<Vec<Violation>, Diagnostic> {
         if !self.remediates {
             return Ok(Vec::new());
         }
-        let request = request(resource, ENCODER.properties(&resource.inputs), provider);
+        let request = request(resource, declared, ENCODER.properties(&resource.inputs), provider);
         let mut violations = Vec::new();
         for remedy in self.optional_answer(self.client().remediate(request).await).await?.remediations {
             let (message, enforcement) = match (remedy.properties, present(remedy.diagnostic)) {
@@ -262,19 +275,25 @@ impl Policy for PolicyPack {
     async fn analyze(
         &self,
         resource: &Resource,
+        declared: &Declared,
         provider: Option<&Resource>,
     ) -> Result<Vec<Violation>, Diagnostic> {
-        let outcome = self.client().analyze(request(resource, visible(&resource.inputs), provider)).await;
+        let outcome =
+            self.client().analyze(request(resource, declared, visible(&resource.inputs), provider)).await;
         Ok(self.violations(self.answer(outcome).await?, Some(&resource.urn)))
     }
 
-    async fn analyze_stack(&self, resources: &[Arc<Resource>]) -> Result<Vec<Violation>, Diagnostic> {
-        let providers: Vec<_> = resources.iter().filter(|resource| resource.urn.is_provider()).collect();
-        let describe = |resource: &Arc<Resource>| {
-            let wanted = resource.provider.as_ref().map(|reference| &reference.urn);
-            let provider = providers.iter().find(|provider| Some(&provider.urn) == wanted);
+    async fn analyze_stack(
+        &self,
+        resources: &[(Arc<Resource>, Declared)],
+    ) -> Result<Vec<Violation>, Diagnostic> {
+        let by_urn: HashMap<_, _> =
+            resources.iter().map(|(resource, _)| (&resource.urn, &**resource)).collect();
+        let describe = |(resource, declared): &(Arc<Resource>, Declared)| {
+            let provider =
+                resource.provider.as_ref().and_then(|reference| by_urn.get(&reference.urn).copied());
             let pb::AnalyzeRequest { r#type, properties, urn, name, options, provider } =
-                request(resource, visible(&resource.outputs), provider.map(|provider| provider.as_ref()));
+                request(resource, declared, visible(&resource.outputs), provider);
             pb::AnalyzerResource {
                 r#type,
                 properties,

@@ -29,11 +29,12 @@ pub struct Abilities {
     pub outputs: bool,
     pub preview: bool,
     pub autonaming: bool,
+    pub bytes: bool,
 }
 
 impl Abilities {
     pub const NONE: Self =
-        Self { encoder: Encoder::PLAIN, outputs: false, preview: false, autonaming: false };
+        Self { encoder: Encoder::PLAIN, outputs: false, preview: false, autonaming: false, bytes: false };
 }
 
 impl From<pb::ConfigureResponse> for Abilities {
@@ -47,6 +48,7 @@ impl From<pb::ConfigureResponse> for Abilities {
             outputs: wire.accept_outputs,
             preview: wire.supports_preview,
             autonaming: wire.supports_autonaming_configuration,
+            bytes: false,
         }
     }
 }
@@ -103,6 +105,8 @@ impl Connection {
             configure_with_urn: true,
             supports_refresh_before_update: true,
             invoke_with_preview: true,
+            supports_views: true,
+            accepts_byte_string: true,
         };
         let answer = if_supported(self.answer(self.client().handshake(request).await).await)?;
         if self.child.is_none() {
@@ -110,21 +114,20 @@ impl Connection {
             if_supported(self.answer(self.client().attach(request).await).await)?;
         }
         Ok(answer.map(|wire| {
-            Abilities::from(pb::ConfigureResponse {
+            let abilities = Abilities::from(pb::ConfigureResponse {
                 accept_secrets: wire.accept_secrets,
                 supports_preview: true,
                 accept_resources: wire.accept_resources,
                 accept_outputs: wire.accept_outputs,
                 supports_autonaming_configuration: wire.supports_autonaming_configuration,
-            })
+            });
+            Abilities { bytes: wire.accepts_byte_string, ..abilities }
         }))
     }
 
     /// Makes the plugin serve a package, and returns the request for that package's schema.
-    pub async fn parameterize(&self, parameters: Option<Parameters>) -> ProviderResult<pb::GetSchemaRequest> {
-        if parameters.is_none() {
-            return Ok(pb::GetSchemaRequest::default());
-        }
+    pub async fn parameterize(&self, parameters: Parameters) -> ProviderResult<pb::GetSchemaRequest> {
+        let parameters = Some(parameters);
         let package =
             self.answer(self.client().parameterize(pb::ParameterizeRequest { parameters }).await).await?;
         Ok(pb::GetSchemaRequest {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use plumb_core::package::Parameterization;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::monitor::RunInfo;
 use plumb_engine::{Events, Monitor, Provider, ProviderError, ProviderHost};
@@ -71,10 +72,14 @@ impl ProviderHost for Host {
     }
 }
 
-fn stored_parameters(package: &Package) -> Option<Parameters> {
-    let stored = package.parameterization.clone()?;
-    let version = stored.version.to_string();
-    Some(Parameters::Value(pb::Parameterization { name: stored.name, version, value: stored.value }))
+pub fn as_parameters(stored: &Parameterization) -> Parameters {
+    let Parameterization { name, version, value } = stored.clone();
+    Parameters::Value(pb::Parameterization { name, version: version.to_string(), value })
+}
+
+/// A package comes with its extension only when that one's schema is wanted.
+fn stored_parameters(package: &Package) -> Vec<Parameters> {
+    package.parameterization.iter().chain(package.extension.as_deref()).map(as_parameters).collect()
 }
 
 /// The keys in the plugin's namespace, without that.
@@ -147,8 +152,10 @@ impl Host {
     ) -> Result<String, Diagnostic> {
         let given = (!parameters.is_empty())
             .then(|| Parameters::Args(pb::ParameterArgs { args: parameters.to_vec() }));
-        let (parameters, server) =
-            (given.or_else(|| stored_parameters(package)), Server::for_events(events)?);
+        let (parameters, server) = (
+            given.map_or_else(|| stored_parameters(package), |given| vec![given]),
+            Server::for_events(events)?,
+        );
         let started = self.start_provider(package, location, parameters, server, None, events).await?;
         let schema = started.connection.schema(started.schema_request).await;
         started.connection.close().await;
@@ -159,7 +166,7 @@ impl Host {
         &self,
         package: &Package,
         location: Option<Location>,
-        parameters: Option<Parameters>,
+        parameters: Vec<Parameters>,
         server: Server,
         info: Option<&RunInfo>,
         events: &Events,
@@ -184,7 +191,11 @@ impl Host {
         };
         let greet = async {
             let abilities = connection.handshake(location.as_ref().map(Location::folder)).await?;
-            Ok::<_, ProviderError>((abilities, connection.parameterize(parameters).await?))
+            let mut schema_request = pb::GetSchemaRequest::default();
+            for parameters in parameters {
+                schema_request = connection.parameterize(parameters).await?;
+            }
+            Ok::<_, ProviderError>((abilities, schema_request))
         };
         let (abilities, schema_request) = match greet.await {
             Ok(answers) => answers,

@@ -4,6 +4,7 @@ mod components;
 mod connection;
 mod diff;
 mod errors;
+mod extras;
 mod launch;
 mod restore;
 mod schema;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use plumb_core::diff::Diff;
+use plumb_core::package::Parameterization;
 use plumb_core::schema::{Schema, SchemaIndex};
 use plumb_core::value::{contains_unknown, inherit_secrecy};
 use plumb_core::{Diagnostic, Package, Properties, Urn, Value};
@@ -24,6 +26,7 @@ use plumb_engine::provider::{
     DeleteRequest, DiffRequest, Effect, Identity, ObjectState, ProviderResult, ReadRequest, Stored, Traced,
     UpdateRequest,
 };
+use plumb_engine::view::ViewSource;
 use plumb_engine::{Monitor, Provider, ProviderError};
 use plumb_proto::autonaming::Mode;
 use plumb_proto::{self as pb};
@@ -31,12 +34,13 @@ use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
 use self::connection::{Abilities, Connection, if_supported};
+pub use self::diff::decode as decode_diff;
 use self::launch::Started;
 pub use self::launch::dynamic_runtime;
 use self::restore::restore;
 use self::schema::CacheEntry;
 use crate::server::Server;
-use crate::wire::value::{Encoder, decode_properties};
+use crate::wire::value::{Encoder, check_bytes, decode_properties};
 
 struct PluginProvider {
     connection: Connection,
@@ -51,6 +55,7 @@ struct PluginProvider {
     schema_request: pb::GetSchemaRequest,
     cache: Option<CacheEntry>,
     schema: OnceCell<Option<Arc<dyn Schema>>>,
+    extensions: tokio::sync::Mutex<Vec<Arc<Parameterization>>>,
 }
 
 impl PluginProvider {
@@ -73,6 +78,7 @@ impl PluginProvider {
             schema_request: started.schema_request,
             cache,
             schema: OnceCell::new_with(dynamic_runtime(&package.plugin).map(|_| None)),
+            extensions: Default::default(),
         }
     }
 
@@ -88,6 +94,10 @@ impl PluginProvider {
 
     fn abilities(&self) -> Option<Abilities> {
         self.configured.get().copied().unwrap_or(Some(self.greeting.unwrap_or(Abilities::NONE)))
+    }
+
+    fn check_bytes(&self, values: &Properties) -> Result<(), Diagnostic> {
+        check_bytes(values, self.greeting.is_some_and(|abilities| abilities.bytes), "the provider")
     }
 
     /// The encoder for a create, update or delete, or the outputs that a preview must make do with.
@@ -204,6 +214,7 @@ impl Provider for PluginProvider {
     }
 
     async fn check_config(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
+        self.check_bytes(request.inputs)?;
         let outcome = self.connection.client().check_config(check_request(request, Abilities::NONE)).await;
         checked(if_supported(self.connection.answer(outcome).await)?, request.inputs, Encoder::PLAIN)
     }
@@ -241,7 +252,12 @@ impl Provider for PluginProvider {
         Ok(())
     }
 
+    async fn extend(&self, extension: &Arc<Parameterization>) -> ProviderResult<()> {
+        self.add_extension(extension).await
+    }
+
     async fn check(&self, request: CheckRequest<'_>) -> ProviderResult<Checked> {
+        self.check_bytes(request.inputs)?;
         let Some(abilities) = self.abilities() else { return checked(None, request.inputs, Encoder::MARKED) };
         let outcome = self.connection.client().check(check_request(request, abilities)).await;
         checked(Some(self.connection.answer(outcome).await?), request.inputs, abilities.encoder)
@@ -259,7 +275,9 @@ impl Provider for PluginProvider {
             Ok(encoder) => encoder,
             Err(outcome) => return outcome,
         };
-        let wire = pb::CreateRequest {
+        let wire = |resource_status_address, resource_status_token| pb::CreateRequest {
+            resource_status_address,
+            resource_status_token,
             urn: request.urn.to_string(),
             name: request.urn.name().to_owned(),
             r#type: request.urn.type_token().to_owned(),
@@ -267,7 +285,10 @@ impl Provider for PluginProvider {
             timeout: seconds(request.timeout),
             preview: request.preview,
         };
-        let answer = self.connection.answer(self.connection.client().create(wire).await).await;
+        let call =
+            |address, token| async move { self.connection.client().create(wire(address, token)).await };
+        let answer =
+            self.connection.answer(self.with_views(request.urn, ViewSource::Change, call).await).await;
         let answer = answer.map(|pb::CreateResponse { id, properties, refresh_before_update }| {
             pb::ReadResponse { id, properties, inputs: None, refresh_before_update }
         });
@@ -284,7 +305,10 @@ impl Provider for PluginProvider {
         let if_any = |properties: &Properties| {
             encoder.hashes_only().properties(properties).filter(|_| !properties.is_empty())
         };
-        let wire = pb::ReadRequest {
+        let wire = |resource_status_address, resource_status_token| pb::ReadRequest {
+            resource_status_address,
+            resource_status_token,
+            old_views: self.old_views(request.urn, known.id, encoder),
             id: known.id.to_owned(),
             urn: request.urn.to_string(),
             name: request.urn.name().to_owned(),
@@ -293,7 +317,8 @@ impl Provider for PluginProvider {
             inputs: if_any(known.inputs),
             timeout: seconds(request.timeout),
         };
-        let answer = self.connection.answer(self.connection.client().read(wire).await).await;
+        let call = |address, token| async move { self.connection.client().read(wire(address, token)).await };
+        let answer = self.connection.answer(self.with_views(request.urn, ViewSource::Read, call).await).await;
         Ok(Some(object(answer, encoder, &[known.inputs, known.outputs])?)
             .filter(|state| !state.id.is_empty()))
     }
@@ -303,7 +328,10 @@ impl Provider for PluginProvider {
             Ok(encoder) => encoder,
             Err(outcome) => return outcome,
         };
-        let wire = pb::UpdateRequest {
+        let wire = |resource_status_address, resource_status_token| pb::UpdateRequest {
+            resource_status_address,
+            resource_status_token,
+            old_views: self.old_views(request.urn, request.old.id, encoder),
             id: request.old.id.to_owned(),
             urn: request.urn.to_string(),
             name: request.urn.name().to_owned(),
@@ -315,7 +343,10 @@ impl Provider for PluginProvider {
             ignore_changes: request.ignore_changes.to_vec(),
             preview: request.preview,
         };
-        let answer = self.connection.answer(self.connection.client().update(wire).await).await;
+        let call =
+            |address, token| async move { self.connection.client().update(wire(address, token)).await };
+        let answer =
+            self.connection.answer(self.with_views(request.urn, ViewSource::Change, call).await).await;
         let answer = answer.map(|pb::UpdateResponse { properties, refresh_before_update }| {
             pb::ReadResponse { properties, refresh_before_update, ..Default::default() }
         });
@@ -327,7 +358,10 @@ impl Provider for PluginProvider {
 
     async fn delete(&self, request: DeleteRequest<'_>) -> ProviderResult<()> {
         let encoder = self.abilities().ok_or_else(unknown_settings)?.encoder.hashes_only();
-        let wire = pb::DeleteRequest {
+        let wire = |resource_status_address, resource_status_token| pb::DeleteRequest {
+            resource_status_address,
+            resource_status_token,
+            old_views: self.old_views(request.urn, request.old.id, encoder),
             id: request.old.id.to_owned(),
             urn: request.urn.to_string(),
             name: request.urn.name().to_owned(),
@@ -336,7 +370,10 @@ impl Provider for PluginProvider {
             old_inputs: encoder.properties(request.old.inputs),
             timeout: seconds(request.timeout),
         };
-        let answer = self.connection.answer(self.connection.client().delete(wire).await).await;
+        let call =
+            |address, token| async move { self.connection.client().delete(wire(address, token)).await };
+        let answer =
+            self.connection.answer(self.with_views(request.urn, ViewSource::Change, call).await).await;
         object(
             answer.map(|_| pb::ReadResponse::default()),
             encoder,
@@ -351,6 +388,7 @@ impl Provider for PluginProvider {
 
     async fn invoke(&self, token: &str, arguments: &Properties) -> ProviderResult<Option<Properties>> {
         let Some(Abilities { encoder, .. }) = self.abilities() else { return Ok(None) };
+        self.check_bytes(arguments)?;
         let preview = self.monitor().info().preview;
         let wire = pb::InvokeRequest { tok: token.to_owned(), args: encoder.properties(arguments), preview };
         let answer = self.connection.answer(self.connection.client().invoke(wire).await).await?;
@@ -364,6 +402,7 @@ impl Provider for PluginProvider {
 
     async fn call(&self, token: &str, arguments: Traced) -> ProviderResult<Traced> {
         let Some(Abilities { outputs, .. }) = self.abilities() else { return Ok(Traced::default()) };
+        self.check_bytes(&arguments.values)?;
         let (encoder, address) = (Encoder { outputs, ..Encoder::MARKED }, self.monitor_address().await?);
         let _building = self.connection.server.log.building(token.rsplit_once('/').unwrap_or_default().0);
         let wire = components::call_request(token, &arguments, encoder, self.monitor().info(), address);
@@ -386,6 +425,7 @@ impl Provider for PluginProvider {
                 "the provider cannot keep secrets, so it may not build components",
             ));
         }
+        self.check_bytes(&request.inputs)?;
         let (address, component) = (self.monitor_address().await?, request.type_token.clone());
         let _building = self.connection.server.log.building(&component);
         let wire = components::construct_request(

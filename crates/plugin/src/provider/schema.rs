@@ -18,6 +18,7 @@ impl CacheEntry {
     pub fn new(environment: &Environment, package: &Package, program: &Path) -> Option<Self> {
         let mut identity =
             format!("{:?} {:?} {:?}", package.plugin, package.version, package.parameterization);
+        identity.extend(package.extension.as_ref().map(|extension| extension.key()));
         for file in files_of(&program.canonicalize().ok()?)? {
             let facts = file.metadata().ok()?;
             identity += &format!(" {file:?} {} {}", facts.len(), plumb_base::file::last_change(&facts));

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use plumb_core::Package;
 use plumb_core::package::{Parameterization, parse_version};
 use serde::Deserialize;
@@ -16,14 +15,7 @@ pub struct SdkManifest {
     name: String,
     version: String,
     server: String,
-    parameterization: Option<WrittenParameterization>,
-}
-
-#[derive(Deserialize)]
-struct WrittenParameterization {
-    name: String,
-    version: String,
-    value: String,
+    parameterization: Option<Parameterization>,
 }
 
 impl SdkManifest {
@@ -33,16 +25,11 @@ impl SdkManifest {
 
     /// `name` and `version` are the SDK's own, for a manifest that leaves them out.
     pub fn package(self, name: Option<&str>, version: impl FnOnce() -> Option<String>) -> Option<Package> {
-        let parameterization = self.parameterization.and_then(|written| {
-            let (version, value) =
-                (parse_version(&written.version)?, BASE64_STANDARD.decode(written.value).ok()?);
-            Some(Parameterization { name: written.name, version, value })
-        });
         self.resource.then_some(Package {
             plugin: present(self.name).or(name.map(str::to_owned))?,
             version: present(self.version).or_else(version).and_then(|text| parse_version(&text)),
             download_url: present(self.server),
-            parameterization,
+            parameterization: self.parameterization,
             ..Package::default()
         })
     }

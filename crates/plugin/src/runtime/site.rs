@@ -31,6 +31,7 @@ pub struct Site {
     pub entry: String,
     pub runtime: Runtime,
     pub plugins: Vec<LocalPlugin>,
+    pub pinned: Vec<Package>,
     pub is_plugin: bool,
     pub environment: Environment,
 }
@@ -58,8 +59,17 @@ impl Location {
 impl Site {
     pub fn of_project(project: &Project, environment: &Environment) -> Self {
         let (folder, entry) = project.entry();
-        let Project { root, runtime, plugins, .. } = project.clone();
-        Self { root, folder, entry, runtime, plugins, is_plugin: false, environment: environment.clone() }
+        let Project { root, runtime, plugins, pinned, .. } = project.clone();
+        Self {
+            root,
+            folder,
+            entry,
+            runtime,
+            plugins,
+            pinned,
+            is_plugin: false,
+            environment: environment.clone(),
+        }
     }
 
     pub fn of_plugin(project: &Project, environment: &Environment) -> Self {
@@ -159,7 +169,7 @@ impl Site {
         {
             return Ok(Location::Executable(file));
         }
-        let folder = PluginFolder::new(&self.environment);
+        let folder = PluginFolder::new(&self.environment).pinning(&self.pinned);
         let installed = match folder.find(kind, package)? {
             Some(installed) => installed,
             None if self.environment.is_on(NO_DOWNLOADS) => return Err(not_installed(kind, package)),

@@ -1,9 +1,14 @@
-//! Transforms and hooks, which live in the program and are called over its Callbacks service.
+//! Transforms, hooks and state migrations, which live in the program and are called over its Callbacks service.
 
 use async_trait::async_trait;
-use plumb_core::{Diagnostic, Properties, Resource};
+use plumb_core::migration::{Rewrite, refusal};
+use plumb_core::stored::{StoredResource, Written};
+use plumb_core::value::MAX_DEPTH;
+use plumb_core::value::json::{self, Secrets};
+use plumb_core::{Diagnostic, Properties, Resource, Urn};
 use plumb_engine::monitor::{
-    ErrorHook, Hook, HookCall, Invocation, InvokeTransform, Kind, PluginChoice, Registration, Transform,
+    ErrorHook, Hook, HookCall, Invocation, InvokeTransform, Kind, Migration, PluginChoice, Registration,
+    Transform,
 };
 use plumb_proto::callbacks_client::CallbacksClient;
 use plumb_proto::{self as pb, MAX_MESSAGE};
@@ -11,17 +16,22 @@ use prost::Message;
 use tonic::transport::Channel;
 
 use crate::codes;
-use crate::wire::value::{Encoder, decode_properties};
+use crate::wire::value::{Encoder, check_bytes, decode_properties};
 use crate::wire::{optional_text, options, parse_optional, present};
 
 pub struct Callback {
     client: CallbacksClient<Channel>,
     token: String,
+    takes_bytes: bool,
 }
 
 impl Callback {
-    pub fn new(channel: Channel, token: String) -> Self {
-        Self { client: CallbacksClient::new(channel).max_decoding_message_size(MAX_MESSAGE), token }
+    pub fn new(channel: Channel, token: String, takes_bytes: bool) -> Self {
+        Self {
+            client: CallbacksClient::new(channel).max_decoding_message_size(MAX_MESSAGE),
+            token,
+            takes_bytes,
+        }
     }
 
     async fn call<T: Message + Default>(&self, request: impl Message) -> Result<T, String> {
@@ -42,6 +52,7 @@ fn transform_failed(reason: String) -> Diagnostic {
 #[async_trait]
 impl Transform for Callback {
     async fn apply(&self, registration: &mut Registration) -> Result<(), Diagnostic> {
+        check_bytes(&registration.inputs, self.takes_bytes, "the program's transform")?;
         let request = pb::TransformRequest {
             r#type: registration.type_token.clone(),
             name: registration.name.clone(),
@@ -66,6 +77,7 @@ impl Transform for Callback {
 #[async_trait]
 impl InvokeTransform for Callback {
     async fn apply(&self, invocation: &mut Invocation) -> Result<(), Diagnostic> {
+        check_bytes(&invocation.arguments.values, self.takes_bytes, "the program's transform")?;
         let plugin = &mut invocation.plugin;
         let request = pb::TransformInvokeRequest {
             token: invocation.token.clone(),
@@ -88,6 +100,54 @@ impl InvokeTransform for Callback {
             invocation.provider = parse_optional(&wire.provider)?;
         }
         Ok(())
+    }
+}
+
+#[async_trait]
+impl Migration for Callback {
+    async fn apply(&self, urn: &Urn, old: &[Resource]) -> Result<Option<Rewrite>, Diagnostic> {
+        let failed = |reason: String| {
+            Diagnostic::error(
+                plumb_core::codes::STATE_MIGRATION,
+                format!("a state migration failed: {reason}"),
+            )
+        };
+        let bare = |old: &Resource| Resource {
+            notes: Default::default(),
+            extensions: Default::default(),
+            ..old.clone()
+        };
+        let old: Vec<_> = old.iter().map(bare).collect();
+        let written: Vec<_> = old.iter().map(|old| Written(old, Secrets::Marked)).collect();
+        let old_state = serde_json::to_vec(&written).map_err(|error| failed(error.to_string()))?;
+        let request = pb::StateMigrationRequest { urn: urn.to_string(), old_state };
+        let answer: pb::StateMigrationResponse = self.call(request).await.map_err(failed)?;
+        if answer.new_state.is_empty() && answer.successors.is_empty() {
+            return Ok(None);
+        }
+        // The parser's own message could quote a secret.
+        let stored: Vec<StoredResource> = json::parse_bounded(&answer.new_state, 2 * MAX_DEPTH + 8)
+            .map_err(|_| refusal("it does not return a list of resources in the form that it was given"))?;
+        let decode = |stored: StoredResource| {
+            let resource = stored.decode_with(|value| json::decode(value, None))?;
+            // A ciphertext is read as an unknown.
+            match resource
+                .inputs
+                .values()
+                .chain(resource.outputs.values())
+                .any(|value| value.contains_unknown())
+            {
+                true if !old.contains(&resource) => {
+                    Err(refusal(format!("{} holds a value that is unknown or encrypted", resource.urn)))
+                }
+                _ => Ok(resource),
+            }
+        };
+        let successors = answer.successors.into_iter().map(|(old, new)| Ok((old.parse()?, new.parse()?)));
+        Ok(Some(Rewrite {
+            resources: stored.into_iter().map(decode).collect::<Result<_, _>>()?,
+            successors: successors.collect::<Result<_, Diagnostic>>()?,
+        }))
     }
 }
 

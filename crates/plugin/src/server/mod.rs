@@ -5,6 +5,7 @@ mod log;
 mod monitor;
 mod progress;
 mod requests;
+mod views;
 
 use std::net::Ipv4Addr;
 use std::path::Path;
@@ -15,6 +16,7 @@ use plumb_engine::{Events, Monitor};
 use plumb_proto::MAX_MESSAGE;
 use plumb_proto::engine_server::EngineServer;
 use plumb_proto::resource_monitor_server::ResourceMonitorServer;
+use plumb_proto::resource_status_server::ResourceStatusServer;
 use tokio::net::TcpStream;
 use tokio_stream::StreamExt;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -24,6 +26,7 @@ pub use self::log::Log;
 use self::monitor::MonitorService;
 pub use self::progress::Progress;
 pub use self::requests::decode_package;
+pub use self::views::Views;
 use crate::{codes, wire};
 
 /// Who is at the other end.
@@ -38,6 +41,7 @@ pub enum Peer {
 pub struct Server {
     pub address: String,
     pub log: Arc<Log>,
+    pub views: Arc<Views>,
     log_only: OnceLock<Box<Server>>,
     stop: CancellationToken,
     _stop_on_drop: DropGuard,
@@ -51,7 +55,7 @@ impl Server {
         Self::serve(log, Some(service), stop)
     }
 
-    /// Serves only logging and health.
+    /// Serves only logging, views and health.
     pub fn for_log(log: Log) -> Result<Self, Diagnostic> {
         Self::serve(Arc::new(log), None, CancellationToken::new())
     }
@@ -79,16 +83,25 @@ impl Server {
             _ => Some(connection),
         };
         let admitted = incoming.with_nodelay(Some(true)).then(admit).filter_map(|connection| connection);
+        let views = Arc::<Views>::default();
         let serving = tonic::transport::Server::builder()
             .initial_stream_window_size(wire::WINDOW)
             .initial_connection_window_size(wire::WINDOW)
             .add_service(tonic_health::server::health_reporter().1)
             .add_service(EngineServer::from_arc(log.clone()).max_decoding_message_size(MAX_MESSAGE))
+            .add_service(ResourceStatusServer::from_arc(views.clone()).max_decoding_message_size(MAX_MESSAGE))
             .add_optional_service(monitor)
             .serve_with_incoming(admitted);
         // Connections end with their peers, which may still log while they are being stopped.
         tokio::spawn(stop.clone().run_until_cancelled_owned(serving));
-        Ok(Self { address, log, log_only: OnceLock::new(), _stop_on_drop: stop.clone().drop_guard(), stop })
+        Ok(Self {
+            address,
+            log,
+            views,
+            log_only: OnceLock::new(),
+            _stop_on_drop: stop.clone().drop_guard(),
+            stop,
+        })
     }
 
     /// An address that serves the same log and no monitor, for a command line.

@@ -16,10 +16,10 @@ use super::log::to_status;
 use super::requests::{Reader, decode_package, inputs_from_unmade_reads};
 use super::{Log, Peer};
 use crate::codes;
-use crate::wire::value::{Encoder, decode_properties};
+use crate::wire::value::{Encoder, check_bytes, decode_properties};
 use crate::wire::{self, encode_dependencies, options};
 
-const FEATURES: [(&str, Feature); 13] = [
+const FEATURES: [(&str, Feature); 17] = [
     ("secrets", Feature::Secrets),
     ("resourceReferences", Feature::ResourceReferences),
     ("outputValues", Feature::OutputValues),
@@ -33,11 +33,17 @@ const FEATURES: [(&str, Feature); 13] = [
     ("resourceHooks", Feature::ResourceHooks),
     ("errorHooks", Feature::ErrorHooks),
     ("sendsOptionsToHooks", Feature::SendsOptionsToHooks),
+    ("byteString", Feature::ByteString),
+    ("invokeDependsOn", Feature::InvokeDependsOn),
+    ("invokeParent", Feature::InvokeParent),
+    ("stateMigrations", Feature::StateMigrations),
 ];
 
 /// The protocol cannot say that nothing is known of a resource. A peer that asks for this as a feature is told
 /// by an output of this name.
 const UNKNOWN: &str = "__plumbUnknown";
+
+const SDK: &str = "the program's SDK";
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -154,8 +160,8 @@ impl ResourceMonitor for MonitorService {
         }
         let encoder =
             Encoder { secrets: wire.accept_secrets, references: wire.accept_resources, ..Encoder::PLAIN };
-        let (takes_partial_values, takes_results) =
-            (wire.supports_partial_values, wire.supports_result_reporting);
+        let (takes_partial_values, takes_results, takes_bytes) =
+            (wire.supports_partial_values, wire.supports_result_reporting, wire.accepts_byte_string);
         let source = self.reader.source(wire.stack_trace.take(), wire.source_position.take());
         let (name, unread) = (wire.name.clone(), inputs_from_unmade_reads(&wire));
         let register = async {
@@ -166,7 +172,10 @@ impl ResourceMonitor for MonitorService {
             if !self.monitor.info().preview {
                 registration.inputs.extend(unread);
             }
-            self.monitor.register(registration).await
+            let registered = self.monitor.register(registration).await?;
+            check_bytes(&registered.outputs.values, takes_bytes, SDK)
+                .map_err(|error| error.on(&registered.urn))?;
+            Ok(registered)
         };
         let mut registered = self.insist(register).await?;
         let failed = matches!(registered.result, StepResult::Failed | StepResult::Skipped);
@@ -215,6 +224,7 @@ impl ResourceMonitor for MonitorService {
         let wire = request.into_inner();
         let encoder =
             Encoder { secrets: wire.accept_secrets, references: wire.accept_resources, ..Encoder::PLAIN };
+        let takes_bytes = wire.accepts_byte_string;
         let read = async {
             let lookup = self.reader.lookup(wire)?;
             let source = lookup.source.clone();
@@ -228,6 +238,7 @@ impl ResourceMonitor for MonitorService {
                     self.unknown_outputs().ok_or(Failure::Reported)?
                 }
             };
+            check_bytes(&outputs, takes_bytes, SDK).map_err(|error| error.on(&found.urn))?;
             Ok(pb::ReadResourceResponse {
                 urn: found.urn.to_string(),
                 properties: encoder.properties(&outputs),
@@ -243,9 +254,16 @@ impl ResourceMonitor for MonitorService {
         let wire = request.into_inner();
         // Old SDKs follow references with this function, without saying that they can read them.
         let references = wire.accept_resources || wire.tok == "pulumi:pulumi:getResource";
-        let token = wire.tok.clone();
-        let result = self.ask(async { self.monitor.invoke(self.reader.invoke(wire)?).await }).await?;
-        if result.is_none() && !self.monitor.info().preview {
+        // An SDK that sends dependencies also reads `unknown`.
+        let (token, takes_bytes, takes_unknown) =
+            (wire.tok.clone(), wire.accepts_byte_string, !wire.depends_on.is_empty());
+        let invoke = async {
+            let result = self.monitor.invoke(self.reader.invoke(wire)?).await?;
+            result.iter().try_for_each(|result| check_bytes(result, takes_bytes, SDK))?;
+            Ok(result)
+        };
+        let result = self.ask(invoke).await?;
+        if result.is_none() && !takes_unknown && !self.monitor.info().preview {
             self.insist::<()>(async { Err(cannot_be_known(&format!("the function {token}")).into()) })
                 .await?;
         }
@@ -257,8 +275,13 @@ impl ResourceMonitor for MonitorService {
     }
 
     async fn call(&self, request: Request<pb::ResourceCallRequest>) -> Answer<pb::CallResponse> {
-        let result =
-            self.ask(async { self.monitor.call(self.reader.call(request.into_inner())?).await }).await?;
+        let takes_bytes = request.get_ref().accepts_byte_string;
+        let call = async {
+            let result = self.monitor.call(self.reader.call(request.into_inner())?).await?;
+            check_bytes(&result.values, takes_bytes, SDK)?;
+            Ok(result)
+        };
+        let result = self.ask(call).await?;
         Ok(Response::new(pb::CallResponse {
             r#return: Encoder::MARKED.properties(&result.values),
             return_dependencies: encode_dependencies(&result.dependencies),

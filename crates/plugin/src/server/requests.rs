@@ -10,7 +10,7 @@ use plumb_core::urn::PROVIDER_TYPE_PREFIX;
 use plumb_core::value::UNKNOWN_STRING;
 use plumb_core::{Diagnostic, Package, Properties, SourcePosition, Value};
 use plumb_engine::monitor::{
-    Invocation, Kind, Lookup, PluginChoice, Registration, ResourceOptions, Transform,
+    Invocation, Kind, Lookup, Migration, PluginChoice, Registration, ResourceOptions, Transform,
 };
 use plumb_engine::provider::Traced;
 use plumb_proto as pb;
@@ -29,24 +29,18 @@ pub struct Reader {
     callback_servers: Mutex<BTreeMap<String, Channel>>,
 }
 
-fn unsupported(what: &str) -> Diagnostic {
-    invalid(format!("Plumb does not support {what}")).remedy("take them out of the program")
-}
-
 pub fn decode_package(wire: pb::RegisterPackageRequest) -> Result<Package, Diagnostic> {
-    if wire.extension.is_some() {
-        return Err(unsupported("extension packages"));
-    }
-    let parameterization = wire.parameterization.map(|wire| {
+    let decode = |wire: pb::Parameterization| {
         let version = options::version(&wire.version)?.unwrap_or(Version::new(0, 0, 0));
         Ok::<_, Diagnostic>(Parameterization { name: wire.name, version, value: wire.value })
-    });
+    };
     Ok(Package {
         plugin: wire.name,
         version: options::version(&wire.version)?,
         download_url: present(wire.download_url),
         checksums: wire.checksums,
-        parameterization: parameterization.transpose()?,
+        parameterization: wire.parameterization.map(decode).transpose()?,
+        extension: wire.extension.map(decode).transpose()?.map(Arc::new),
         ..Package::default()
     })
 }
@@ -95,7 +89,7 @@ impl Reader {
         let mut servers = self.callback_servers.lock();
         let channel = servers.get(&wire.target).cloned().map_or_else(|| wire::channel(&wire.target), Ok)?;
         servers.insert(wire.target, channel.clone());
-        Ok(Arc::new(Callback::new(channel, wire.token)))
+        Ok(Arc::new(Callback::new(channel, wire.token, wire.accepts_byte_string)))
     }
 
     /// The caller fills in the source.
@@ -110,9 +104,6 @@ impl Reader {
                 &mut inputs,
                 wire.env_var_mappings.into_iter().map(|(from, to)| (from, to.into())).collect(),
             );
-        }
-        if !wire.state_migrations.is_empty() {
-            return Err(unsupported("state migrations"));
         }
         let by_urn =
             wire.alias_urns.into_iter().map(|urn| pb::Alias { alias: Some(pb::alias::Alias::Urn(urn)) });
@@ -144,6 +135,8 @@ impl Reader {
         options.plugin = self.with_package(options.plugin, &wire.package_ref)?;
         let transforms =
             wire.transforms.into_iter().map(|wire| Ok(self.callback(wire)? as Arc<dyn Transform>));
+        let migrations =
+            wire.state_migrations.into_iter().map(|wire| Ok(self.callback(wire)? as Arc<dyn Migration>));
         Ok(Registration {
             kind: match (wire.remote, wire.custom) {
                 (true, _) => Kind::Remote,
@@ -157,6 +150,7 @@ impl Reader {
             property_dependencies: parse_dependencies(wire.property_dependencies)?,
             options,
             transforms: transforms.collect::<Result<_, Diagnostic>>()?,
+            migrations: migrations.collect::<Result<_, Diagnostic>>()?,
             source: None,
         })
     }
@@ -181,7 +175,7 @@ impl Reader {
     }
 
     pub fn invoke(&self, wire: pb::ResourceInvokeRequest) -> Result<Invocation, Diagnostic> {
-        self.call(pb::ResourceCallRequest {
+        let call = self.call(pb::ResourceCallRequest {
             tok: wire.tok,
             args: wire.args,
             arg_dependencies: BTreeMap::new(),
@@ -192,6 +186,12 @@ impl Reader {
             plugin_checksums: wire.plugin_checksums,
             package_ref: wire.package_ref,
             stack_trace: wire.stack_trace,
+            accepts_byte_string: wire.accepts_byte_string,
+        })?;
+        Ok(Invocation {
+            parent: parse_optional(&wire.parent)?,
+            depends_on: parse_urns(&wire.depends_on)?,
+            ..call
         })
     }
 
@@ -206,6 +206,7 @@ impl Reader {
             provider: parse_optional(&wire.provider)?,
             plugin: self.with_package(choice, &wire.package_ref)?,
             source: self.source(wire.stack_trace, wire.source_position),
+            ..Invocation::default()
         })
     }
 }

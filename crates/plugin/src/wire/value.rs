@@ -1,9 +1,10 @@
 //! Property values on the wire.
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use plumb_core::value::{
-    ARCHIVE_SIGNATURE, ASSET_SIGNATURE, Archive, ArchiveSource, Asset, AssetSource, MAX_DEPTH,
-    OUTPUT_SIGNATURE, Output, REFERENCE_SIGNATURE, Reference, ReferenceId, SECRET_SIGNATURE, SIGNATURE_KEY,
-    UNKNOWN_STRING,
+    ARCHIVE_SIGNATURE, ASSET_SIGNATURE, Archive, ArchiveSource, Asset, AssetSource, BYTES_SIGNATURE,
+    MAX_DEPTH, OUTPUT_SIGNATURE, Output, REFERENCE_SIGNATURE, Reference, ReferenceId, SECRET_SIGNATURE,
+    SIGNATURE_KEY, UNKNOWN_STRING,
 };
 use plumb_core::{Diagnostic, Properties, Urn, Value, codes};
 use plumb_proto::value::Kind;
@@ -56,6 +57,9 @@ impl Encoder {
             Value::Bool(flag) => wrap(Kind::BoolValue(*flag)),
             Value::Number(number) => wrap(Kind::NumberValue(*number)),
             Value::String(string) => text(string),
+            Value::Bytes(bytes) => {
+                signed(BYTES_SIGNATURE, [("value", Some(text(&BASE64_STANDARD.encode(bytes))))])
+            }
             Value::Array(items) => list(items.iter().map(|item| self.value(item))),
             Value::Object(fields) => object(&self.fields(fields)),
             Value::Asset(asset) => self.asset(asset),
@@ -128,6 +132,14 @@ impl Encoder {
         let fields = [("urn", Some(reference.urn.as_str())), ("id", id), ("packageVersion", version)];
         signed(REFERENCE_SIGNATURE, fields.map(|(key, value)| (key, value.map(text))))
     }
+}
+
+/// A string that is not UTF-8 has no plainer form, so a peer that does not say that it `accepts` one gets none.
+pub fn check_bytes(properties: &Properties, accepts: bool, peer: &str) -> Result<(), Diagnostic> {
+    let is_refused = |value: &Value| !accepts && value.any(&mut |value| matches!(value, Value::Bytes(_)));
+    let Some((key, _)) = properties.iter().find(|(_, value)| is_refused(value)) else { return Ok(()) };
+    Err(malformed(format!("`{key}` holds a string that is not UTF-8, which {peer} cannot take"))
+        .remedy("have the value made as text, such as base64"))
 }
 
 fn wrap(kind: Kind) -> pb::Value {
@@ -232,6 +244,7 @@ fn special(mut fields: Properties) -> Result<Value, Diagnostic> {
     let fields = &mut fields;
     match take_text(fields, SIGNATURE_KEY).as_deref().unwrap_or_default() {
         SECRET_SIGNATURE => Ok(Value::secret(fields.remove("value").unwrap_or_default())),
+        BYTES_SIGNATURE => Value::from_base64(&take_text(fields, "value").unwrap_or_default()),
         OUTPUT_SIGNATURE => output(fields),
         REFERENCE_SIGNATURE => reference(fields),
         ASSET_SIGNATURE => {
@@ -308,6 +321,7 @@ mod tests {
             Value::Archive(Box::new(Archive { hash: None, source })),
             Value::secret(vec![Value::Unknown, Value::secret(Value::Null)]),
             traced(Value::secret(Value::Unknown)),
+            Value::secret(Value::Bytes(vec![0, 0xff])),
             refer(ReferenceId::None),
             refer(ReferenceId::Unknown),
             refer(ReferenceId::Known("i".into())),

@@ -94,6 +94,14 @@ async fn a_missing_plugin_is_downloaded_once_unless_that_is_forbidden() {
 }
 
 #[tokio::test]
+async fn the_projects_checksum_holds_for_a_request_that_gives_none() {
+    let (address, _) = serve([(format!("/{}", archive_name()), archive(&[(EXECUTABLE, "other")]))]).await;
+    let (mut app, package) = (App::python(""), package(format!("http://{address}")));
+    app.project.pinned.push(Package { checksums: [(platform(), vec![0; 32])].into(), ..package.clone() });
+    assert_says(&install(&app, &package).await.unwrap_err(), "has the checksum");
+}
+
+#[tokio::test]
 async fn two_installs_at_once_download_once_and_replace_an_unfinished_one() {
     let plugin = archive(&[(EXECUTABLE, "whole")]);
     let checksums = [(platform(), Sha256::digest(&plugin).to_vec())].into();

@@ -224,6 +224,7 @@ impl App {
                     &self.path(folder),
                     config.map(|file| self.path(file)).as_deref(),
                     &info,
+                    &[("team".to_owned(), "web".to_owned())].into(),
                     &events,
                 )
                 .await

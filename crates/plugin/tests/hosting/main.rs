@@ -8,6 +8,8 @@ mod components;
 mod downloads;
 mod endings;
 mod harness;
+mod migrations;
+mod modern;
 mod node;
 mod policies;
 mod privacy;

@@ -79,6 +79,30 @@ async fn a_python_pack() {
 }
 
 #[tokio::test]
+async fn a_pack_is_told_the_stacks_tags_and_each_option() {
+    let mut app =
+        App::python("thing('a', Opts(aliases=[pulumi.Alias(name='z')], delete_before_replace=True))");
+    app.write("pack/PulumiPolicy.yaml", "runtime: {name: python, options: {virtualenv: venv}}");
+    app.write(
+        "pack/__main__.py",
+        "
+        from pulumi_policy import *
+        def tell(it, tags, report):
+            if it.name == 'a': report(f'{tags[\"team\"]} {it.opts.delete_before_replace} {it.opts.aliases[0]}')
+        PolicyPack('house', policies=[
+            ResourceValidationPolicy('one', 'One.', lambda args, report: tell(args, args.stack_tags, report)),
+            StackValidationPolicy('all', 'All.', lambda args, report: [tell(it, args.stack_tags, report) for it in args.resources] and None),
+        ])",
+    );
+    app.link("pack/venv", &tools("policy-python"));
+    app.policy_pack = Some(("pack", None));
+    let run = app.up().await.ok();
+    let expected = "web True urn:pulumi:dev::app::probe:index:Thing::z";
+    let told = |event: &&Event| matches!(event, Event::Violation(found) if found.message.ends_with(expected));
+    assert_eq!(run.events.iter().filter(told).count(), 2, "{:?}", run.events);
+}
+
+#[tokio::test]
 async fn a_folder_that_is_no_pack_is_named() {
     let mut app = App::python("");
     app.policy_pack = Some(("nowhere", None));

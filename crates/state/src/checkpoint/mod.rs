@@ -5,6 +5,7 @@
 
 mod codec;
 mod compression;
+mod extensions;
 mod resource;
 mod write;
 
@@ -12,17 +13,18 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use plumb_core::snapshot::{OperationKind, PendingOperation};
-use plumb_core::value::MAX_DEPTH;
+pub(crate) use plumb_core::stored::StoredResource;
 use plumb_core::value::json::parse_bounded;
-use plumb_core::{Diagnostic, Resource, Snapshot};
+use plumb_core::value::{BYTES_SIGNATURE, MAX_DEPTH, SIGNATURE_KEY};
+use plumb_core::{Diagnostic, Resource, Snapshot, Value};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value as Json};
 
 pub(crate) use self::codec::{Crypter, Decoding, Encoding};
 pub(crate) use self::compression::{Compression, expand};
+pub(crate) use self::resource::Sealed;
 pub use self::resource::resource_to_json;
-pub(crate) use self::resource::{Sealed, StoredResource};
 pub(crate) use self::write::unwritable;
 use crate::{Result, SecretsProvider, codes};
 
@@ -32,12 +34,25 @@ pub(crate) const MAX_JSON_DEPTH: usize = 2 * MAX_DEPTH + 8;
 type Uses = fn(&Resource) -> bool;
 
 /// The features of version 4 that Plumb supports, each with the test of whether a resource needs it.
-const FEATURES: [(&str, Uses); 4] = [
+const FEATURES: [(&str, Uses); 7] = [
+    ("byteString", holds_bytes),
+    ("extensionParameterization", |resource| resource.extension_ref.is_some()),
     ("hooks", |resource| !resource.hooks.is_empty()),
     ("refreshBeforeUpdate", |resource| resource.refresh_before_update),
     ("replaceWith", |resource| !resource.replace_with.is_empty()),
     ("taint", |resource| resource.taint),
+    ("views", |resource| resource.view_of.is_some()),
 ];
+
+fn holds_bytes(resource: &Resource) -> bool {
+    let mut is_bytes = |value: &Value| match value {
+        // As a verbatim decoding leaves them.
+        Value::Object(fields) => fields.get(SIGNATURE_KEY).and_then(Value::as_str) == Some(BYTES_SIGNATURE),
+        other => matches!(other, Value::Bytes(_)),
+    };
+    let values = resource.inputs.values().chain(resource.outputs.values());
+    values.chain([&resource.replacement_trigger]).any(|value| value.any(&mut is_bytes))
+}
 
 /// All of a file but its resources. The maps hold the fields that Plumb only passes on, level by level.
 #[derive(Clone, Default)]
@@ -182,17 +197,19 @@ impl Checkpoint {
             );
             Ok(PendingOperation { kind: operation.kind, resource })
         });
-        Ok(Snapshot {
+        let mut snapshot = Snapshot {
             pending: pending.collect::<Result<_>>()?,
             resources: self.resources(decoding).collect::<Result<_>>()?,
-        })
+        };
+        extensions::hand_to_providers(&self.frame.deployment, &mut snapshot);
+        Ok(snapshot)
     }
 
     fn decode(&self, what: &str, index: usize, text: &[u8], decoding: &Decoding) -> Result<Arc<Resource>> {
         let stored: StoredResource = parse_bounded(text, MAX_JSON_DEPTH).map_err(|cause| {
             corrupt(&self.origin, format!("in {what} {}, {}", index + 1, without_values(&cause)))
         })?;
-        let mut resource = stored.decode(decoding)?;
+        let mut resource = decoding.resource(stored)?;
         if self.version < 3 {
             upgrade(&mut resource);
         }

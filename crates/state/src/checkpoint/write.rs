@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json};
 use sha2::{Digest, Sha256};
 
 use super::resource::{OPERATION, stashed};
-use super::{Crypter, FEATURES, Frame, Operation, Sealed};
+use super::{Crypter, FEATURES, Frame, Operation, Sealed, extensions};
 use crate::{Result, StackName, codes};
 
 const WRITER: &str = concat!("plumb-", env!("CARGO_PKG_VERSION"));
@@ -50,7 +50,7 @@ struct Deployment<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pending_operations: Vec<Operation<Sealed<'a>>>,
     #[serde(flatten)]
-    extra: &'a Map<String, Json>,
+    extra: Map<String, Json>,
 }
 
 struct Resources<'a>(&'a [Arc<Resource>], Option<&'a Crypter>);
@@ -63,7 +63,8 @@ impl Resources<'_> {
 
 impl Serialize for Resources<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter().map(|resource| Sealed(resource, self.1)))
+        let resources: Vec<_> = self.0.iter().map(extensions::without).collect();
+        serializer.collect_seq(resources.iter().map(|resource| Sealed(resource, self.1)))
     }
 }
 
@@ -145,7 +146,7 @@ impl Frame {
                     extra: stashed(&operation.resource, OPERATION),
                 })
                 .collect(),
-            extra: &self.deployment,
+            extra: extensions::listed_in(&self.deployment, snapshot),
         }
     }
 }

@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use plumb_core::journal::{Change, EntryId, Ledger, OperationId, Record};
+use plumb_core::package::Parameterization;
 use plumb_core::snapshot::{OperationKind, PendingOperation};
 use plumb_core::{Resource, Snapshot, Status, Urn};
 
@@ -28,6 +29,7 @@ pub(super) enum Entry {
     Append { id: u64, resource: Arc<Resource>, replaces: Option<Place> },
     Replace { id: u64, resource: Arc<Resource>, place: Place },
     Remove { id: u64, place: Place },
+    Extension { key: String, extension: Arc<Parameterization> },
 }
 
 /// What a resource is referred to by: its URN and, for a provider, also its URN with its id.
@@ -182,6 +184,7 @@ impl Replica {
     fn append(&mut self, entry: EntryId, resource: Arc<Resource>) {
         let (id, replaces) = (self.new_id(), self.forget(entry));
         self.insert(entry, Place::Appended(id), resource.clone());
+        self.list_extensions(&resource);
         self.entries.push(Entry::Append { id, resource, replaces });
     }
 
@@ -193,7 +196,13 @@ impl Replica {
         let id = self.new_id();
         self.forget(entry);
         self.insert(entry, place, resource.clone());
+        self.list_extensions(&resource);
         self.entries.push(Entry::Replace { id, resource, place });
+    }
+
+    fn list_extensions(&mut self, provider: &Resource) {
+        let extensions = provider.extensions.clone().into_iter();
+        self.entries.extend(extensions.map(|(key, extension)| Entry::Extension { key, extension }));
     }
 
     fn remove(&mut self, entry: EntryId) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use plumb_core::journal::{Ledger, Record};
+use plumb_core::package::Parameterization;
 use plumb_core::snapshot::OperationKind;
 use plumb_core::{Diagnostic, Resource, Snapshot};
 use reqwest::Method;
@@ -207,6 +208,7 @@ const BEGIN: u8 = 0;
 const SUCCESS: u8 = 1;
 const OUTPUTS: u8 = 4;
 const NEW_BASE: u8 = 5;
+const EXTENSION: u8 = 8;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -225,6 +227,10 @@ struct WireEntry<'a> {
     operation: Option<WireOperation<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     new_snapshot: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extension_ref: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extension: Option<&'a Parameterization>,
 }
 
 #[derive(Serialize)]
@@ -247,6 +253,7 @@ fn encode(entry: &Entry, sequence: u64, crypter: &Crypter) -> Result<String> {
         Entry::Append { id, resource, replaces } => (SUCCESS, id, Some(resource), *replaces),
         Entry::Replace { id, resource, place } => (OUTPUTS, id, Some(resource), Some(*place)),
         Entry::Remove { id, place } => (SUCCESS, id, None, Some(*place)),
+        Entry::Extension { .. } => (EXTENSION, &0, None, None),
     };
     let packed = resource.map(|resource| notes::pack(resource, crypter)).transpose()?;
     let (sealed, mut wire) =
@@ -254,6 +261,9 @@ fn encode(entry: &Entry, sequence: u64, crypter: &Crypter) -> Result<String> {
     match entry {
         Entry::Begin { kind, .. } => {
             wire.operation = sealed.map(|resource| WireOperation { resource, kind: *kind })
+        }
+        Entry::Extension { key, extension } => {
+            (wire.extension_ref, wire.extension) = (Some(key.as_str()), Some(&**extension))
         }
         _ => wire.state = sealed,
     }

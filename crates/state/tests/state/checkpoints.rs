@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use plumb_core::{Resource, Value, props};
+use plumb_core::package::Parameterization;
+use plumb_core::{Resource, Urn, Value, props};
 use plumb_state::{State, Update, codes};
 use plumb_teststores::Kind;
 use serde_json::{Value as Json, json};
@@ -68,6 +69,37 @@ async fn version_4_is_written_only_while_a_feature_needs_it() {
 }
 
 #[tokio::test]
+async fn views_byte_strings_and_extensions_are_stored_as_pulumi_stores_them() {
+    let (site, stack) = Site::new(Kind::File).await;
+    let written = json!({ "name": "more", "version": "2.0.0", "value": "cmVjaXBl" });
+    let extension: std::sync::Arc<_> =
+        serde_json::from_value::<Parameterization>(written.clone()).unwrap().into();
+    let provider = Resource {
+        urn: Urn::from_parts("dev", "app", "pulumi:providers:base", "default"),
+        extensions: [(extension.key(), extension.clone())].into(),
+        ..thing("provider")
+    };
+    let owner = Resource {
+        provider: provider.as_provider_ref(),
+        extension_ref: Some(extension.key()),
+        ..thing("owner")
+    };
+    let outputs = [("raw".into(), Value::Bytes(vec![0xff, 0]))].into();
+    let view = Resource { view_of: Some(owner.urn.clone()), outputs, ..thing("view") };
+    let snapshot = snapshot_of([provider, owner, view]);
+    save(&stack, snapshot.clone()).await;
+
+    let file = stored(&site);
+    assert_eq!(file["features"], json!(["byteString", "extensionParameterization", "views"]));
+    assert_eq!(
+        file["checkpoint"]["latest"]["extensions"],
+        json!({ "2c7e06726a3654ab61d265aa1ad223bbbcd23ddebf07ffff2ebf0fe18c6d513e": written })
+    );
+    assert!(file.to_string().contains(r#""value":"/wA=""#) && !file.to_string().contains("plumbExtensions"));
+    assert_eq!(stack.read().await.unwrap().snapshot(None).await.unwrap(), snapshot);
+}
+
+#[tokio::test]
 async fn what_cannot_be_read_is_named_left_alone_and_can_be_replaced() {
     let (site, stack) = Site::new(Kind::File).await;
     let with_resource =
@@ -91,9 +123,9 @@ async fn what_cannot_be_read_is_named_left_alone_and_can_be_replaced() {
         (r#"{"version":0,"checkpoint":{}}"#.into(), codes::UNSUPPORTED_STATE, "version 0"),
         (r#"{"version":5,"checkpoint":[]}"#.into(), codes::UNSUPPORTED_STATE, "version 5"),
         (
-            r#"{"version":4,"features":["taint","views"],"checkpoint":{}}"#.into(),
+            r#"{"version":4,"features":["taint","snippets-prototype"],"checkpoint":{}}"#.into(),
             codes::UNSUPPORTED_STATE,
-            ": \"views\"",
+            ": \"snippets-prototype\"",
         ),
     ] {
         site.write("stacks/app/dev.json", &content);

@@ -193,6 +193,7 @@ fn describe_value(value: &Value) -> &'static str {
         Value::Bool(_) => "a boolean",
         Value::Number(_) => "this number",
         Value::String(_) => "this string",
+        Value::Bytes(_) => "a string that is not UTF-8",
         Value::Array(_) => "this list",
         Value::Object(_) => "an object",
         Value::Asset(_) | Value::Archive(_) => "an asset or archive: Terraform providers take paths",

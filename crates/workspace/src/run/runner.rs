@@ -138,8 +138,10 @@ impl Runner {
         let required = self.required_policies.lock().clone();
         for pack in required.iter().chain(&self.options.policies) {
             let config = pack.config.as_ref().map(|file| self.stack.workspace.environment().absolute(file));
+            let mut tags = self.stack.stored.tags().await?;
+            tags.extend(self.project_info()?.tags);
             packs.push(Arc::new(
-                self.hosts.plugins.policy_pack(&pack.folder, config.as_deref(), info, events).await?,
+                self.hosts.plugins.policy_pack(&pack.folder, config.as_deref(), info, &tags, events).await?,
             ));
         }
         Ok(packs)

@@ -125,11 +125,15 @@ fn missing_output(schema: &ResourceSchema, access: &Access, at: Position) -> Opt
     (!exists).then(|| at.not_among(format!("`{}` has no output `{name}`", access.root), name, outputs))
 }
 
+fn is_plain(package: &Package) -> bool {
+    package.parameterization.is_none() && package.extension.is_none()
+}
+
 /// The token's package as the program declares it, with what the token's own options say.
 fn package_for(token: &Token, packages: &BTreeMap<String, Package>) -> Package {
     let mut package =
         packages.get(token.package()).cloned().unwrap_or_else(|| Package::named(token.package()));
-    if let Some(pinned) = token.pinned.as_ref().filter(|_| package.parameterization.is_none()) {
+    if let Some(pinned) = token.pinned.as_ref().filter(|_| is_plain(&package)) {
         package.version = pinned.version.clone().or(package.version);
         package.download_url = pinned.download_url.clone().or(package.download_url);
     }
@@ -138,7 +142,7 @@ fn package_for(token: &Token, packages: &BTreeMap<String, Package>) -> Package {
 
 fn choice(token: &Token, package: &Package) -> PluginChoice {
     match &token.pinned {
-        Some(pinned) if package.parameterization.is_none() => {
+        Some(pinned) if is_plain(package) => {
             let Package { version, download_url, .. } = (**pinned).clone();
             PluginChoice { version, download_url, ..PluginChoice::default() }
         }

@@ -33,6 +33,8 @@ impl<'a> Scope<'_, 'a> {
             token: resolved.token.clone(),
             arguments: Traced { values: fields(&arguments, invoke)?, ..Traced::default() },
             provider: self.provider_for(invoke).await?,
+            parent: None,
+            depends_on: marks.dependencies.clone(),
             plugin: resolved.plugin.clone(),
             source: Some(at.in_file(&self.run.loaded.file)),
         };

@@ -107,6 +107,7 @@ pub(super) fn noun(value: &Value) -> &'static str {
         Value::Bool(_) => "a flag",
         Value::Number(_) => "a number",
         Value::String(_) => "text",
+        Value::Bytes(_) => "a string that is not UTF-8",
         Value::Array(_) => "a list",
         Value::Object(_) => "a map",
         Value::Asset(_) => "an asset",

@@ -28,6 +28,7 @@ use super::providers::Providers;
 use super::read::Reader;
 use super::registry::Registry;
 use super::state::{Entry, State};
+use super::views::Views;
 use super::{Done, Stop};
 use crate::deployment::Operation;
 
@@ -40,6 +41,7 @@ pub(super) struct Deleter {
     pub executor: Arc<Executor>,
     pub reader: Arc<Reader>,
     pub neighbours: Arc<Neighbours>,
+    pub views: Arc<Views>,
 }
 
 fn has_objects(doomed: &Doomed) -> bool {
@@ -71,6 +73,8 @@ impl Deleter {
                 self.state.replacement(id).is_some() || self.registry.is_in_scope(&resource.urn);
             match (noted, &gap) {
                 (Some(noted), _) => noted,
+                // It goes with its owner, and only then.
+                _ if resource.view_of.is_some() => Disposition::Gone,
                 _ if !is_in_scope && self.registry.is_excluded(&resource.urn) => Disposition::Kept,
                 _ if !is_in_scope => Disposition::NotTargeted,
                 _ if resource.status == Status::Condemned => Disposition::Replaced(resource),

@@ -11,7 +11,7 @@ use plumb_core::evidence::Answer;
 use plumb_core::journal::Change;
 use plumb_core::resource::HookPoint;
 use plumb_core::snapshot::{OperationKind, PendingOperation};
-use plumb_core::step::Step;
+use plumb_core::step::{Op, Step};
 
 use super::Deleter;
 use super::assess::runs_hooks;
@@ -157,6 +157,7 @@ impl Deleter {
     async fn remove(&self, removal: Removal, followers: Vec<Removal>) -> Done {
         let Removal { old: Entry { id: entry, resource }, step, method, .. } = &removal;
         if !runs_hooks(resource) {
+            self.views.remove_all(resource, Op::Delete)?;
             self.state.record(vec![removal.change()])?;
             self.progress.instant_step(removal.step);
             return Ok(());
@@ -190,6 +191,8 @@ impl Deleter {
         };
         let Attempt { operation, result, .. } =
             self.executor.perform(step, HookPoint::BeforeDelete, intent, call).await?;
+        // A failure here has halted the run, and must not keep the result from being recorded.
+        let _ = self.views.after_change(resource);
         if let Err(error) = result {
             let after = after_failed_change(&self.progress.events, resource, &error);
             self.executor
@@ -200,6 +203,9 @@ impl Deleter {
                 .await?;
             let diagnostic = self.providers.instance_of(resource)?.explain(&resource.urn, error);
             return Err(self.progress.step_failed(step, diagnostic));
+        }
+        for gone in followers.iter().chain([&removal]) {
+            let _ = self.views.remove_all(&gone.old.resource, Op::Delete);
         }
         let changes = followers.iter().chain([&removal]).map(Removal::change);
         self.executor

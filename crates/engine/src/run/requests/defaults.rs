@@ -2,7 +2,7 @@
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use plumb_core::urn::{PROVIDER_TYPE_PREFIX, package_of};
+use plumb_core::urn::PROVIDER_TYPE_PREFIX;
 use plumb_core::{Diagnostic, Package, Properties, ProviderRef, Value, codes};
 
 use super::Requests;
@@ -19,7 +19,7 @@ impl Requests {
         inputs: &Properties,
     ) -> Package {
         if let Some(package) = &choice.package {
-            return package.clone();
+            return Package { extension: None, ..package.clone() };
         }
         let mut package = Package::load(name, inputs);
         package.version = choice.version.clone().or(package.version);
@@ -48,7 +48,7 @@ impl Requests {
             return std::future::ready(Ok(given)).boxed();
         }
         async move {
-            let name = package_of(token);
+            let name = choice.provider_package(token);
             if self.steps.config.forbids_default_provider(name) {
                 let message =
                     format!("the default provider for `{name}` is disabled by `{DISABLED_DEFAULTS}`");

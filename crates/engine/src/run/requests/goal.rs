@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use plumb_core::guard::{Guard, stringified};
-use plumb_core::urn::package_of;
+use plumb_core::package::Parameterization;
 use plumb_core::value::Output;
-use plumb_core::{Diagnostic, ProviderRef, Resource, Role, SourcePosition, Urn, Value, codes};
+use plumb_core::{Diagnostic, ProviderRef, Resource, Role, SourcePosition, Urn, Value, alias, codes};
 
 use super::Requests;
+use crate::deployment::{Declared, Operation};
 use crate::monitor::{Kind, Lookup, Registered, Registration, Transform};
 use crate::run::registry::{Claim, InheritedOptions};
 use crate::run::steps::{Goal, Steps};
@@ -63,12 +64,20 @@ impl Requests {
         adjust: impl FnOnce(Resource) -> Resource,
     ) -> Done<Goal> {
         let aliases = std::mem::take(&mut registration.options.aliases);
-        let (delete_before_replace, source) =
-            (registration.options.delete_before_replace, registration.source.clone());
+        let declared = Declared {
+            aliases: alias::declared(&urn, registration.parent.as_ref(), &aliases),
+            delete_before_replace: registration.options.delete_before_replace,
+        };
+        self.steps.checker.note_options(&urn, &declared);
+        let (migrations, source) =
+            (std::mem::take(&mut registration.migrations), registration.source.clone());
         let runtime = self.runtime_under(registration.parent.as_ref()).map(str::to_owned);
         let resource = adjust(self.wanted(urn, registration).await?);
+        if !migrations.is_empty() {
+            Box::pin(self.migrate(&resource, &aliases, &migrations)).await?;
+        }
         let Claim { old_urn, is_targeted } = self.steps.registry.claim(&resource, &aliases, inherited)?;
-        Ok(Goal { resource, old_urn, is_targeted, delete_before_replace, source, runtime })
+        Ok(Goal { resource, old_urn, is_targeted, declared, source, runtime })
     }
 
     fn urn_for(&self, registration: &Registration) -> Done<Urn> {
@@ -104,7 +113,7 @@ impl Requests {
             None => Arc::default(),
         };
         let options = &mut registration.options;
-        let package = package_of(&registration.type_token);
+        let package = &*options.plugin.provider_package(&registration.type_token).to_owned();
         let fits =
             |provider: &&ProviderRef| registration.kind == Kind::Component || provider.package() == package;
         options.provider = options.provider.take().or_else(|| parent.provider.as_ref().filter(fits).cloned());
@@ -145,9 +154,10 @@ impl Requests {
         let mut transforms = std::mem::take(&mut registration.transforms);
         let mut is_remote = parent.is_remote;
         if registration.kind == Kind::Remote {
-            callbacks.park(urn, transforms.clone());
-        } else if let Some(parked) = callbacks.unpark(urn) {
+            callbacks.park(urn, (transforms.clone(), std::mem::take(&mut registration.migrations)));
+        } else if let Some((parked, migrations)) = callbacks.unpark(urn) {
             transforms.extend(parked);
+            registration.migrations.extend(migrations);
             is_remote = true;
         }
         transforms.extend(parent.transforms.iter().cloned());
@@ -219,7 +229,11 @@ impl Requests {
             }
             _ => None,
         };
+        let extension = provider.as_ref().zip(options.plugin.extension());
         Ok(Resource {
+            extension_ref: extension
+                .map(|(provider, extension)| self.store_extension(provider, extension))
+                .transpose()?,
             inputs,
             parent: registration.parent,
             provider,
@@ -240,6 +254,22 @@ impl Requests {
             source_position: registration.source.as_ref().and_then(SourcePosition::to_stored),
             ..Resource::new(urn, if kind == Kind::Custom { Role::Managed } else { Role::Component })
         })
+    }
+
+    /// Puts an extension package into its provider's entry, so that a run without the program has it. Gives its key.
+    fn store_extension(&self, provider: &ProviderRef, extension: &Arc<Parameterization>) -> Done<String> {
+        let Steps { config, state, registry, providers, .. } = &self.steps;
+        let key = providers.note_extension(extension);
+        if let Some(entry) =
+            registry.entry_id(&provider.urn).filter(|_| config.operation == Operation::Update)
+        {
+            state.edit(entry, |old| {
+                let mut new = Some(old).filter(|old| !old.extensions.contains_key(&key))?.clone();
+                new.extensions.insert(key.clone(), extension.clone());
+                Some(new)
+            })?;
+        }
+        Ok(key)
     }
 }
 

@@ -9,7 +9,7 @@ use plumb_core::value::{self, ReferenceId, UNKNOWN_STRING};
 use plumb_core::{Diagnostic, Properties, ProviderRef, Urn, Value, codes};
 
 use super::Requests;
-use crate::monitor::{Invocation, Registered, Registration, StepResult};
+use crate::monitor::{Invocation, PluginChoice, Registered, Registration, StepResult};
 use crate::provider::{ConstructRequest, Constructed, Provider, Traced};
 use crate::run::builtin::stack_reference;
 use crate::run::check::stringified_outputs;
@@ -20,17 +20,26 @@ use crate::run::{Done, Stop};
 
 impl Requests {
     /// The provider for a request, or `None` if that provider has not been made in this run.
-    async fn callee(&self, reference: &ProviderRef, user: &Urn) -> Done<Option<Arc<dyn Provider>>> {
+    async fn callee(
+        &self,
+        reference: &ProviderRef,
+        plugin: &PluginChoice,
+        user: &Urn,
+    ) -> Done<Option<Arc<dyn Provider>>> {
         let Steps { progress, registry, providers, .. } = &self.steps;
         let is_absent = matches!(registry.stage(&reference.urn), Some(Stage::Failed | Stage::LeftOut));
-        match providers.instance(reference) {
-            Err(_) if is_absent => Ok(None),
-            instance => providers.ready(&*instance?, user).await.map(Some).inspect_err(|stop| {
+        let provider = match providers.instance(reference) {
+            Err(_) if is_absent => return Ok(None),
+            instance => providers.ready(&*instance?, user).await.inspect_err(|stop| {
                 if matches!(stop, Stop::Blocked) {
                     progress.fail(Stop::Blocked);
                 }
-            }),
+            })?,
+        };
+        if let Some(extension) = plugin.extension() {
+            provider.extend(extension).await?;
         }
+        Ok(Some(provider))
     }
 
     async fn vet_arguments(&self, invocation: &mut Invocation) -> Done {
@@ -59,22 +68,33 @@ impl Requests {
         }
     }
 
+    /// The provider that the parent of a function call passes on.
+    fn inherited_provider(&self, invocation: &Invocation) -> Option<ProviderRef> {
+        let inherited = self.steps.registry.inherited_options(invocation.parent.as_ref()?)?;
+        let package = invocation.plugin.provider_package(&invocation.token);
+        let own = inherited.provider.as_ref().filter(|provider| provider.package() == package);
+        own.or(inherited.providers.get(package)).cloned()
+    }
+
     pub(super) async fn invoke_function(&self, mut invocation: Invocation) -> Done<Option<Properties>> {
-        let Steps { progress, executor, .. } = &self.steps;
+        let Steps { progress, executor, registry, .. } = &self.steps;
         if package_of(&invocation.token) == "pulumi" {
             return self.invoke_builtin(&invocation.token, &invocation.arguments.values).await.map(Some);
         }
+        invocation.provider = invocation.provider.take().or_else(|| self.inherited_provider(&invocation));
         for transform in executor.callbacks.invoke_transforms() {
             transform.apply(&mut invocation).await?;
         }
         invocation.arguments.values.values_mut().for_each(|argument| argument.lower_outputs(&mut Vec::new()));
         self.vet_arguments(&mut invocation).await?;
-        let Invocation { token, arguments, provider, plugin, source } = invocation;
+        let Invocation { token, arguments, provider, plugin, source, depends_on, .. } = invocation;
         let reference = self.choose_provider(&token, provider, &plugin).await?;
+        let may_run = depends_on.is_empty()
+            || progress.unless_halted(registry.are_created(&depends_on)).await.ok_or(Stop::Told)?;
         let callee = self
-            .callee(&reference, &reference.urn)
+            .callee(&reference, &plugin, &reference.urn)
             .await?
-            .filter(|_| !value::contains_unknown(&arguments.values));
+            .filter(|_| may_run && !value::contains_unknown(&arguments.values));
         let result = match callee {
             // A function changes nothing, so a run that halts need not wait for it.
             Some(callee) => {
@@ -123,7 +143,7 @@ impl Requests {
 
     pub(super) async fn call_method(&self, mut invocation: Invocation) -> Done<Traced> {
         self.vet_arguments(&mut invocation).await?;
-        let Invocation { token, arguments, provider, plugin, source } = invocation;
+        let Invocation { token, arguments, provider, plugin, source, .. } = invocation;
         // A provider's own method goes to that very provider.
         let own = match arguments.values.get("__self__").map(Value::unwrapped) {
             Some(Value::Reference(this)) if this.urn.is_provider() => {
@@ -135,7 +155,7 @@ impl Requests {
         let package =
             token.strip_prefix(plumb_core::urn::PROVIDER_TYPE_PREFIX).and_then(|rest| rest.split('/').next());
         let reference = self.choose_provider(package.unwrap_or(&token), own.or(provider), &plugin).await?;
-        let Some(callee) = self.callee(&reference, &reference.urn).await? else {
+        let Some(callee) = self.callee(&reference, &plugin, &reference.urn).await? else {
             self.note_no_result(&token);
             return Ok(Traced::default());
         };
@@ -162,7 +182,7 @@ impl Requests {
         if let Some(given) = &options.provider {
             options.providers.insert(given.package().to_owned(), given.clone());
         }
-        let Some(callee) = self.callee(&reference, urn).await? else {
+        let Some(callee) = self.callee(&reference, &options.plugin, urn).await? else {
             // Its children cannot be known, and so must not be taken for unwanted.
             registry.note_gap(Gap::LeftOut(urn.clone()));
             return Ok(answer(urn.clone(), None, StepResult::Skipped));

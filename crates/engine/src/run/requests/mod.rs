@@ -3,6 +3,7 @@
 mod defaults;
 mod goal;
 mod invoke;
+mod migrate;
 mod outputs;
 
 use std::sync::{Arc, Weak};
@@ -26,6 +27,7 @@ use crate::monitor::{
     RunInfo, Transform,
 };
 use crate::provider::Traced;
+use crate::view::{ViewSource, ViewStep};
 
 pub(super) struct Requests {
     pub this: Weak<Self>,
@@ -140,7 +142,16 @@ impl Monitor for Requests {
     }
 
     async fn schema(&self, package: &Package) -> Result<Option<Arc<dyn Schema>>, Failure> {
-        Ok(self.steps.providers.schema(package).await?)
+        Ok(self.steps.providers.ask_any(package, |provider| async move { provider.schema().await }).await?)
+    }
+
+    async fn schema_json(&self, package: &Package) -> Option<String> {
+        self.steps
+            .providers
+            .ask_any(package, |provider| async move { provider.schema_json().await })
+            .await
+            .ok()?
+            .ok()
     }
 
     fn only_waits(&self, urn: &Urn) {
@@ -158,6 +169,14 @@ impl Monitor for Requests {
 
     fn adopts(&self, urn: &Urn) -> bool {
         self.steps.registry.is_to_be_adopted(urn)
+    }
+
+    fn views_of(&self, owner: &Urn, id: &str) -> Vec<Arc<Resource>> {
+        self.steps.views.of(owner, id)
+    }
+
+    fn report_views(&self, owner: &Urn, source: ViewSource, steps: Vec<ViewStep>) {
+        self.steps.views.report(owner, source, steps);
     }
 
     fn add_transform(&self, transform: Arc<dyn Transform>) {

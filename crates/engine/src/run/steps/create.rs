@@ -117,8 +117,9 @@ impl Steps {
             self.state.note_created();
             self.warn_of_secret_id(job, &made);
         }
-        step.new = Some(made);
+        step.new = Some(made.clone());
         let committed = self.executor.commit(operation, changes.into_iter().chain(closed)).await;
+        let committed = committed.and(self.views.after_create(&made, position));
         let step = self
             .complete(job, step, failure.map(Stop::from).or(committed.err()), HookPoint::AfterCreate)
             .await?;

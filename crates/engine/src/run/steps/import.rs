@@ -155,6 +155,9 @@ impl Steps {
         }
         let (entry, changes) = self.state.insertion(position, new.clone());
         self.state.record(changes)?;
+        if new.role == Role::Managed {
+            self.views.after_read(&new)?;
+        }
         if let Some(old) = &step.old {
             step.diff = Diff::of_inputs(&old.outputs, &new.outputs, |_| false);
         }

@@ -32,8 +32,9 @@ use super::recover::Recovery;
 use super::refresh::Refresher;
 use super::registry::{Registry, Stage};
 use super::state::{Entry, Position, State};
+use super::views::Views;
 use super::{Done, Stop};
-use crate::deployment::Operation;
+use crate::deployment::{Declared, Operation};
 use crate::monitor::{Registered, StepResult};
 use crate::provider::{Provider, Traced};
 
@@ -50,6 +51,7 @@ pub(super) struct Steps {
     pub recovery: Arc<Recovery>,
     pub refresher: Arc<Refresher>,
     pub deleter: Arc<Deleter>,
+    pub views: Arc<Views>,
 }
 
 /// A resource as the program wants it.
@@ -60,7 +62,7 @@ pub(super) struct Goal {
     /// The URN under which the old state would have it.
     pub old_urn: Urn,
     pub is_targeted: bool,
-    pub delete_before_replace: Option<bool>,
+    pub declared: Declared,
     pub source: Option<SourcePosition>,
     /// That of the code which has registered it, where that is known.
     pub runtime: Option<String>,
@@ -380,6 +382,7 @@ impl Steps {
         let step =
             Step { diff: Diff::unchanged(), ..Step::new(Op::Same, new.urn.clone(), Some(old), Some(new)) };
         let step = if announced { Arc::new(step) } else { self.progress.instant_step(step) };
+        self.views.keep(&step.urn);
         Ok(Reached { entry, stage: Stage::Done, step })
     }
 

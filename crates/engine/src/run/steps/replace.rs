@@ -52,7 +52,7 @@ impl Steps {
         }
         let is_gone = old.resource.status == Status::AwaitingReplacement;
         let goes_first =
-            job.goal.delete_before_replace.unwrap_or(diff.delete_before_replace || draft.fixed_name);
+            job.goal.declared.delete_before_replace.unwrap_or(diff.delete_before_replace || draft.fixed_name);
         let delete_first = is_gone || goes_first && old.resource.role == Role::Managed;
         // The option that is written along with the replacing edit is meant for the object that is there.
         Arc::make_mut(&mut old.resource).retain_on_delete |= wanted.retain_on_delete;

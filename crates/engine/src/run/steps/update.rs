@@ -73,6 +73,7 @@ impl Steps {
             }
         };
         let committed = self.executor.commit(operation, change).await;
+        let committed = committed.and(self.views.after_change(if failure.is_none() { &asked } else { &old }));
         let step = self
             .complete(job, step, failure.map(Stop::from).or(committed.err()), HookPoint::AfterUpdate)
             .await?;

@@ -170,7 +170,7 @@ pub(crate) fn encode_record(record: &Record, crypter: &Crypter) -> Result<Vec<u8
 pub(crate) fn decode_record(json: &[u8], decoding: &Decoding) -> Result<Record> {
     let changes: Vec<StoredChange<StoredResource>> = parse_bounded(json, MAX_JSON_DEPTH)
         .map_err(|cause| damaged(format!("a journal record cannot be read: {}", without_values(&cause))))?;
-    let decode = |resource: StoredResource| resource.decode(decoding).map(Arc::new);
+    let decode = |resource: StoredResource| decoding.resource(resource).map(Arc::new);
     let changes = changes.into_iter().map(|change| {
         Ok(match change {
             StoredChange::Begin { operation, kind, resource } => {
