@@ -32,9 +32,15 @@ impl Install {
         let hosts = Hosts::new(context, Some(project));
         let display = progress(context);
         let events = display.events();
-        if has_sdk(project) && !self.no_dependencies {
-            package::regenerate_sdks(context, project, &events).await?;
-            hosts.plugins.install_dependencies(&events).await?;
+        if !self.no_dependencies {
+            for project in hosts.projects_to_prepare(project)? {
+                // A plugin that runs from its source must be able to give its schema.
+                Hosts::new(context, Some(&project)).plugins.install_source_plugins(&events).await?;
+                package::regenerate_sdks(context, &project, &events).await?;
+            }
+            if has_sdk(project) {
+                hosts.plugins.install_dependencies(&events).await?;
+            }
         }
         let packages =
             if self.no_plugins { Vec::new() } else { needed_packages(&hosts, project, &events).await? };

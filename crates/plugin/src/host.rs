@@ -48,12 +48,22 @@ impl Host {
         Arc::new(HostedProgram::new(self.site.clone(), Arc::new(inline), Some("rust")))
     }
 
-    /// Runs the package manager for the program, and for each source-based plugin that the project points at.
-    pub async fn install_dependencies(&self, events: &Events) -> Result<(), Diagnostic> {
+    /// Runs the package manager for each source-based plugin that the project points at.
+    pub async fn install_source_plugins(&self, events: &Events) -> Result<(), Diagnostic> {
         for plugin in self.site.source_plugins()? {
             plugin.install(events).await?;
         }
+        Ok(())
+    }
+
+    /// Runs the package manager for the program.
+    pub async fn install_dependencies(&self, events: &Events) -> Result<(), Diagnostic> {
         self.site().clone().install(events).await
+    }
+
+    /// The folders that the program's package manager installs together with it.
+    pub fn workspace_members(&self) -> Vec<std::path::PathBuf> {
+        crate::members::around(&self.site.folder, &self.site.runtime.name)
     }
 
     /// The provider plugins that the program's installed SDKs ask for.

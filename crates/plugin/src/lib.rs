@@ -12,6 +12,7 @@ mod event_stream;
 mod folder;
 mod host;
 mod http;
+mod members;
 mod policy;
 mod project;
 mod provider;

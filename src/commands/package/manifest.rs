@@ -51,7 +51,10 @@ pub async fn add_dependency(
                 language.dependency(package),
                 sdk.trim_start_matches("./")
             );
-            run(there, "npm", &["pkg", "set", &entry]).await
+            match project.runtime.as_ref().filter(|runtime| runtime.name == "bun") {
+                Some(_) => run(there, "bun", &["pm", "pkg", "set", &entry]).await,
+                None => run(there, "npm", &["pkg", "set", &entry]).await,
+            }
         }
         Language::Python => match python_toolchain(project, folder) {
             Some(tool) => run(there, tool, &["add", &sdk]).await,

@@ -138,7 +138,9 @@ async fn add(context: &Context, source: &Source, install: bool) -> Outcome {
     manifest::add_dependency(context.environment(), project, language, name).await?;
     if install {
         let display = progress(context);
-        Hosts::new(context, Some(project)).plugins.install_dependencies(&display.events()).await?;
+        let hosts = Hosts::new(context, Some(project));
+        hosts.plugins.install_source_plugins(&display.events()).await?;
+        hosts.plugins.install_dependencies(&display.events()).await?;
     }
     Ok(terminal::print(&format!(
         "Added {name} in {SDKS_FOLDER}/{name}. {}",

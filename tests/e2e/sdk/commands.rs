@@ -149,3 +149,86 @@ fn add_gives_a_go_program_an_sdk() {
     assert!(app.read("asked").ends_with("-replace=example.com/pulumi-random/sdk/go/random=./sdks/random\n"));
     assert!(app.read("sdks/random/go.mod").contains("module example.com/pulumi-random/sdk/go/random"));
 }
+
+#[test]
+fn install_generates_the_sdks_of_the_whole_workspace_before_its_package_manager_runs() {
+    let node = ("nodejs", "package.json", "npm");
+    for ((runtime, manifest, manager), file, text) in [
+        (node, "package.json", r#"{"workspaces": ["app", "more/**", "!more/left"]}"#),
+        (node, "pnpm-workspace.yaml", "packages: ['./app/', 'more/*', '!more/left']"),
+        (
+            ("{name: python, options: {toolchain: uv}}", "pyproject.toml", "uv"),
+            "pyproject.toml",
+            "[tool.uv.workspace]\nmembers = ['app', 'more/*']\nexclude = ['more/left']",
+        ),
+    ] {
+        let app = App::empty();
+        app.write(&format!("../{file}"), text);
+        for member in ["app", "more/other", "more/left"] {
+            app.write(
+                &format!("../{member}/Pulumi.yaml"),
+                &format!("name: app\nruntime: {runtime}\npackages: {{random: random}}"),
+            );
+            app.write(&format!("../{member}/{manifest}"), "");
+        }
+        app.install_script(manager, "ls -d sdks/* ../more/*/sdks/* > seen");
+        app.ok(&["install", "--no-plugins"]);
+        assert_eq!(app.read("seen"), "../more/other/sdks/random\nsdks/random\n", "{file}");
+    }
+}
+
+#[test]
+#[ignore = "downloads five package managers, and the SDK with each"]
+fn a_fresh_clone_of_a_workspace_installs_with_one_command() {
+    for (manager, set) in [
+        ("npm", "node-managers"),
+        ("pnpm", "node-managers"),
+        ("yarn", "node-managers"),
+        ("yarn", "yarn-modern"),
+        ("bun", "node-managers"),
+        ("uv", "python-toolchains"),
+    ] {
+        let mut app = App::empty();
+        // Package managers have their settings and caches in the real home.
+        std::env::vars()
+            .filter(|(name, _)| !name.starts_with("PULUMI_"))
+            .for_each(|(name, value)| app.set_env(&name, value));
+        app.add_to_path(&tools(set).join(if manager == "uv" { "bin" } else { "node_modules/.bin" }));
+        app.write("../package.json", r#"{"name": "root", "private": true, "workspaces": ["app", "other"]}"#);
+        app.write("../pnpm-workspace.yaml", "packages: [app, other]");
+        app.write("../pyproject.toml", "[tool.uv.workspace]\nmembers = ['app', 'other']");
+        let runtime = match manager {
+            "uv" => "{name: python, options: {toolchain: uv}}".to_owned(),
+            "bun" => manager.to_owned(),
+            _ => format!("{{name: nodejs, options: {{packagemanager: {manager}, typescript: false}}}}"),
+        };
+        for (member, package) in [("app", "random"), ("other", "command")] {
+            let write = |file: &str, text: &str| app.write(&format!("../{member}/{file}"), text);
+            write(
+                "Pulumi.yaml",
+                &format!("name: {member}\nruntime: {runtime}\npackages: {{{package}: {package}}}"),
+            );
+            let dependencies = json!({ "@pulumi/pulumi": "3.248.0", format!("@pulumi/{package}"): format!("file:sdks/{package}") });
+            write(
+                "package.json",
+                &json!({ "name": member, "version": "1.0.0", "dependencies": dependencies }).to_string(),
+            );
+            write(
+                "pyproject.toml",
+                &format!(
+                    "[project]\nname = '{member}'\nversion = '1'\nrequires-python = '>=3.10'\ndependencies = ['pulumi', 'pulumi-{package}']\n\
+                 [tool.uv.sources]\npulumi-{package} = {{ path = 'sdks/{package}' }}"
+                ),
+            );
+        }
+        app.write(
+            "index.js",
+            "exports.length = new (require('@pulumi/random').RandomPet)('pet', { length: 3 }).length;",
+        );
+        app.write("__main__.py", "import pulumi, pulumi_random\npulumi.export('length', pulumi_random.RandomPet('pet', length=3).length)");
+        app.ok(&["install"]);
+        app.ok(&["stack", "init", "dev"]);
+        app.up();
+        assert_eq!(app.outputs(), json!({ "length": 3 }), "{manager} of {set}");
+    }
+}

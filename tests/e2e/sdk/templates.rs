@@ -90,6 +90,17 @@ fn a_refused_project_leaves_the_folder_as_it_was() {
     assert_eq!((app.dir().read_dir().unwrap().count(), app.read("main.go")), (1, "mine".into()));
 }
 
+#[test]
+#[ignore = "needs a JDK and Maven on the PATH, and downloads the SDK"]
+fn a_new_java_project_deploys() {
+    let mut app = App::empty();
+    std::env::vars()
+        .filter(|(name, _)| !name.starts_with("PULUMI_"))
+        .for_each(|(name, value)| app.set_env(&name, value));
+    app.ok(&["new", "java", "--yes"]).says("Next, run `plumb up`");
+    greets(&app);
+}
+
 /// As a user does it: with the real package managers, and their registries.
 #[test]
 #[ignore = "downloads and compiles the published SDKs: run scripts/sdk-stories"]

@@ -33,6 +33,21 @@ impl Hosts {
         Ok(packages)
     }
 
+    /// The projects whose SDKs must be generated before the package manager runs for `project`: itself, and those
+    /// of its workspace that have none yet, as in a fresh clone.
+    pub fn projects_to_prepare(&self, project: &Project) -> Result<Vec<Project>> {
+        let mut projects = BTreeMap::from([(project.root().to_owned(), project.clone())]);
+        for member in self.plugins.workspace_members() {
+            let lacks_sdks = |other: &Project| {
+                !other.packages.is_empty() && !other.root().join(plumb_codegen::SDKS_FOLDER).exists()
+            };
+            projects.extend(
+                Project::find(&member)?.filter(lacks_sdks).map(|other| (other.root().to_owned(), other)),
+            );
+        }
+        Ok(projects.into_values().collect())
+    }
+
     /// The Pulumi plugin that the entry `name` of `packages:` starts from, before it is given any parameters.
     pub fn plugin_of(name: &str, spec: &PackageSpec) -> Result<Package> {
         if spec.is_local() {
