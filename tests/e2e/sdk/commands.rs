@@ -232,3 +232,10 @@ fn a_fresh_clone_of_a_workspace_installs_with_one_command() {
         assert_eq!(app.outputs(), json!({ "length": 3 }), "{manager} of {set}");
     }
 }
+
+#[test]
+fn an_import_into_a_go_project_prints_the_types_of_the_sdk() {
+    let app = App::new("name: app\nruntime: {name: go, options: {binary: unbuilt}}\n");
+    app.ok(&["import", "random:index/randomString:RandomString", "word", "abc", "--yes"])
+        .says("random.NewRandomString(ctx, \"word\", &random.RandomStringArgs{");
+}

@@ -181,7 +181,7 @@ struct PackageJson {
 }
 
 fn sdk_in(folder: &Path) -> Option<Package> {
-    let text = std::fs::read_to_string(folder.join("package.json"))
+    let text = plumb_base::text::read(folder.join("package.json"))
         .ok()
         .filter(|text| text.contains("\"pulumi\""))?;
     let json: PackageJson = serde_json::from_str(&text).ok()?;

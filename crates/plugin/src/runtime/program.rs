@@ -96,6 +96,7 @@ impl HostedProgram {
 #[async_trait]
 impl Program for HostedProgram {
     async fn run(&self, monitor: Arc<dyn Monitor>, stop: CancellationToken) -> Result<(), Failure> {
+        self.site.stray_options().into_iter().for_each(|warning| monitor.events().report(warning));
         let log = Arc::new(Log::for_run(Peer::Program, monitor.info(), monitor.events()));
         let server = Server::for_monitor(log, monitor.clone(), &self.site.root)?;
         let run = Run { info: monitor.info(), events: monitor.events(), server: &server };

@@ -184,7 +184,7 @@ impl Python {
 
     /// The name of a plugin that is a Python package, and has no `__main__.py`.
     fn package_name(&self) -> Option<String> {
-        let text = std::fs::read_to_string(self.site.folder.join("pyproject.toml")).ok()?;
+        let text = plumb_base::text::read(self.site.folder.join("pyproject.toml")).ok()?;
         let manifest: toml::Table = text.parse().ok()?;
         let name = manifest.get("build-system").and(manifest.get("project")?.get("name"))?.as_str()?;
         (self.site.is_plugin && !self.site.folder.join("__main__.py").exists()).then(|| name.to_owned())

@@ -20,7 +20,7 @@ pub struct SdkManifest {
 
 impl SdkManifest {
     pub fn in_folder(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(folder.join("pulumi-plugin.json")).ok()?).ok()
+        serde_json::from_str(&plumb_base::text::read(folder.join("pulumi-plugin.json")).ok()?).ok()
     }
 
     /// `name` and `version` are the SDK's own, for a manifest that leaves them out.

@@ -117,6 +117,25 @@ impl Site {
         }
     }
 
+    /// A warning for each option that the runtime does not have. Those of a language plugin are its own.
+    pub fn stray_options(&self) -> Vec<Diagnostic> {
+        let known: &[&str] = match self.runtime.name.as_str() {
+            _ if self.names_language_plugin() => return Vec::new(),
+            "nodejs" | "bun" => &["typescript", "tsconfig", "nodeargs", "packagemanager", "production"],
+            "python" => &["toolchain", "virtualenv", "typechecker"],
+            "go" => &["binary", "buildTarget"],
+            "java" | "dotnet" => &["binary", "use-executor"],
+            "rust" => &["binary", "bin", "release"],
+            _ => return Vec::new(),
+        };
+        let warn = |option| {
+            let message = format!("the runtime `{}` has no option `{option}`", self.runtime.name);
+            Diagnostic::warning(codes::INVALID_RUNTIME_OPTION, message)
+                .remedy(format!("use {}", known.join(", ")))
+        };
+        self.runtime.options.keys().filter(|option| !known.contains(&option.as_str())).map(warn).collect()
+    }
+
     /// Runs the package manager. YAML has none, and Plumb needs no plugin for it.
     pub async fn install(self, events: &Events) -> Result<(), Diagnostic> {
         if self.runtime.name == "yaml" { Ok(()) } else { self.language().install(events).await }

@@ -17,6 +17,13 @@ async fn a_prebuilt_binary_is_told_of_the_run() {
 }
 
 #[tokio::test]
+async fn an_option_that_the_runtime_lacks_is_named() {
+    let mut app =
+        App::new(json!({ "name": "go", "options": { "binary": "true", "buildtarget": "x" } }), "python");
+    assert_says(app.preview().await.diagnostics(plumb_core::Severity::Warning)[0], "no option `buildtarget`");
+}
+
+#[tokio::test]
 async fn a_rust_program_is_built_and_its_errors_are_the_compilers() {
     let mut app = App::new(json!("rust"), "python");
     app.set("CARGO_TARGET_DIR", app.path("target"));

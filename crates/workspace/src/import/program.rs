@@ -101,10 +101,17 @@ impl ImportProgram {
             };
             let required = self.required_package(name).await.filter(|_| plugin.version.is_none());
             let package = plugin.package.clone().or(required).unwrap_or(chosen);
-            Some((name.to_owned(), monitor.schema(&package).await.ok()??))
+            let shape = monitor.schema(&package).await.ok()??;
+            // A large provider takes seconds to give the text, which only Go needs.
+            let is_go = self.own.as_ref().is_some_and(|own| own.runtime() == Some("go"));
+            Some((name, shape, if is_go { monitor.schema_json(&package).await } else { None }))
         });
-        let shapes = join_all(schemas.collect::<Vec<_>>()).await.into_iter().flatten().collect();
-        Schemas { shapes, ..Schemas::default() }
+        let mut found = Schemas::default();
+        for (name, shape, text) in join_all(schemas.collect::<Vec<_>>()).await.into_iter().flatten() {
+            found.shapes.insert(name.to_owned(), shape);
+            found.texts.extend(text.map(|text| (name.to_owned(), text)));
+        }
+        found
     }
 }
 
