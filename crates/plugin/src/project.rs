@@ -112,7 +112,7 @@ impl Manifest {
                 "check the path; the file must be YAML that names a runtime, such as `runtime: nodejs`",
             )
         };
-        let text = std::fs::read_to_string(file).map_err(|error| unreadable(error.to_string()))?;
+        let text = plumb_base::text::read(file).map_err(|error| unreadable(error.to_string()))?;
         let manifest: Self = serde_saphyr::from_str(&text).map_err(|error| unreadable(error.to_string()))?;
         manifest.required_pulumi_version.as_deref().map(check_pulumi_version).transpose()?;
         Ok(manifest)

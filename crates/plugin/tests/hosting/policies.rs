@@ -91,7 +91,7 @@ async fn a_pack_is_told_the_stacks_tags_and_each_option() {
             if it.name == 'a': report(f'{tags[\"team\"]} {it.opts.delete_before_replace} {it.opts.aliases[0]}')
         PolicyPack('house', policies=[
             ResourceValidationPolicy('one', 'One.', lambda args, report: tell(args, args.stack_tags, report)),
-            StackValidationPolicy('all', 'All.', lambda args, report: [tell(it, args.stack_tags, report) for it in args.resources] and None),
+            StackValidationPolicy('each', 'Each.', lambda args, report: [tell(it, args.stack_tags, report) for it in args.resources] and None),
         ])",
     );
     app.link("pack/venv", &tools("policy-python"));

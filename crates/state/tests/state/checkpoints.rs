@@ -96,7 +96,7 @@ async fn views_byte_strings_and_extensions_are_stored_as_pulumi_stores_them() {
         json!({ "2c7e06726a3654ab61d265aa1ad223bbbcd23ddebf07ffff2ebf0fe18c6d513e": written })
     );
     assert!(file.to_string().contains(r#""value":"/wA=""#) && !file.to_string().contains("plumbExtensions"));
-    assert_eq!(stack.read().await.unwrap().snapshot(None).await.unwrap(), snapshot);
+    assert_eq!(stack.read().await.unwrap().snapshot(Some(keyring().await)).await.unwrap(), snapshot);
 }
 
 #[tokio::test]
