@@ -236,7 +236,8 @@ class OwnTasks:
 
     def start(self, loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
         task = asyncio.Task(coroutine, loop=loop, **options)
-        code = getattr(coroutine, "cr_code", None)
+        # gRPC's compiled coroutines, which serve the program's callbacks, name no installed file.
+        code = coroutine.cr_code if inspect.iscoroutine(coroutine) else None
         if code and not code.co_filename.startswith(SCAFFOLDING) and "-packages/" not in code.co_filename:
             self.started.append((task, f"`{code.co_name}` ({code.co_filename}:{code.co_firstlineno})"))
         return task
