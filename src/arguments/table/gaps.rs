@@ -72,7 +72,6 @@ pub const FLAGS: &[(&str, &str, Support)] = &[
     ("", "--override-env", Refused("change the stack's imports with `plumb config env add` and `rm`, or pass --config-file")),
     ("env", "--env", Refused("give the environment's name as the first argument")),
     ("env open, env run", "--lifetime", Refused("leave it out, and set the duration in the environment's login")),
-    ("", "--extension", Refused("run Pulumi for this")),
     ("package add", "--language", Refused("run it in the project, or run `plumb package gen-sdk --language`")),
     ("package gen-sdk", "--version", Refused("write the version after the source, as in `NAME@1.2.3`, or into the schema")),
     ("", "--disable-integrity-checking", Refused("mend the state with `plumb state repair` or `plumb state edit`")),
