@@ -36,6 +36,11 @@ impl AutomationFlags {
         self.exec_kind.as_deref().is_some_and(|kind| kind.starts_with("auto."))
     }
 
+    /// Whether a program or an event log is given, which can be only one stack's.
+    pub fn drives_one_stack(&self) -> bool {
+        self.client.is_some() || self.event_log.is_some()
+    }
+
     /// What the history records of who ran an update.
     pub fn environment(&self) -> BTreeMap<String, String> {
         let kind = ("exec.kind".to_owned(), self.exec_kind.clone().unwrap_or_else(|| "cli".to_owned()));

@@ -4,6 +4,7 @@ use plumb_engine::deployment::Options;
 use plumb_workspace::Removal;
 
 use super::flags::{RefreshFlag, RunFlags, TargetFlags};
+use super::many::ManyFlags;
 use super::review::ReportFlags;
 use super::{Job, Stages};
 use crate::arguments::Consent;
@@ -47,6 +48,8 @@ pub struct Destroy {
     targets: TargetFlags,
     #[command(flatten)]
     reports: ReportFlags,
+    #[command(flatten)]
+    many: ManyFlags,
 }
 
 impl Destroy {
@@ -61,12 +64,17 @@ impl Destroy {
             ..self.targets.into_options()
         };
         (job.options.refresh, job.review.reports) = (self.refresh.refresh, self.reports);
-        let stack = context.stack().await?;
-        job.run(context, &stack).await?;
-        if self.remove && !self.preview_only {
-            commands::stack::remove(&stack, Removal::default()).await
+        let stacks = if self.many.all {
+            let outcome = self.many.find_and_run(&job, context).await?;
+            outcome.stacks.into_iter().map(|own| own.stack).collect()
         } else {
-            Ok(())
+            let stack = context.stack().await?;
+            job.run(context, &stack).await?;
+            vec![stack]
+        };
+        for stack in stacks.iter().filter(|_| self.remove && !self.preview_only) {
+            commands::stack::remove(stack, Removal::default()).await?;
         }
+        Ok(())
     }
 }

@@ -80,13 +80,15 @@ impl Job {
             review::write_json(path, &stack.import_request_for(&outcome).await?)?;
         }
         match screen.display(stack.name()).filter(|_| matches!(self.stages, Stages::Preview)) {
-            Some(display) => self.review.conclude(&display.report(), judged, plan)?,
+            Some(display) => {
+                self.review.conclude(&display.report(), judged, plan.map(|plan| plan.to_json()))?
+            }
             None => judged?,
         }
         Ok(outcome.snapshot)
     }
 
-    fn judge(&self, status: RunStatus, has_changes: bool) -> Outcome {
+    pub fn judge(&self, status: RunStatus, has_changes: bool) -> Outcome {
         match status {
             RunStatus::Failed => Err(Exit::Status(exit::FAILED)),
             RunStatus::Interrupted => Err(Exit::Status(exit::CANCELLED)),

@@ -4,6 +4,7 @@ mod automation;
 mod destroy;
 mod flags;
 mod job;
+mod many;
 mod preview;
 mod refresh;
 mod review;

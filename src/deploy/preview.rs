@@ -4,6 +4,7 @@ use clap::Args;
 use plumb_engine::Operation;
 
 use super::flags::{RunFlags, UpdateFlags};
+use super::many::ManyFlags;
 use super::review::{ReportFlags, Review};
 use super::{Job, Stages};
 use crate::context::Context;
@@ -27,6 +28,8 @@ pub struct Preview {
     /// Write a file for `plumb import --file`, with all that would be created
     #[arg(long, value_name = "FILE", help_heading = "Review")]
     import_file: Option<PathBuf>,
+    #[command(flatten)]
+    many: ManyFlags,
 }
 
 impl Preview {
@@ -35,6 +38,9 @@ impl Preview {
         self.update.apply_to(&mut job.options)?;
         job.review =
             Review { reports: self.reports, save_plan: self.save_plan, import_file: self.import_file };
+        if self.many.all {
+            return self.many.find_and_run(&job, context).await.map(drop);
+        }
         job.run(context, &context.stack().await?).await.map(drop)
     }
 }

@@ -2,6 +2,7 @@ use clap::Args;
 use plumb_engine::Operation;
 
 use super::flags::{RunFlags, TargetFlags};
+use super::many::ManyFlags;
 use super::review::ReportFlags;
 use super::{Job, Stages};
 use crate::arguments::Consent;
@@ -29,10 +30,10 @@ pub struct Refresh {
     #[arg(long)]
     run_program: bool,
     /// First record that no pending create made an object. One that did is then lost from sight
-    #[arg(long, conflicts_with_all = ["preview_only", "expect_no_changes"])]
+    #[arg(long, conflicts_with_all = ["preview_only", "expect_no_changes", "all"])]
     clear_pending_creates: bool,
     /// First record the object that a pending create made. Give it twice: with the URN, and with the id
-    #[arg(long, value_name = "URN|ID", conflicts_with_all = ["preview_only", "expect_no_changes"])]
+    #[arg(long, value_name = "URN|ID", conflicts_with_all = ["preview_only", "expect_no_changes", "all"])]
     import_pending_creates: Vec<String>,
     #[command(flatten)]
     flags: RunFlags,
@@ -40,6 +41,8 @@ pub struct Refresh {
     targets: TargetFlags,
     #[command(flatten)]
     reports: ReportFlags,
+    #[command(flatten)]
+    many: ManyFlags,
 }
 
 impl Refresh {
@@ -50,6 +53,9 @@ impl Refresh {
         (job.options.engine, job.options.expect_no_changes) =
             (self.targets.into_options(), self.expect_no_changes);
         job.review.reports = self.reports;
+        if self.many.all {
+            return self.many.find_and_run(&job, context).await.map(drop);
+        }
         let stack = context.stack().await?;
         if self.clear_pending_creates || !self.import_pending_creates.is_empty() {
             let (pairs, []) = self.import_pending_creates.as_chunks() else {

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use plumb_core::Diagnostic;
-use plumb_display::Report;
-use plumb_plan::Plan;
+use plumb_display::Reviewable;
 use plumb_project::files;
 
 use crate::exit::{Exit, Outcome};
@@ -35,9 +34,9 @@ pub struct Review {
     pub import_file: Option<PathBuf>,
 }
 
-pub fn read_plan(path: &Path) -> Result<Plan, Diagnostic> {
+pub fn read_plan<T>(path: &Path, parse: fn(&str, &[u8]) -> Result<T, Diagnostic>) -> Result<T, Diagnostic> {
     let text = std::fs::read(path).map_err(|error| files::failure("read", path, &error))?;
-    Plan::from_json(&path.display().to_string(), &text)
+    parse(&path.display().to_string(), &text)
 }
 
 /// Writes in place, since the file may be a pipe, or a CI system's own.
@@ -53,12 +52,12 @@ pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<(), Diag
 
 impl Review {
     /// Ends a preview. Reviewers hear of a failure too, but only a preview that succeeded makes a plan.
-    pub fn conclude(&self, report: &Report, result: Outcome, plan: Option<Plan>) -> Outcome {
+    pub fn conclude(&self, report: &impl Reviewable, result: Outcome, plan: Option<String>) -> Outcome {
         self.reports.markdown.iter().try_for_each(|path| write(path, report.markdown()))?;
         self.reports.html.iter().try_for_each(|path| write(path, report.html()))?;
         result?;
         if let Some((path, plan)) = self.save_plan.as_ref().zip(plan) {
-            write(path, plan.to_json())?;
+            write(path, plan)?;
         }
         if self.reports.detailed_exitcode && report.has_changes() {
             Err(Exit::Status(CHANGES))

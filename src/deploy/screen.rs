@@ -7,10 +7,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use plumb_core::{Diagnostic, Severity};
-use plumb_display::{Display, Format, Settings};
+use plumb_display::{Display, Format, Settings, StackReport, StacksReport};
 use plumb_engine::{Event, Events};
 use plumb_state::StackName;
-use plumb_workspace::{Question, Reviewer, Stack};
+use plumb_workspace::{Question, Reviewer, Stack, StackOutcome, StacksOutcome};
 
 use super::flags::{OutputFlags, RunFlags};
 use crate::context::Context;
@@ -27,6 +27,10 @@ pub struct Screen {
     interactive: bool,
     /// They have not given their consent beforehand.
     asks: bool,
+    /// It shows a run of many stacks.
+    is_many: bool,
+    /// Held during a question, since stacks that run side by side may each have one.
+    asking: tokio::sync::Mutex<()>,
 }
 
 impl Screen {
@@ -45,7 +49,44 @@ impl Screen {
             all_on_stdout: flags.automation.wants_diagnostics_on_stdout(),
             interactive: context.interactive,
             asks,
+            is_many: false,
+            asking: Default::default(),
         }
+    }
+
+    /// The same for many stacks, whose lines bear their names.
+    pub fn for_many(self) -> Self {
+        Self { is_many: true, is_live: false, ..self }
+    }
+
+    fn report(&self, all: &StacksOutcome) -> StacksReport {
+        self.displays().iter().for_each(|display| display.flush());
+        let report = |own: &StackOutcome| StackReport {
+            name: own.stack.title(),
+            result: own.ending.word(),
+            reason: own.ending.reason().map(str::to_owned),
+            needs: own.needs.clone(),
+            report: self.display_of_run(own, all).map(|display| display.report()),
+        };
+        StacksReport(all.stacks.iter().map(report).collect())
+    }
+
+    fn display_of_run(&self, own: &StackOutcome, all: &StacksOutcome) -> Option<Arc<Display>> {
+        own.outcome.as_ref().filter(|outcome| outcome.is_preview == all.is_preview)?;
+        self.display(own.stack.name())
+    }
+
+    /// Ends a run of many stacks with a result for each. JSON is one line, unless it is all that the command prints.
+    pub fn sum_up(&self, all: &StacksOutcome, is_only_preview: bool) -> Result<StacksReport, Diagnostic> {
+        let report = self.report(all);
+        let digest =
+            |at: usize| self.display_of_run(&all.stacks[at], all).filter(|_| all.is_preview)?.digest();
+        match self.format {
+            Format::Text => report.print(),
+            Format::Json if is_only_preview => terminal::print_json(&report.json(digest))?,
+            _ => terminal::print(&report.json(digest).to_string())?,
+        }
+        Ok(report)
     }
 
     pub fn display(&self, stack: &StackName) -> Option<Arc<Display>> {
@@ -54,6 +95,17 @@ impl Screen {
 
     fn displays(&self) -> Vec<Arc<Display>> {
         self.displays.lock().values().cloned().collect()
+    }
+
+    fn show_details(&self) {
+        for (stack, display) in self.displays.lock().clone() {
+            if self.is_many && !display.report().has_changes() {
+                continue;
+            } else if self.is_many {
+                terminal::tell(&format!("\n{stack}"));
+            }
+            display.show_details();
+        }
     }
 
     /// Writes what is left.
@@ -84,8 +136,11 @@ impl Reviewer for Screen {
             all_on_stdout: self.all_on_stdout,
             event_log: self.event_log.lock().take(),
             config,
-            stack: None,
+            stack: self.is_many.then(|| stack.title()),
         };
+        if self.is_many && self.format == Format::Text {
+            terminal::tell(&format!("Starting {}", stack.title()));
+        }
         self.displays.lock().insert(stack.name().clone(), Arc::new(Display::start(settings)));
     }
 
@@ -100,18 +155,30 @@ impl Reviewer for Screen {
         }
     }
 
+    fn replay(&self, stack: &StackName, events: Vec<Event>) {
+        if let Some(display) = self.display(stack) {
+            events.into_iter().for_each(|event| display.show(event));
+            display.flush();
+        }
+    }
+
+    fn previewed(&self, all: &StacksOutcome) {
+        if self.format == Format::Text {
+            self.report(all).print();
+        }
+    }
+
     fn may_pause(&self) -> bool {
         self.asks
     }
 
     async fn confirm(&self, question: Question<'_>) -> Result<(), Diagnostic> {
+        let _turn = self.asking.lock().await;
         let displays = self.displays();
         let _pauses: Vec<_> = displays.iter().map(|display| display.pause()).collect();
         match question {
             Question::Apply if !self.asks => Ok(()),
-            Question::Apply => {
-                ask("Go ahead?", || displays.iter().for_each(|display| display.show_details())).await
-            }
+            Question::Apply => ask("Go ahead?", || self.show_details()).await,
             Question::Unpreviewed { stack, step, deviation } if self.interactive => {
                 // What was typed while the update ran is no answer to a question that had not been asked.
                 plumb_process::signals::discard_typed_input();
@@ -120,7 +187,14 @@ impl Reviewer for Screen {
                 let show =
                     |in_full| display.iter().for_each(|display| display.show_step(step, &warning, in_full));
                 show(false);
-                ask("Do this too?", || show(true)).await
+                let place = if self.is_many { format!(" in {stack}") } else { String::new() };
+                ask(&format!("Do this too{place}?"), || show(true)).await
+            }
+            Question::Deferred(stack) if self.interactive => {
+                plumb_process::signals::discard_typed_input();
+                let show = || self.display(stack.name()).iter().for_each(|display| display.show_details());
+                ask(&format!("{} was deferred, and deletes or replaces. Go ahead?", stack.title()), show)
+                    .await
             }
             _ => Err(terminal::declined()),
         }

@@ -2,8 +2,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use plumb_engine::Operation;
+use plumb_plan::Plan;
 
 use super::flags::{KeyFlag, RunFlags, UpdateFlags};
+use super::many::ManyFlags;
 use super::{Job, Stages, review};
 use crate::arguments::Consent;
 use crate::context::Context;
@@ -13,7 +15,7 @@ use crate::exit::Outcome;
 /// Make the stack's resources what its program asks for
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  plumb up\n  plumb up --yes --stack prod --lock-timeout 10m\n  plumb up --yes --plan plan.json"
+    after_help = "Examples:\n  plumb up\n  plumb up --yes --stack prod --lock-timeout 10m\n  plumb up --yes --plan plan.json\n  plumb up --all --stack dev"
 )]
 pub struct Up {
     #[command(flatten)]
@@ -33,6 +35,8 @@ pub struct Up {
     update: UpdateFlags,
     #[command(flatten)]
     flags: RunFlags,
+    #[command(flatten)]
+    many: ManyFlags,
 }
 
 impl Up {
@@ -46,7 +50,14 @@ impl Up {
         self.update.apply_to(&mut job.options)?;
         job.options.engine.continue_on_error =
             self.continue_on_error || context.environment().is_on(env::CONTINUE_ON_ERROR);
-        job.options.plan = self.plan.as_deref().map(review::read_plan).transpose()?;
+        if self.many.all {
+            let stacks = self.many.find(&job, context).await?;
+            for stack in stacks.iter() {
+                self.key.apply_to(stack).await?;
+            }
+            return self.many.run(&job, context, &stacks, self.plan.as_deref()).await.map(drop);
+        }
+        job.options.plan = self.plan.map(|path| review::read_plan(&path, Plan::from_json)).transpose()?;
         let stack = context.stack().await?;
         job.asks(context)?;
         self.key.apply_to(&stack).await?;

@@ -11,5 +11,6 @@ mod installing;
 mod kubernetes;
 mod review;
 mod sdk;
+mod stacks;
 mod terraform;
 mod yaml;

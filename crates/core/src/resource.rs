@@ -97,6 +97,8 @@ pub struct Notes {
     pub maybe_shared: bool,
     /// When the object was first kept for another stack that uses it, in RFC 3339.
     pub kept_since: Option<String>,
+    /// In the root stack: the full names of the stacks that it needs, and that no stack reference shows.
+    pub depends_on: Vec<String>,
 }
 
 /// A resource, with its options and what is known of its object.

@@ -81,6 +81,8 @@ struct StoredNotes<P> {
     maybe_shared: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     kept_since: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    depends_on: Vec<String>,
     #[serde(flatten)]
     extra: Map<String, Json>,
 }
@@ -174,6 +176,7 @@ impl StoredResource {
                 changed_settings: notes.changed_settings,
                 maybe_shared: notes.maybe_shared,
                 kept_since: notes.kept_since,
+                depends_on: notes.depends_on,
             },
             extra: self.extra,
         })
@@ -249,6 +252,7 @@ impl Serialize for Written<'_> {
                 changed_settings,
                 maybe_shared,
                 kept_since,
+                depends_on,
             } = &resource.notes;
             let notes = StoredNotes {
                 unverified: *unverified,
@@ -260,6 +264,7 @@ impl Serialize for Written<'_> {
                 changed_settings: changed_settings.clone(),
                 maybe_shared: *maybe_shared,
                 kept_since: kept_since.clone(),
+                depends_on: depends_on.clone(),
                 extra: stashed(resource, NOTES),
             };
             fields.0.serialize_entry(NOTES, &notes)?;

@@ -29,6 +29,7 @@ pub use context::Options;
 pub use inputs::masked_inputs;
 pub use json::masked_event_log;
 pub use report::Report;
+pub use share::Reviewable;
 pub use stacks::{StackReport, StacksReport};
 pub use terminal::{Display, Format, Pause, Settings, abandon_live_view, print_diagnostic};
 pub use text::printable;

@@ -8,8 +8,8 @@ use serde_json::{Value as Json, json};
 use crate::json::escape_controls;
 use crate::report::Report;
 use crate::review::{self, Kind};
+use crate::terminal;
 use crate::text::{Line, Tone};
-use crate::{share, terminal};
 
 /// One stack's part in a run of many.
 pub struct StackReport {
@@ -57,13 +57,6 @@ impl StackReport {
 pub struct StacksReport(pub Vec<StackReport>);
 
 impl StacksReport {
-    /// Whether any stack has, or may have, a change or drift.
-    pub fn has_changes(&self) -> bool {
-        self.0
-            .iter()
-            .any(|own| own.result == "deferred" || own.report.as_ref().is_some_and(Report::has_changes))
-    }
-
     pub(crate) fn table(&self) -> Vec<Line> {
         let width = self.0.iter().map(|own| own.name.chars().count()).max().unwrap_or(0);
         self.0
@@ -121,16 +114,6 @@ impl StacksReport {
         };
         let stacks: Vec<_> = self.0.iter().enumerate().map(entry).collect();
         json!({ "stacks": stacks, "changeSummary": total })
-    }
-
-    /// One comment for a pull request, within GitHub's size limit.
-    pub fn markdown(&self) -> String {
-        share::stacks::comment(self)
-    }
-
-    /// One page for all stacks.
-    pub fn html(&self) -> String {
-        share::stacks::page(self)
     }
 }
 

@@ -128,6 +128,8 @@ pub struct Options {
     pub seed: Option<[u8; 32]>,
     /// What the user has said of pending creates. With any, a refresh settles those and reads nothing else.
     pub settlements: Vec<Settlement>,
+    /// The full names of the stacks that this one needs, and that no stack reference shows. An update records them.
+    pub depends_on: std::collections::BTreeSet<String>,
 }
 
 /// What `plumb recover` was told of a create whose outcome was lost.

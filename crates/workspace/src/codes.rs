@@ -33,6 +33,18 @@ plumb_core::declare_codes! {
     /// `plumb state move` dropped a dependency, as it would cross from one stack to the other. Pass the value
     /// across with a stack reference or with config.
     SEVERED_DEPENDENCY = "severed-dependency";
+    /// The stacks of a run with `--all` need each other in a circle, so none of them can go first. Move what both need
+    /// into a stack of its own, or leave one of them out with `--except`: it is then read as it was last deployed.
+    STACK_CYCLE = "stack-cycle";
+    /// A stack of a run with `--all` reads one that failed or was skipped. That stack's outputs may be half old and
+    /// half new, so they are not handed on. Mend it and run the command again.
+    UPSTREAM_FAILED = "upstream-failed";
+    /// A project has a config file for the stack that `--all` asks for, and the backend does not have that stack yet.
+    /// `plumb up --all` makes it, once the preview is approved. If it has been deployed before, check the backend.
+    NEW_STACK = "new-stack";
+    /// A project below the folder has no stack of the name that `--all` asks for, and so takes no part in the run.
+    /// Run `plumb stack init NAME` in it, or leave it out with `--except`.
+    PROJECT_LEFT_OUT = "project-left-out";
     /// `plumb new` could not fetch its template with git. Check that `git clone` can fetch the repository, or name the
     /// folder of a checkout.
     TEMPLATE_UNAVAILABLE = "template-unavailable";

@@ -9,7 +9,7 @@ use plumb_engine::{Event, Events};
 use plumb_state::StackName;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Result, Stack, errors};
+use crate::{Result, Stack, StacksOutcome, errors};
 
 /// What a [`Workspace`](crate::Workspace) needs of its user, whatever the operation.
 pub trait Frontend: Send + Sync {
@@ -44,6 +44,14 @@ pub trait Reviewer: Send + Sync {
     /// Takes an event of a stack's run, from any task. It must not block.
     fn event(&self, _stack: &StackName, _event: Event) {}
 
+    /// Takes a whole preview of one of many stacks. They run side by side, and come here one after another.
+    fn replay(&self, stack: &StackName, events: Vec<Event>) {
+        events.into_iter().for_each(|event| self.event(stack, event));
+    }
+
+    /// Takes the preview of many stacks that is about to be put to [`Question::Apply`].
+    fn previewed(&self, _all: &StacksOutcome) {}
+
     /// Whether [`Question::Apply`] may wait for a person. If not, an update reuses the providers of its preview.
     fn may_pause(&self) -> bool {
         false
@@ -52,7 +60,7 @@ pub trait Reviewer: Send + Sync {
     /// An error is a no. By default all that was shown goes ahead, and nothing else.
     async fn confirm(&self, question: Question<'_>) -> Result<()> {
         match question {
-            Question::Unpreviewed { .. } => Err(errors::declined()),
+            Question::Unpreviewed { .. } | Question::Deferred(_) => Err(errors::declined()),
             _ => Ok(()),
         }
     }
@@ -71,6 +79,8 @@ pub enum Question<'a> {
         /// How it differs from the preview.
         deviation: &'a Diagnostic,
     },
+    /// Whether to update a stack whose preview had to wait for its turn, and has now shown a delete or a replacement.
+    Deferred(&'a Stack),
     /// Whether to save an edit of a state.
     Edit(Proposal<'a>),
     /// Whether to put a state in the place of one that cannot be read.

@@ -3,6 +3,7 @@
 //! A [`Workspace`] is a folder, with the project and the backend that belong to it. It hands out [`Stack`]s, which are
 //! configured, previewed, applied and edited. Nothing here prints, exits or reads the process's variables, so any number
 //! of stacks can run at once, each with an [`Environment`] of its own. Questions go to a [`Reviewer`].
+//! [`Stacks`] runs stacks that read each other's outputs as one.
 
 #![warn(missing_docs)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
@@ -16,6 +17,7 @@ mod frontend;
 mod hosts;
 mod import;
 pub mod keys;
+mod many;
 mod migrate;
 mod other_stacks;
 mod pending;
@@ -31,6 +33,7 @@ pub use environments::Environments;
 pub use frontend::{Frontend, Proposal, Question, Reviewer, Unattended};
 pub use hosts::Hosts;
 pub use import::{ImportRequest, Imported, TerraformImport};
+pub use many::{Ending, Filter, OutputUse, StackOutcome, Stacks, StacksOptions, StacksOutcome, StacksPlan};
 pub use migrate::{Migrated, Migration, in_order_of_references};
 pub use plumb_base::Environment;
 pub use plumb_environments::Mode;

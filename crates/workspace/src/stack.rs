@@ -43,6 +43,13 @@ impl Stack {
         self.stored.label(project.filter(|_| !self.workspace.settings().full_names))
     }
 
+    /// The name among the stacks of many projects: `project/stack`, after any organization but the default one.
+    pub fn title(&self) -> String {
+        let (name, usual) = (self.name().to_string(), self.stored.backend().default_organization());
+        let is_short = self.name().organization() == usual && !self.workspace.settings().full_names;
+        name.split_once('/').filter(|_| is_short).map_or(&*name, |(_, rest)| rest).to_owned()
+    }
+
     /// Fails unless the backend has this stack.
     pub async fn existing(self) -> Result<Self> {
         if !self.stored.exists().await? {
@@ -213,12 +220,14 @@ impl Stack {
         Ok(Update { config, environment, ..Update::new(kind, message) })
     }
 
-    /// Removes the stack. Unless `force` is given, it must hold nothing that could still be running.
+    /// Removes the stack, unless another one uses it. Without `force`, it must hold nothing that could still be running.
     pub async fn remove(&self, removal: Removal) -> Result<()> {
         let session = self.lock().await?;
-        if !removal.force
-            && let Err(error) = self.check_empty(&session).await
-        {
+        let checks = async {
+            self.check_unused(&session).await?;
+            if removal.force { Ok(()) } else { self.check_empty(&session).await }
+        };
+        if let Err(error) = checks.await {
             return self.conclude(session, Err(error)).await;
         }
         session.remove(removal.with_backups).await?;

@@ -77,6 +77,31 @@ impl Workspace {
         Self(Arc::new(Shared { environment, settings, home, keyring, project: OnceLock::new(), backend }))
     }
 
+    /// That of a project which lies in another folder. The unlocked keys are shared, and so is the backend of the first
+    /// of `siblings` that has the same.
+    pub(crate) fn of_project(
+        &self,
+        project: Project,
+        environment: Environment,
+        siblings: &[Self],
+    ) -> Result<Self> {
+        let Shared { settings, home, keyring, .. } = &*self.0;
+        let mut own = Self(Arc::new(Shared {
+            environment: environment.in_folder(project.root()),
+            settings: settings.clone(),
+            home: home.clone(),
+            keyring: keyring.clone(),
+            project: OnceLock::from(Ok(Some(project))),
+            backend: OnceCell::new(),
+        }));
+        let backend = own.backend_identity()?;
+        let shares = |other: &&Self| other.backend_identity().is_ok_and(|theirs| theirs == backend);
+        if let Some((shared, other)) = Arc::get_mut(&mut own.0).zip(siblings.iter().find(shares)) {
+            shared.backend = other.0.backend.clone();
+        }
+        Ok(own)
+    }
+
     /// The variables and the folder that programs, providers and backends get.
     pub fn environment(&self) -> &Environment {
         &self.0.environment
@@ -167,6 +192,17 @@ impl Workspace {
             },
         };
         Ok(service_url(&url).unwrap_or(url))
+    }
+
+    /// Equal for workspaces that have one backend, even if each names its folder from its own.
+    pub(crate) fn backend_identity(&self) -> Result<String> {
+        let url = self.backend_url()?;
+        let Some(rest) = url.strip_prefix("file://").filter(|rest| !rest.starts_with('~')) else {
+            return Ok(url);
+        };
+        let (path, options) = rest.split_once('?').unwrap_or((rest, ""));
+        let folder = self.environment().absolute(path);
+        Ok(format!("file://{}?{options}", folder.canonicalize().unwrap_or(folder).display()))
     }
 
     /// The backend that keeps state in the Pulumi home. For the usual home, it is `pulumi login --local`'s.

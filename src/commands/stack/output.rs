@@ -2,6 +2,7 @@ use clap::Args;
 use plumb_core::diagnostic::shell_word;
 use plumb_core::{Diagnostic, Value};
 use plumb_state::State;
+use plumb_workspace::OutputUse;
 use serde_json::{Map, Value as Json};
 
 use crate::context::Context;
@@ -24,6 +25,9 @@ pub struct Output {
     /// Show secret values
     #[arg(long)]
     show_secrets: bool,
+    /// List the stacks of the backend that read the outputs, and where they use each
+    #[arg(long, conflicts_with_all = ["shell", "show_secrets"])]
+    users: bool,
 }
 
 impl Output {
@@ -39,12 +43,34 @@ impl Output {
             })?);
         }
         Ok(match chosen {
+            _ if self.users => self.print_users(context).await,
             _ if self.shell => print_assignments(&outputs),
             Some(value) if self.json => terminal::print_json(value),
             Some(value) => terminal::print(&to_text(value)),
             None if self.json => terminal::print_json(&outputs),
             None => print_table(&outputs),
         }?)
+    }
+
+    async fn print_users(&self, context: &Context) -> Result<(), Diagnostic> {
+        let mut uses = context.stack().await?.output_users().await?;
+        uses.retain(|own| self.name.is_none() || own.output.is_none() || own.output == self.name);
+        if self.json {
+            return terminal::print_json(&uses);
+        }
+        if uses.is_empty() {
+            return terminal::print("No other stack of the backend uses that.");
+        }
+        let row = |OutputUse { output, stack, urn, property }| {
+            let place = urn.zip(property).map(|(urn, property): (plumb_core::Urn, String)| {
+                match urn.is_root_stack() {
+                    true => format!("its output {property}"),
+                    false => format!("{}.{property}", urn.name()),
+                }
+            });
+            [output.unwrap_or_else(|| "(cannot tell)".to_owned()), stack, place.unwrap_or_default()]
+        };
+        terminal::print_table(["OUTPUT", "STACK", "USED IN"], uses.into_iter().map(row))
     }
 }
 

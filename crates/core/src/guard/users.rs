@@ -23,7 +23,7 @@ pub struct OtherStack {
     pub name: String,
     /// Its state. A secret whose key is not at hand is a secret unknown.
     pub snapshot: Result<Arc<Snapshot>, Diagnostic>,
-    /// Its stack references that name this stack.
+    /// Its stack references that name this stack, or one that reads it and so may pass its values on.
     pub references: Vec<Urn>,
     /// It declares that it depends on this stack.
     pub declared: bool,
@@ -47,7 +47,8 @@ impl OtherStack {
     }
 }
 
-fn texts(value: &Value) -> Vec<String> {
+/// The strings and numbers in `value`, as text.
+pub fn texts(value: &Value) -> Vec<String> {
     let mut found = Vec::new();
     value.any(&mut |part| {
         match part {
@@ -169,7 +170,10 @@ fn uses_by(
     }
 
     let (mut found, mut unexplained) = (HashMap::new(), None);
-    for user in other.entries() {
+    // A call that was cut short may have taken effect.
+    let pending =
+        other.snapshot.iter().flat_map(|snapshot| &snapshot.pending).map(|pending| &pending.resource);
+    for user in other.entries().chain(pending) {
         for (key, value) in user.inputs.iter().filter(|(key, _)| !key.starts_with("__")) {
             let sources = user.property_dependencies.get(key).into_iter().flatten();
             let is_from_here = sources.into_iter().any(|urn| other.references.contains(urn));

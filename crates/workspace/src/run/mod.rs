@@ -47,7 +47,8 @@ impl Stack {
         let recorder = &runner.recorder();
         let pass = Pass { snapshot: before.clone(), recorder, journal: None, gate: None, pool: None };
         let outcome = runner.run(pass).await?;
-        let plan = (wants_plan && outcome.succeeded()).then(|| runner.plan(&before, &outcome, recorder));
+        let plan =
+            (wants_plan && outcome.succeeded()).then(|| runner.plan(&before, &outcome.steps, recorder));
         Ok((outcome, plan.transpose()?))
     }
 
@@ -115,7 +116,7 @@ async fn apply_locked(
         options
             .plan
             .iter()
-            .try_for_each(|plan| plan.check_changes(&runner.plan(before, &preview, recorder)?))?;
+            .try_for_each(|plan| plan.check_changes(&runner.plan(before, &preview.steps, recorder)?))?;
         runner.reviewer.confirm(Question::Apply).await?;
         gate = Some(runner.gate(&preview));
     }

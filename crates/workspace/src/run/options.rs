@@ -52,6 +52,15 @@ pub enum ProgramSource {
     Served(String),
     /// One that talks to the engine directly.
     Given(Arc<dyn Program>),
+    /// A function that uses the Rust SDK, and is called once for each preview and each update. See [`Self::rust`].
+    Rust(Arc<dyn Fn() -> plumb::Result + Send + Sync>),
+}
+
+impl ProgramSource {
+    /// A Rust program in this process: what a `main` would give to `plumb::run`.
+    pub fn rust(program: impl Fn() -> plumb::Result + Send + Sync + 'static) -> Self {
+        Self::Rust(Arc::new(program))
+    }
 }
 
 /// A policy pack on this machine.

@@ -35,7 +35,7 @@ impl Runner {
         recorder: &Recorder,
         preview: impl Future<Output = Result<Outcome>>,
     ) -> Result<Outcome> {
-        if self.stack.stored.backend().service().is_none() {
+        if self.stack.stored.backend().service().is_none() || self.is_new {
             return preview.await;
         }
         let update = self.history_entry()?;

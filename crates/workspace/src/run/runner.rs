@@ -5,18 +5,21 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use plumb_core::step::Step;
-use plumb_core::{Diagnostic, Snapshot};
+use plumb_core::{Diagnostic, Properties, Snapshot};
 use plumb_engine::deployment::{Gate, Journal, Options, Policy};
 use plumb_engine::monitor::RunInfo;
-use plumb_engine::{Deployment, Event, Events, Mode, Operation, Program, ProviderPool};
+use plumb_engine::{Applied, Deletes, Deployment, Event, Events, Mode, Operation, Program, ProviderPool};
 use plumb_plan::{Approval, Approver, Origin, Plan};
 use plumb_state::{StackName, Update, UpdateResult};
 use serde_json::json;
+use tokio::sync::Semaphore;
 
 use super::outcome::Recorder;
 use crate::config::RunConfig;
-use crate::other_stacks::Neighbourhood;
-use crate::{Hosts, Outcome, PolicyPack, ProgramSource, Question, Result, Reviewer, RunOptions, Stack};
+use crate::other_stacks::{Neighbourhood, States};
+use crate::{
+    Environment, Hosts, Outcome, PolicyPack, ProgramSource, Question, Result, Reviewer, RunOptions, Stack,
+};
 
 pub(crate) struct Runner {
     pub stack: Stack,
@@ -24,6 +27,10 @@ pub(crate) struct Runner {
     pub reviewer: Arc<dyn Reviewer>,
     /// No update follows its preview.
     pub is_only_preview: bool,
+    /// The backend does not have the stack yet, and so cannot be told of a preview.
+    pub is_new: bool,
+    /// Its link to the other stacks of a run of many.
+    pub peers: Option<Arc<dyn Peers>>,
     pub(super) config: RunConfig,
     pub(super) hosts: Hosts,
     /// What the backend asked for when it heard of the present run.
@@ -31,6 +38,22 @@ pub(crate) struct Runner {
     program: Option<Arc<dyn Program>>,
     /// Shared by the preview and the update, so that they generate the same names.
     seed: [u8; 32],
+}
+
+/// The other stacks of a run of many, as one of them sees them.
+#[async_trait]
+pub(crate) trait Peers: Send + Sync {
+    /// What a reference to that stack reads. It waits for a stack of the run.
+    async fn outputs(&self, of: &Stack, as_written: &str) -> Result<Properties>;
+
+    /// The states that the run has in hand, which are newer than the backend's.
+    fn states(&self) -> States;
+
+    /// The limit on changes that all stacks share.
+    fn slots(&self) -> Arc<Semaphore>;
+
+    /// Hands the outputs on, and waits until the stacks that may use the old objects have left them.
+    async fn before_deletes(&self, applied: &Applied) -> Deletes;
 }
 
 /// One run of the engine. Without a journal it is a preview.
@@ -56,6 +79,10 @@ impl Runner {
         options.engine.refresh |=
             options.operation != Operation::Refresh && options.refresh.unwrap_or(is_projects_habit);
         let config = RunConfig::load(stack, options.checks_config()).await?;
+        if options.operation == Operation::Update {
+            options.engine.depends_on =
+                stack.declared_needs().await?.all().map(ToString::to_string).collect();
+        }
         reviewer.prepare(stack, config.masked());
         let hosts = Hosts::for_run(stack, &config)?;
         hosts.terraform.expect(options.terraform_objects.clone());
@@ -64,6 +91,12 @@ impl Runner {
             ProgramSource::Project => Some(hosts.program(stack.project()?).await?),
             ProgramSource::Served(address) => Some(hosts.plugins.inline_program(address)),
             ProgramSource::Given(program) => Some(program.clone()),
+            ProgramSource::Rust(program) => {
+                let program = program.clone();
+                Some(hosts.plugins.closure_program(Arc::new(move |given: Environment| {
+                    plumb::run_inline(|name| given.get(name).map(str::to_owned), || program())
+                })))
+            }
         };
         let seed = options.plan.as_ref().map_or_else(rand::random, Plan::seed);
         let (is_only_preview, required_policies) = Default::default();
@@ -72,6 +105,8 @@ impl Runner {
             options,
             reviewer,
             is_only_preview,
+            is_new: false,
+            peers: None,
             required_policies,
             config,
             hosts,
@@ -111,8 +146,12 @@ impl Runner {
             parallel: self.options.parallel,
             debug: self.options.debug,
         };
-        let neighbourhood =
-            Arc::new(Neighbourhood { plugins: self.hosts.plugins.clone(), stack: self.stack.clone() });
+        let neighbourhood = Arc::new(Neighbourhood {
+            plugins: self.hosts.plugins.clone(),
+            stack: self.stack.clone(),
+            own: snapshot.clone(),
+            peers: self.peers.clone(),
+        });
         let deployment = Deployment {
             mode: journal.map_or(Mode::Preview, |journal| Mode::Update { journal, gate }),
             operation: self.options.operation,
@@ -123,13 +162,18 @@ impl Runner {
             pool,
             assets: neighbourhood.clone(),
             stacks: neighbourhood,
-            slots: None,
+            slots: self.peers.as_ref().map(|peers| peers.slots()),
             policies: self.start_policies(&info, &recorder.events).await?,
             interrupt: self.stack.workspace.settings().frontend.interrupt(),
             info,
             events: recorder.events.clone(),
         };
-        Ok(recorder.outcome(is_preview, deployment.run().await))
+        let applied = deployment.apply().await;
+        let deletes = match &self.peers {
+            Some(peers) => peers.before_deletes(&applied).await,
+            None => Deletes::Run,
+        };
+        Ok(recorder.outcome(is_preview, applied.finish(deletes).await))
     }
 
     /// Each pack ends when it is dropped.
@@ -138,7 +182,8 @@ impl Runner {
         let required = self.required_policies.lock().clone();
         for pack in required.iter().chain(&self.options.policies) {
             let config = pack.config.as_ref().map(|file| self.stack.workspace.environment().absolute(file));
-            let mut tags = self.stack.stored.tags().await?;
+            let mut tags =
+                if self.is_new { plumb_state::Tags::new() } else { self.stack.stored.tags().await? };
             tags.extend(self.project_info()?.tags);
             packs.push(Arc::new(
                 self.hosts.plugins.policy_pack(&pack.folder, config.as_deref(), info, &tags, events).await?,
@@ -157,10 +202,10 @@ impl Runner {
         Ok(Origin::new(self.stack.project_name()?, self.stack.name().stack(), snapshot))
     }
 
-    /// `preview`, of the state `before`, as a plan. `recorder` took its events.
-    pub fn plan(&self, before: &Snapshot, preview: &Outcome, recorder: &Recorder) -> Result<Plan> {
+    /// The `steps` of a preview of the state `before`, as a plan. `recorder` took its events.
+    pub fn plan(&self, before: &Snapshot, steps: &[Arc<Step>], recorder: &Recorder) -> Result<Plan> {
         let masked = |step: &Step| plumb_display::masked_inputs(step, &recorder.events);
-        Ok(Plan::new(self.origin(before)?, self.seed, &preview.steps, masked))
+        Ok(Plan::new(self.origin(before)?, self.seed, steps, masked))
     }
 
     /// The history's entry for an update that starts now.

@@ -1,6 +1,8 @@
 //! The library, as a program that embeds it uses it.
 #![allow(clippy::unwrap_used)]
 
+mod inline;
+mod inline_example;
 mod side_by_side;
 
 use std::path::Path;

@@ -111,7 +111,7 @@ impl Deleter {
         }
         if self.config.operation == Operation::Update && self.progress.may_go_on() {
             // A failure has halted the run.
-            let _ = self.forget_doubts_of_sharing();
+            let _ = self.forget_doubts_of_sharing().and_then(|()| self.forget_unneeded_stacks());
         }
     }
 
@@ -182,6 +182,17 @@ impl Deleter {
             self.state.record(vec![Change::Edit { entry: EntryId(index), resource: Arc::new(kept) }])?;
         }
         Ok(Some((index, None)))
+    }
+
+    /// Only a whole run shows that nothing is left of what needed them.
+    fn forget_unneeded_stacks(&self) -> Done {
+        let options = &self.config.options;
+        if self.progress.has_failed() || !options.targets.is_empty() || !options.excludes.is_empty() {
+            return Ok(());
+        }
+        let forget =
+            |root: &mut Resource| root.notes.depends_on.retain(|name| options.depends_on.contains(name));
+        self.state.edit_all(|entry| !entry.notes.depends_on.is_empty(), forget)
     }
 
     /// Entries with one id that the program has registered in one run are two resources to it, whatever made them.

@@ -86,6 +86,20 @@ impl Requests {
         .await
     }
 
+    /// Comes before the first change, so that those stacks know of this user whatever becomes of the run.
+    fn record_needed_stacks(&self) -> Done {
+        let Steps { config, state, .. } = &self.steps;
+        let needed = &config.options.depends_on;
+        if needed.is_empty() || config.operation != crate::Operation::Update {
+            return Ok(());
+        }
+        let add = |root: &mut Resource| {
+            let earlier = std::mem::take(&mut root.notes.depends_on).into_iter().collect();
+            root.notes.depends_on = needed.union(&earlier).cloned().collect();
+        };
+        state.edit_all(|entry| entry.urn.is_root_stack(), add)
+    }
+
     /// Learns the secrets of what the program has sent, and hashes its assets.
     async fn take_in(&self, properties: &mut Properties) -> Done {
         self.steps.progress.events.hide_secrets_of(properties);
@@ -122,7 +136,14 @@ impl Monitor for Requests {
     }
 
     async fn register(&self, registration: Registration) -> Result<Registered, Failure> {
-        self.accept(async |this| this.register_resource(registration).await).await
+        self.accept(async |this| {
+            let registered = this.register_resource(registration).await?;
+            if registered.urn.is_root_stack() {
+                this.record_needed_stacks()?;
+            }
+            Ok(registered)
+        })
+        .await
     }
 
     async fn register_outputs(&self, urn: Urn, outputs: Properties) -> Result<(), Failure> {

@@ -183,7 +183,11 @@ impl Steps {
         };
         if self.config.operation == Operation::Update {
             match &ending {
-                Ending::Reached(Reached { entry, .. }) => {
+                Ending::Reached(Reached { entry, step, .. }) => {
+                    // Another stack's planned outputs.
+                    if step.new.iter().any(|read| plumb_core::value::contains_unknown(&read.outputs)) {
+                        self.registry.note_unknowns();
+                    }
                     self.state.set_disposition(*entry, Disposition::Registered)
                 }
                 Ending::NotKnownYet => {

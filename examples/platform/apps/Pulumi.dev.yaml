@@ -1,0 +1,2 @@
+config:
+  apps:version: v1

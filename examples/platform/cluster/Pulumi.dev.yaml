@@ -1,0 +1,2 @@
+config:
+  cluster:clusterName: main

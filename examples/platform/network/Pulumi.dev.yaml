@@ -1,0 +1,2 @@
+config:
+  network:range: 10.0.0.0/16
