@@ -47,13 +47,8 @@ fn python() {
             "async def main():\n    thing('nodes', name='nodes', {input}=(await net.get_output_details('vpc')).value)\npulumi.export('done', main())"
         )
     };
-    sees_planned_outputs(&repo, |awaits| {
-        write(&if awaits {
-            awaiting("needs")
-        } else {
-            "thing('nodes', name='nodes', needs=net.get_output('vpc'))".into()
-        })
-    });
+    let lazy = "thing('nodes', name='nodes', needs=net.get_output('vpc'))";
+    sees_planned_outputs(&repo, |awaits| if awaits { write(&awaiting("needs")) } else { write(lazy) });
 
     // The replacement was not shown, and nobody is there to be asked.
     repo.things("network", &[], &["vpc: name: vpc-3", "zone: name: zone"]);
