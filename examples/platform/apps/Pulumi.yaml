@@ -16,8 +16,8 @@ resources:
   shop:
     type: command:local:Command
     properties:
-      create: test -n "$TOKEN" && echo "$VERSION" > "../cloud/$CLUSTER/shop"
-      delete: rm "../cloud/$CLUSTER/shop"
+      create: test -n "$TOKEN" && echo "$VERSION" > "$CLUSTER/shop"
+      delete: rm "$CLUSTER/shop"
       environment:
         CLUSTER: ${cluster.outputs.cluster}
         TOKEN: ${cluster.outputs.token}

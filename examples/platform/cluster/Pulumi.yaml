@@ -15,12 +15,14 @@ resources:
   cluster:
     type: command:local:Command
     properties:
-      create: mkdir "../cloud/$PLACE" && printf %s "$PLACE"
-      delete: rmdir "../cloud/$PLACE"
+      create: mkdir "$NETWORK/$NAME" && printf %s "$NETWORK/$NAME"
+      delete: rmdir "$NETWORK/$NAME"
       environment:
-        PLACE: ${network.outputs.network}/${clusterName}
+        NETWORK: ${network.outputs.network}
+        NAME: ${clusterName}
       triggers:
-        - ${network.outputs.network}/${clusterName}
+        - ${network.outputs.network}
+        - ${clusterName}
 
   token:
     type: random:RandomPassword

@@ -19,7 +19,7 @@ resources:
   network:
     type: command:local:Command
     properties:
-      create: mkdir -p "../cloud/$NAME" && printf %s "$NAME"
+      create: mkdir -p "../cloud/$NAME" && printf %s "../cloud/$NAME"
       delete: rmdir "../cloud/$NAME"
       environment:
         NAME: ${name.id}

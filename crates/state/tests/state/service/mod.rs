@@ -203,6 +203,7 @@ async fn notes_survive_a_server_that_drops_unknown_fields() {
             changed_settings: vec!["region".into()],
             maybe_shared: true,
             kept_since: Some("2026-01-02T03:04:05Z".into()),
+            depends_on: vec!["acme/network/dev".into()],
         };
         noted.extra.insert("plumb".into(), json!({ "ofALaterRelease": 1 }));
         noted.extra.insert("stackTrace".into(), json!([{ "sourcePosition": "project:///main.py#1" }]));
