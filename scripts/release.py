@@ -22,8 +22,7 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools import ROOT, install
-
+ROOT = Path(__file__).resolve().parent.parent
 MANIFEST = tomllib.loads((ROOT / "Cargo.toml").read_text())
 NAME: str = MANIFEST["package"]["name"]
 SUMMARY: str = MANIFEST["package"]["description"]
@@ -35,7 +34,7 @@ OLDEST_GLIBC = "2.17"
 # An archive's contents by path. What starts as a program does is made executable.
 Files = dict[str, bytes]
 
-ELF, MACH_O = b"\x7fELF", b"\xcf\xfa\xed\xfe"
+ELF, MACH_O, PE = b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ"
 
 
 @dataclass(frozen=True)
@@ -49,14 +48,21 @@ class Binary:
     def read(path: Path) -> "Binary":
         """Takes the platform from the file itself, so that no package promises more than it holds."""
         contents = path.read_bytes()
-        if contents.startswith(ELF) and contents[18] in (0x3E, 0xB7):
+        if contents.startswith(ELF) and contents[18:19] in (b"\x3e", b"\xb7"):
             cpu, machine = ("x64", "x86_64") if contents[18] == 0x3E else ("arm64", "aarch64")
             glibc = max([17, *map(int, re.findall(rb"\0GLIBC_2\.(\d+)", contents))])
             return Binary(contents, "linux", cpu, f"manylinux_2_{glibc}_{machine}")
-        if contents.startswith(MACH_O) and contents[4] in (0x07, 0x0C):
+        if contents.startswith(MACH_O) and contents[4:5] in (b"\x07", b"\x0c"):
             cpu, machine = ("x64", "x86_64") if contents[4] == 0x07 else ("arm64", "arm64")
             return Binary(contents, "darwin", cpu, f"macosx_11_0_{machine}")
-        sys.exit(f"{path} is not a program for Linux or macOS on x86-64 or ARM64")
+        header = int.from_bytes(contents[0x3C:0x40], "little")
+        if contents.startswith(PE) and contents.startswith(b"PE\0\0\x64\x86", header):
+            return Binary(contents, "win32", "x64", "win_amd64")
+        sys.exit(f"{path} is not a program for Linux, macOS or Windows on a processor that Plumb is made for")
+
+    @property
+    def file_name(self) -> str:
+        return "plumb.exe" if self.system == "win32" else "plumb"
 
     @property
     def package(self) -> str:
@@ -67,9 +73,10 @@ def build() -> Path:
     options = ["--release", "--locked", "--target-dir", str(ROOT / "target")]
     if sys.platform != "linux":
         subprocess.run(["cargo", "build", *options], cwd=ROOT, check=True)
-        return ROOT / "target" / "release" / "plumb"
+        return ROOT / "target" / "release" / ("plumb.exe" if sys.platform == "win32" else "plumb")
     target = f"{platform.machine()}-unknown-linux-gnu"
-    path = f"{install('release') / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    tools = subprocess.check_output([sys.executable, ROOT / "scripts" / "tools.py", "release"], text=True)
+    path = f"{tools.strip()}/bin:{os.environ['PATH']}"
     command = ["cargo", "zigbuild", *options, "--target", f"{target}.{OLDEST_GLIBC}"]
     subprocess.run(command, cwd=ROOT, check=True, env={**os.environ, "PATH": path})
     return ROOT / "target" / target / "release" / "plumb"
@@ -91,7 +98,7 @@ def licences() -> Files:
 
 
 def mode(contents: bytes) -> int:
-    return 0o755 if contents.startswith((ELF, MACH_O, b"#!")) else 0o644
+    return 0o755 if contents.startswith((ELF, MACH_O, PE, b"#!")) else 0o644
 
 
 def tarball(folder: str, files: Files) -> bytes:
@@ -110,10 +117,12 @@ def wheel(binary: Binary, notices: Files) -> Files:
     info = f"{stem}.dist-info"
     metadata = f"Metadata-Version: 2.4\nName: {NAME}\nVersion: {VERSION}\nSummary: {SUMMARY}\n"
     metadata += f"License-Expression: {LICENCE}\n" + "".join(f"License-File: {name}\n" for name in notices)
+    # The installer puts its own interpreter in the first line. Windows runs no script by a bare name.
+    script = b"#!python\n" + (LAUNCHERS / "pulumi.py").read_bytes()
+    alias, program = ("pulumi.exe", binary.contents) if binary.system == "win32" else ("pulumi", script)
     files = {
-        f"{stem}.data/scripts/plumb": binary.contents,
-        # The installer puts its own interpreter here.
-        f"{stem}.data/scripts/pulumi": b"#!python\n" + (LAUNCHERS / "pulumi.py").read_bytes(),
+        f"{stem}.data/scripts/{binary.file_name}": binary.contents,
+        f"{stem}.data/scripts/{alias}": program,
         **{f"{info}/licenses/{name}": text for name, text in notices.items()},
         f"{info}/METADATA": metadata.encode(),
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n".encode(),
@@ -141,7 +150,8 @@ def npm_package(name: str, files: Files, **fields: object) -> Files:
 def packages(binaries: list[Binary]) -> Files:
     notices, made = licences(), Files()
     for binary in binaries:
-        files, stem = {"plumb": binary.contents, **notices}, f"plumb-{VERSION}-{binary.system}-{binary.cpu}"
+        files = {binary.file_name: binary.contents, **notices}
+        stem = f"plumb-{VERSION}-{binary.system}-{binary.cpu}"
         made |= {f"{stem}.tar.gz": tarball(stem, files), **wheel(binary, notices)}
         made |= npm_package(binary.package, files, os=[binary.system], cpu=[binary.cpu], preferUnplugged=True)
     commands = {name: f"{name}.cjs" for name in ("plumb", "pulumi")}
@@ -157,7 +167,10 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, nargs="+", help="package these, one for each platform")
     parser.add_argument("--out", type=Path, default=ROOT / "target" / "dist", help="default: target/dist")
     arguments = parser.parse_args()
-    made = packages([Binary.read(path) for path in arguments.binary or [build()]])
+    binaries = [Binary.read(path) for path in arguments.binary or [build()]]
+    if len({binary.package for binary in binaries}) < len(binaries):
+        sys.exit("two of the binaries are for the same platform")
+    made = packages(binaries)
     sums = (f"{hashlib.sha256(contents).hexdigest()}  {name}\n" for name, contents in sorted(made.items()))
     made["SHA256SUMS"] = "".join(sums).encode()
     arguments.out.mkdir(parents=True, exist_ok=True)

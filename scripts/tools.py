@@ -3,7 +3,7 @@
 
     scripts/tools.py [SET ...]
 
-A set is a file in tests/tools with one package a line: SET.pip becomes a virtual environment,
+A set is a file in tests/tools with one pinned package a line: SET.pip becomes a virtual environment,
 SET.npm a folder with node_modules, SET.gomod one of Go programs, and SET.conda a prefix of conda-forge
 packages. With no argument, every set outside tests/tools/extra is installed. Sets go to
 $PLUMB_TEST_TOOLS, or to .tools in the checkout, and are installed again when their file changes.
@@ -43,7 +43,9 @@ def fill(folder: Path, kind: str, packages: list[str]) -> None:
         folder.mkdir()
         run("npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", folder, *packages)
     elif kind == ".gomod":
-        run("env", f"GOBIN={folder / 'bin'}", "go", "install", *packages)
+        # Without optimisation or debug information it compiles sooner, and no test can tell.
+        quickly = ["-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w"]
+        run("env", f"GOBIN={folder / 'bin'}", "CGO_ENABLED=0", "go", "install", *quickly, *packages)
     else:
         run(install("rattler") / "bin" / "python", "-c", SOLVE_AND_INSTALL, folder, *packages)
 
@@ -54,7 +56,7 @@ def install(name: str) -> Path:
         sys.exit(f"no tool set is named {name}: see {SETS}")
     lines = (line.partition("#")[0].strip() for line in manifest.read_text().splitlines())
     packages = [line for line in lines if line]
-    folder, stamp = TOOLS / name, TOOLS / f"{name}.installed"
+    folder, stamp = TOOLS / name, TOOLS / name / ".installed"
     TOOLS.mkdir(parents=True, exist_ok=True)
     with open(TOOLS / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

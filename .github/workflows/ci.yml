@@ -38,6 +38,20 @@ jobs:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: cargo test --locked -p plumb-core -p plumb-engine -p plumb-process
+      - run: scripts/test --quick
+      - run: cargo test --workspace --locked --test e2e manual
+
+  # Most tests start shell scripts, and so need Unix.
+  windows:
+    runs-on: windows-2025
+    timeout-minutes: 45
+    defaults:
+      run: {shell: bash}
+    steps:
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: cargo test --workspace --locked --test core --test engine --test plan --test edit --test system
       - run: cargo run --locked -- -C examples/hello stack init ci
       - run: cargo run --locked -- -C examples/hello up --yes

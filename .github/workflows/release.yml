@@ -11,9 +11,11 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
+    defaults:
+      run: {shell: bash}
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
@@ -22,8 +24,14 @@ jobs:
       - uses: actions/setup-node@v4
         with: {node-version: 20}
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: scripts/release.py
-      - run: scripts/check-packages
+      - run: python scripts/release.py
+      - if: runner.os != 'Windows'
+        run: scripts/check-packages
+      - if: runner.os == 'Windows'
+        run: |
+          pip install --no-index --find-links target/dist plumb-iac
+          plumb -C examples/hello stack init ci
+          plumb -C examples/hello up --yes
       - uses: actions/upload-artifact@v4
         with:
           name: tarball-${{ matrix.runner }}
@@ -42,7 +50,7 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: |
           for tarball in target/built/*.tar.gz; do tar -xzf "$tarball" -C target/built; done
-          scripts/release.py --binary target/built/*/plumb
+          scripts/release.py --binary target/built/*/plumb*
       - run: scripts/check-packages
       - uses: actions/upload-artifact@v4
         with: {name: packages, path: target/dist}

@@ -3,7 +3,9 @@
 set -euo pipefail
 report=$RUNNER_TEMP/plumb-preview.md
 issues=repos/$GITHUB_REPOSITORY/issues
-earlier=$(gh api --paginate "$issues/$PULL_REQUEST/comments" --jq '.[] | select(.body | startswith(env.MARK)) | .id' | tail -n 1)
+# Anybody can write the mark, and could edit a comment of their own afterwards.
+ours='.[] | select(.user.type == "Bot" and (.body | startswith(env.MARK))) | .id'
+earlier=$(gh api --paginate "$issues/$PULL_REQUEST/comments" --jq "$ours" | tail -n 1)
 if [[ $earlier ]]; then
   request=(--method PATCH "$issues/comments/$earlier")
 else
