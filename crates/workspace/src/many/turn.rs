@@ -15,7 +15,7 @@ use super::board::{Board, Seat};
 use super::passes::{Part, Run};
 use super::schedule::Published;
 use crate::run::Locked;
-use crate::run::outcome::outputs_of;
+use crate::run::outcome::{Recorder, outputs_of};
 use crate::run::runner::{self, Pass, Runner};
 use crate::{Outcome, Question, Result, Revision, RunOptions};
 
@@ -91,23 +91,15 @@ impl Run {
         let runner = part.runner.insert(self.runner(at).await?);
         runner.is_new = member.is_new;
         runner.peers = Some(Arc::new(Seat { board: board.clone(), at, is_late_preview: false }));
-        let held = Arc::new(Mutex::new(Vec::new()));
-        let (sink, reviewer, name) = (held.clone(), self.reviewer.clone(), member.stack.name().clone());
-        let recorder = &runner.recorder_to(move |event| match event {
-            Event::Download { .. } => reviewer.event(&name, event),
-            event => sink.lock().push(event),
-        });
-        let outcome = runner
-            .run(Pass { snapshot: before.clone(), recorder, journal: None, gate: None, pool: None })
-            .await?;
+        let (outcome, recorder, events) = held_preview(runner, before).await?;
         let ending = self
             .reason_to_defer(board, at, &outcome)
             .map_or_else(|| ending_of(board, at, &outcome), Ending::Deferred);
         if !matches!(ending, Ending::Deferred(_) | Ending::Skipped(_)) {
             if self.makes_plans {
-                part.plan = Some(runner.plan(before, &outcome.steps, recorder)?);
+                part.plan = Some(runner.plan(before, &outcome.steps, &recorder)?);
             }
-            (part.outcome, part.events) = (Some(outcome), std::mem::take(&mut *held.lock()));
+            (part.outcome, part.events) = (Some(outcome), events);
         }
         Ok(ending)
     }
@@ -217,17 +209,16 @@ impl Run {
 
     /// The preview of a deferred stack, now that its turn has come. It asks before any delete or replacement.
     async fn preview_late(&self, runner: &Runner, at: usize) -> Result<Outcome> {
-        let (before, recorder) = (&*self.shared.before[at], &runner.recorder());
-        let late = runner
-            .run(Pass { snapshot: before.clone(), recorder, journal: None, gate: None, pool: None })
-            .await?;
+        let before = &*self.shared.before[at];
+        let (late, recorder, events) = held_preview(runner, before).await?;
+        self.reviewer.replay(runner.stack.name(), events);
         if !late.succeeded() {
             return Ok(late);
         }
         if let Some(plan) = &runner.options.plan {
             let deferred =
                 |error: Diagnostic| error.note("the stack was deferred, so the plan may hold nothing of it");
-            plan.check_changes(&runner.plan(before, &late.steps, recorder)?).map_err(deferred)?;
+            plan.check_changes(&runner.plan(before, &late.steps, &recorder)?).map_err(deferred)?;
             return Ok(late);
         }
         let nothing_shown = Approval::new(&[], None);
@@ -241,6 +232,20 @@ impl Run {
         }
         Ok(late)
     }
+}
+
+/// Previews the state `before`, and keeps the events back: previews that run side by side are shown one after another.
+async fn held_preview(runner: &Runner, before: &Snapshot) -> Result<(Outcome, Recorder, Vec<Event>)> {
+    let held = Arc::new(Mutex::new(Vec::new()));
+    let (sink, reviewer, name) = (held.clone(), runner.reviewer.clone(), runner.stack.name().clone());
+    let recorder = runner.recorder_to(move |event| match event {
+        Event::Download { .. } => reviewer.event(&name, event),
+        event => sink.lock().push(event),
+    });
+    let pass = Pass { snapshot: before.clone(), recorder: &recorder, journal: None, gate: None, pool: None };
+    let outcome = runner.run(pass).await?;
+    let events = std::mem::take(&mut *held.lock());
+    Ok((outcome, recorder, events))
 }
 
 fn ending_of(board: &Board, at: usize, outcome: &Outcome) -> Ending {
