@@ -12,7 +12,11 @@ use crate::codes;
 
 /// The file in `section` for whatever `identity` describes.
 pub fn path(environment: &Environment, section: &str, identity: impl AsRef<[u8]>) -> PathBuf {
-    pulumi_home(environment).join("plumb").join(section).join(hex::encode(&Sha256::digest(identity)[..16]))
+    folder(environment, section).join(hex::encode(&Sha256::digest(identity)[..16]))
+}
+
+pub fn folder(environment: &Environment, section: &str) -> PathBuf {
+    pulumi_home(environment).join("plumb").join(section)
 }
 
 /// Other runs see the whole of the text, or no file.
@@ -40,14 +44,29 @@ pub struct Script {
 
 impl Script {
     pub fn new(environment: &Environment, extension: &str, text: &str) -> Result<Self, Diagnostic> {
-        let kept = path(environment, "scripts", text).with_extension(extension);
-        if kept.exists() || store(&kept, text).is_ok() {
-            return Ok(Self { path: kept, _spare: None });
+        Self::with_modules(environment, (&format!("plumb.{extension}"), text), &[])
+    }
+
+    /// Each file is a name and a text. The `modules` are put beside the script, in a folder of their own.
+    pub fn with_modules(
+        environment: &Environment,
+        script: (&str, &str),
+        modules: &[(&str, &str)],
+    ) -> Result<Self, Diagnostic> {
+        let write = |folder: &Path| -> std::io::Result<PathBuf> {
+            for (name, text) in modules.iter().chain([&script]) {
+                if !folder.join(name).exists() {
+                    store(&folder.join(name), text)?;
+                }
+            }
+            Ok(folder.join(script.0))
+        };
+        let identity = modules.iter().chain([&script]).flat_map(|(name, text)| [*name, *text]);
+        if let Ok(path) = write(&path(environment, "scripts", identity.collect::<Vec<_>>().join("\0"))) {
+            return Ok(Self { path, _spare: None });
         }
-        let in_spare = TempDir::new().and_then(|spare| {
-            let path = spare.path().join("plumb").with_extension(extension);
-            store(&path, text).map(|()| Self { path, _spare: Some(spare) })
-        });
+        let in_spare =
+            TempDir::new().and_then(|spare| Ok(Self { path: write(spare.path())?, _spare: Some(spare) }));
         in_spare.map_err(|error| {
             Diagnostic::error(
                 codes::PLUGIN_FOLDER,

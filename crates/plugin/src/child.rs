@@ -113,13 +113,21 @@ pub fn is_unanswered(status: &Status) -> bool {
 /// Starts a process with pipes for its outputs. It reads `input`, and then the end of its input.
 pub fn spawn(command: &mut Command, input: Option<String>) -> std::io::Result<Process> {
     let Some(input) = input else { return Process::spawn_piped(command) };
-    let mut process =
-        Process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    spawn_waiting(command).map(|process| feed(process, input))
+}
+
+/// Starts a process that is to be fed later.
+pub fn spawn_waiting(command: &mut Command) -> std::io::Result<Process> {
+    Process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))
+}
+
+/// Gives a process all of its input.
+pub fn feed(mut process: Process, input: String) -> Process {
     if let Some(mut pipe) = process.stdin.take() {
         // A process that ends without reading is judged by its end.
         tokio::spawn(async move { pipe.write_all(input.as_bytes()).await.ok() });
     }
-    Ok(process)
+    process
 }
 
 impl Child {

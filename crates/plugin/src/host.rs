@@ -1,12 +1,14 @@
 //! The front door: one project, and all that Plumb starts for it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package, Properties};
+use plumb_engine::monitor::ConfigValue;
 use plumb_engine::{Events, Program};
 
-use crate::runtime::{Closure, HostedProgram, Inline, Language, Site};
+use crate::runtime::{Ahead, Closure, Config, HostedProgram, Inline, Language, Site, patches};
 use crate::{PluginFolder, Project, Runtime, assets};
 
 /// Starts a project's program, providers and policy packs. Clones share it.
@@ -18,6 +20,7 @@ pub struct Host {
     site: Arc<Site>,
     language: Arc<dyn Language>,
     plugins: PluginFolder,
+    ahead: Arc<Ahead>,
 }
 
 impl Host {
@@ -27,12 +30,24 @@ impl Host {
             language: site.clone().language(),
             site: Arc::new(site),
             plugins: PluginFolder::new(&environment).pinning(&project.pinned),
+            ahead: Arc::default(),
         }
     }
 
     /// The project's program. A runtime that Plumb does not start itself goes through its language plugin.
     pub fn program(&self) -> Arc<dyn Program> {
-        Arc::new(HostedProgram::new(self.site.clone(), self.language.clone(), Some(&self.site.runtime.name)))
+        let program =
+            HostedProgram::new(self.site.clone(), self.language.clone(), Some(&self.site.runtime.name));
+        Arc::new(program.with(self.ahead.clone()))
+    }
+
+    /// Says that [`Self::program`] is about to run so many times in a row. The runtime of each run is then started
+    /// early, short of the user's code: the first now, and the next while the one before it runs.
+    pub async fn expect_runs(&self, runs: usize, config: &BTreeMap<String, ConfigValue>) {
+        if patches(&self.site.environment) {
+            self.ahead.expect(runs);
+            self.ahead.start_next(&*self.language, Config::new(config)).await;
+        }
     }
 
     /// An inline program of the Automation API, which waits at `address`.

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use plumb_core::Diagnostic;
-use plumb_engine::monitor::RunInfo;
+use plumb_engine::monitor::{ConfigValue, RunInfo};
 use serde::Serialize;
 use serde_json::json;
 use tokio::process::Command;
 
-use crate::{codes, wire};
+use crate::codes;
 
 pub const VARIABLE: &str = "PULUMI_CONFIG";
 const SECRET_KEYS_VARIABLE: &str = "PULUMI_CONFIG_SECRET_KEYS";
@@ -24,7 +24,18 @@ pub struct Config {
 
 impl Config {
     pub fn of(info: &RunInfo) -> Self {
-        Self { values: wire::config(info), secret_keys: wire::secret_keys(info) }
+        Self::new(&info.config)
+    }
+
+    pub fn new(config: &BTreeMap<String, ConfigValue>) -> Self {
+        Self {
+            values: config.iter().map(|(key, value)| (key.clone(), value.text.clone())).collect(),
+            secret_keys: config
+                .iter()
+                .filter(|(_, value)| value.secret)
+                .map(|(key, _)| key.clone())
+                .collect(),
+        }
     }
 
     /// The variables in which all SDKs look for it.

@@ -1,6 +1,7 @@
 """Runs a Python program against the Pulumi SDK that is installed for it.
 
-Plumb passes this file to `python -c`, with the run's settings as JSON on the standard input.
+Plumb passes this file to `python -c`, with the run's settings as JSON on the standard input. They may come long
+after the start, so nothing of the user's runs before they are read.
 It must work with every Python and SDK that Plumb supports.
 """
 
@@ -214,9 +215,10 @@ class StallDetector(selectors.DefaultSelector):
         self.workers = workers
 
     def is_idle(self) -> bool:
-        others = [thread for thread in threading.enumerate() if not thread.name.startswith("plumb-worker")]
         # The one socket and the one thread are the loop's own.
-        return not self.workers.jobs and len(self.get_map()) == 1 and len(others) == 1
+        if self.workers.jobs or len(self.get_map()) != 1:
+            return False
+        return sum(not thread.name.startswith("plumb-worker") for thread in threading.enumerate()) == 1
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         if timeout is not None:

@@ -1,5 +1,6 @@
 //! Runs code in each language: programs, source-based plugins and policy packs.
 
+mod ahead;
 mod compiled;
 mod config;
 mod inline;
@@ -20,6 +21,7 @@ use plumb_engine::Events;
 use serde_json::Value as Json;
 use tokio::process::Command;
 
+pub use self::ahead::Ahead;
 pub use self::config::Config;
 pub use self::inline::{Closure, Inline};
 pub use self::program::HostedProgram;
@@ -33,6 +35,11 @@ use crate::child::Child;
 pub trait Language: Send + Sync {
     /// Builds or checks the code if need be, and says how to run it as a program.
     async fn program(&self, run: &Run<'_>) -> Result<Launch, Diagnostic>;
+
+    /// The command that [`Self::program`] will give, if that runs none of the user's code until it has its input.
+    async fn waiting_program(&self, _config: Config) -> Option<Command> {
+        None
+    }
 
     async fn start_plugin(&self, launch: PluginLaunch<'_>) -> Result<Child, Diagnostic>;
 
@@ -86,6 +93,11 @@ impl PluginLaunch<'_> {
 /// Adds what every launcher is told.
 fn complete_brief(mut brief: Json, large_config: Option<Config>, environment: &Environment) -> String {
     brief["config"] = serde_json::json!(large_config);
-    brief["patches"] = (!environment.is_on("PLUMB_NO_SDK_PATCHES")).into();
+    brief["patches"] = patches(environment).into();
     brief.to_string()
+}
+
+/// Whether an SDK may be run in any other way than Pulumi runs it.
+pub fn patches(environment: &Environment) -> bool {
+    !environment.is_on("PLUMB_NO_SDK_PATCHES")
 }

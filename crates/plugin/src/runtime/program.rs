@@ -9,13 +9,14 @@ use plumb_core::{Diagnostic, Package};
 use plumb_engine::event::Stream;
 use plumb_engine::monitor::{Failure, RunInfo};
 use plumb_engine::{Event, Events, Monitor, Program};
+use plumb_process::Process;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::language_plugin::RemoteRun;
-use super::{Closure, Language, Site, tool};
-use crate::child::describe_end;
+use super::{Ahead, Closure, Config, Language, Site, tool};
+use crate::child::{describe_end, feed};
 use crate::provider::dynamic_runtime;
 use crate::server::{Log, Peer, Progress, Server};
 use crate::{codes, wire};
@@ -85,11 +86,27 @@ pub struct HostedProgram {
     language: Arc<dyn Language>,
     runtime: Option<String>,
     packages: OnceCell<Vec<Package>>,
+    ahead: Arc<Ahead>,
 }
 
 impl HostedProgram {
     pub fn new(site: Arc<Site>, language: Arc<dyn Language>, runtime: Option<&str>) -> Self {
-        Self { site, language, runtime: runtime.map(str::to_owned), packages: OnceCell::new() }
+        let (runtime, ahead) = (runtime.map(str::to_owned), Arc::default());
+        Self { site, language, runtime, packages: OnceCell::new(), ahead }
+    }
+
+    /// Lets its runs take the processes that were started `ahead`.
+    pub fn with(self, ahead: Arc<Ahead>) -> Self {
+        Self { ahead, ..self }
+    }
+
+    async fn spawn(&self, start: &mut Start, info: &RunInfo) -> Result<Process, Diagnostic> {
+        let process = match (self.ahead.take(&start.command).await, start.input.take()) {
+            (Some(waiting), Some(input)) => feed(waiting, input),
+            (_, input) => tool::spawn(&mut start.command, input, codes::PROGRAM_FAILED)?,
+        };
+        self.ahead.start_next(&*self.language, Config::of(info)).await;
+        Ok(process)
     }
 }
 
@@ -108,9 +125,10 @@ impl Program for HostedProgram {
         };
         let (progress, mut says_farewell) = (&server.log.progress, false);
         let ending = match launch {
-            Launch::Process(start) => {
+            Launch::Process(mut start) => {
                 says_farewell = start.says_farewell;
-                execute(*start, run.events, &stop, stopped).await
+                let process = self.spawn(&mut start, run.info).await?;
+                execute(process, *start, run.events, &stop, stopped).await
             }
             Launch::Remote(remote) => remote.execute(stopped).await,
             Launch::Call(closure, environment) => call(closure, environment, stopped).await,
@@ -173,12 +191,12 @@ async fn call(
 }
 
 async fn execute(
-    mut start: Start,
+    mut process: Process,
+    start: Start,
     events: &Events,
     stop: &CancellationToken,
     stopped: impl Future<Output = ()>,
 ) -> Result<(), Diagnostic> {
-    let mut process = tool::spawn(&mut start.command, start.input, codes::PROGRAM_FAILED)?;
     let output = tool::relay(&mut process, |stream, line| {
         // A program that is being stopped complains of that, which would bury the reason.
         let is_protest = stream == Stream::Stderr && stop.is_cancelled();

@@ -153,6 +153,17 @@ impl Python {
         self.interpreter(self.virtualenv(events).await?)
     }
 
+    /// The program's command, and its config if that does not fit there.
+    async fn program_command(
+        &self,
+        config: Config,
+        events: &Events,
+    ) -> Result<(Command, Option<Config>), Diagnostic> {
+        let mut command = self.python(events).await?;
+        let large_config = config.pass(command.args(["-u", "-c", LAUNCHER]));
+        Ok((command, large_config))
+    }
+
     async fn type_check(&self, events: &Events) -> Result<(), Diagnostic> {
         let Some(checker) = self.site.runtime.choice("typechecker", &["mypy", "pyright"])? else {
             return Ok(());
@@ -215,9 +226,8 @@ impl Language for Python {
             "root_directory": site.root.to_string_lossy(),
         });
         let brief = json!({ "entry": site.entry, "debug": info.debug, "run": settings });
-        let mut command = self.python(run.events).await?;
-        command.args(["-u", "-c", LAUNCHER]);
-        let input = Some(complete_brief(brief, Config::of(info).pass(&mut command), &site.environment));
+        let (command, large_config) = self.program_command(Config::of(info), run.events).await?;
+        let input = Some(complete_brief(brief, large_config, &site.environment));
         let interpreter = command.as_std().get_program().display();
         let missing = Diagnostic::error(
             codes::SDK_MISSING,
@@ -226,6 +236,16 @@ impl Language for Python {
         .remedy("list it among the program's dependencies, and run `plumb install`");
         let known_failure = Some((SDK_IS_MISSING, missing));
         Ok(Start { input, success: RAN_TO_ITS_END, known_failure, ..Start::new(command) }.into())
+    }
+
+    async fn waiting_program(&self, config: Config) -> Option<Command> {
+        // What must be installed first is left to the run, which shows that.
+        let is_ready = self.virtualenv.initialized()
+            || match self.toolchain().ok()? {
+                Toolchain::Pip(folder) => folder.is_none_or(|folder| folder.join("bin/python").exists()),
+                Toolchain::Uv(_) | Toolchain::Poetry => false,
+            };
+        if is_ready { Some(self.program_command(config, &Events::new(drop)).await.ok()?.0) } else { None }
     }
 
     async fn start_plugin(&self, launch: PluginLaunch<'_>) -> Result<Child, Diagnostic> {

@@ -102,7 +102,7 @@ async fn what_a_skipped_read_would_give_is_unknown_or_stops_the_program() {
 pulumi.export('value', seen.value.apply(lambda value: print('got', value) or value))";
     let node = "const seen = thing('seen', { value: 'precious' }, { id: 'x', dependsOn: [WAITS] });
 exports.value = seen.value.apply((value) => console.log('got', value) ?? value);";
-    for set in ["python", "python-old", "node", "node-old"] {
+    for set in ["python", "python-old", "node", "node-old", "node-new"] {
         let is_node = set.starts_with("node");
         let mut app = if is_node { App::node(set, "index.js", "") } else { App::new(json!("python"), set) };
         let write = |app: &App, waits| match is_node {

@@ -35,6 +35,8 @@ pub struct App {
     pub policy_pack: Option<(&'static str, Option<&'static str>)>,
     /// The run is interrupted when this line is printed.
     pub interrupt_at: Option<&'static str>,
+    /// Serves every run, in place of a new host for each.
+    pub kept_host: Option<Host>,
 }
 
 pub struct Run {
@@ -110,6 +112,7 @@ impl App {
             inline_program: None,
             policy_pack: None,
             interrupt_at: None,
+            kept_host: None,
         };
         std::fs::create_dir(&app.project.root).unwrap();
         let python = tools("python").join("bin/python");
@@ -127,7 +130,11 @@ impl App {
     }
 
     pub fn node(set: &str, file: &str, source: &str) -> Self {
-        let app = Self::new(json!("nodejs"), "python");
+        let mut app = Self::new(json!("nodejs"), "python");
+        if set == "node-new" {
+            let path = app.environment.get("PATH").unwrap();
+            app.set("PATH", format!("{}:{path}", tools("nodejs-new").join("bin").display()));
+        }
         app.write("package.json", &json!({ "name": "app", "main": file }).to_string());
         app.write(file, source);
         app.link("node_modules", &tools(set).join("node_modules"));
@@ -186,7 +193,7 @@ impl App {
     }
 
     pub fn host(&self) -> Host {
-        Host::new(self.project.clone(), self.environment.clone())
+        self.kept_host.clone().unwrap_or_else(|| Host::new(self.project.clone(), self.environment.clone()))
     }
 
     pub async fn up(&mut self) -> Run {

@@ -16,4 +16,5 @@ mod privacy;
 mod providers;
 mod python;
 mod remote_languages;
+mod speed;
 mod toolchains;

@@ -16,7 +16,7 @@ async fn typescript_runs_on_new_and_old_sdks() {
         const made = new Thing("probe:index:Thing", "a", { value: config.require("size") });
         console.log("hello");
         export const facts = [made.id, config.requireSecret("key"), pulumi.runtime.isDryRun()];"#;
-    for set in ["node", "node-old"] {
+    for set in ["node", "node-old", "node-new"] {
         let mut app = App::node(set, "index.ts", source);
         app.set("PULUMI_NODEJS_TRANSPILE_ONLY", "true");
         app.configure("app:size", "3", false);

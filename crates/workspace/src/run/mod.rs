@@ -42,6 +42,7 @@ impl Stack {
     ) -> Result<(Outcome, Option<Plan>)> {
         let mut runner = Runner::new(self, options, reviewer).await?;
         runner.is_only_preview = true;
+        runner.expect_runs(1).await;
         let before = self.stored.read().await?.snapshot(Some(self.workspace.keyring())).await?;
         before.verify()?;
         let recorder = &runner.recorder();
@@ -59,6 +60,8 @@ impl Stack {
         // Credentials and caches can go stale while a person thinks.
         let pool = (options.previews() && !reviewer.may_pause()).then(ProviderPool::default);
         let runner = Runner::new(self, options, reviewer).await?;
+        // A runtime goes as stale as a provider.
+        runner.expect_runs(if pool.is_some() { 2 } else { 1 }).await;
         let mut locked = self.lock_for_run().await?;
         let result = apply_locked(&runner, &mut locked, pool.clone()).await;
         let result = self.conclude(locked.session, result).await;

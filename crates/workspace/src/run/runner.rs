@@ -115,6 +115,13 @@ impl Runner {
         })
     }
 
+    /// Starts the program's runtime, which loads its SDK while the key is derived and the state is read.
+    pub async fn expect_runs(&self, runs: usize) {
+        if matches!(self.options.program, ProgramSource::Project) {
+            self.hosts.plugins.expect_runs(runs, &self.config.values).await;
+        }
+    }
+
     /// A stream to the reviewer.
     pub fn recorder(&self) -> Recorder {
         let (reviewer, name) = (self.reviewer.clone(), self.stack.name().clone());

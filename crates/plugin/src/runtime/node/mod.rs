@@ -7,13 +7,13 @@ use async_trait::async_trait;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::Events;
 use serde::Deserialize;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::sdk_manifest::{SdkManifest, distinct, entries, file_name};
-use super::{Config, Language, Launch, PluginLaunch, Role, Run, Site, Start, complete_brief, tool};
-use crate::cache::Script;
+use super::{Config, Language, Launch, PluginLaunch, Role, Run, Site, Start, complete_brief, patches, tool};
+use crate::cache::{self, Script};
 use crate::child::Child;
 use crate::{codes, wire};
 
@@ -26,7 +26,13 @@ const LOCK_FILES: [(&str, &str); 5] = [
     ("bun.lockb", "bun"),
 ];
 
-const LAUNCHER: &str = include_str!("launch.cjs");
+const LAUNCHER: (&str, &str) = ("launch.cjs", include_str!("launch.cjs"));
+const LAUNCHER_MODULES: [(&str, &str); 4] = [
+    ("cache.cjs", include_str!("cache.cjs")),
+    ("patch.cjs", include_str!("patch.cjs")),
+    ("speed.cjs", include_str!("speed.cjs")),
+    ("typescript.cjs", include_str!("typescript.cjs")),
+];
 /// The launcher's exit status when it finds no SDK.
 const SDK_IS_MISSING: i32 = 86;
 
@@ -80,14 +86,31 @@ impl Node {
     /// Starts the launcher. A program has no `role`.
     async fn command(&self, role: Option<Role>) -> Result<Command, Diagnostic> {
         let mut command = if self.is_bun() { self.bun()? } else { self.node(role)? };
-        let write = async || Script::new(&self.site.environment, "cjs", LAUNCHER);
-        command.arg(&self.launcher.get_or_try_init(write).await?.path);
+        let environment = &self.site.environment;
+        let write = async || Script::with_modules(environment, LAUNCHER, &LAUNCHER_MODULES);
+        let setup = json!({
+            "folder": self.site.folder.to_string_lossy(),
+            // A folder of the SDK's `cmd`.
+            "entry": match role {
+                None => "run",
+                Some(Role::DynamicProvider) => "dynamic-provider",
+                Some(Role::Provider) => "run-plugin",
+                Some(Role::PolicyPack) => "run-policy-pack",
+            },
+            "patches": patches(environment),
+            "cache": cache::folder(environment, "node").to_string_lossy(),
+        });
+        command.arg(&self.launcher.get_or_try_init(write).await?.path).arg(setup.to_string());
         Ok(command)
     }
 
-    /// `entry` is a folder of the SDK's `cmd`.
-    fn brief(&self, entry: &str, arguments: &[&str]) -> Json {
-        json!({ "folder": self.site.folder.to_string_lossy(), "entry": entry, "arguments": arguments })
+    /// The program's command, and its config if that does not fit there.
+    async fn program_command(&self, mut config: Config) -> Result<(Command, Option<Config>), Diagnostic> {
+        let mut command = self.command(None).await?;
+        config.values =
+            config.values.into_iter().map(|(key, text)| (key.replacen(':', ":config:", 1), text)).collect();
+        let large_config = config.pass(&mut command);
+        Ok((command, large_config))
     }
 
     /// The nearest folder with a lock file, which in a workspace is its root, and the manager that wrote that.
@@ -123,13 +146,10 @@ impl Language for Node {
         ]
         .map(|(name, value)| (!value.is_empty()).then(|| format!("--{name}={value}")));
         let options = options.iter().flatten().map(String::as_str).chain(info.preview.then_some("--dry-run"));
-        let mut brief = self.brief("run", &options.chain([&*site.entry]).collect::<Vec<_>>());
-        brief["debug"] = info.debug.into();
-
-        let (mut command, mut config) = (self.command(None).await?, Config::of(info));
-        config.values =
-            config.values.into_iter().map(|(key, text)| (key.replacen(':', ":config:", 1), text)).collect();
-        let input = Some(complete_brief(brief, config.pass(&mut command), &site.environment));
+        let arguments: Vec<_> = options.chain([&*site.entry]).collect();
+        let brief = json!({ "arguments": arguments, "debug": info.debug });
+        let (command, large_config) = self.program_command(Config::of(info)).await?;
+        let input = Some(complete_brief(brief, large_config, &site.environment));
         let message =
             format!("the Pulumi SDK, @pulumi/pulumi, is not installed for {}", site.folder.display());
         let missing = Diagnostic::error(codes::SDK_MISSING, message)
@@ -137,13 +157,24 @@ impl Language for Node {
         Ok(Start { input, known_failure: Some((SDK_IS_MISSING, missing)), ..Start::new(command) }.into())
     }
 
+    async fn waiting_program(&self, config: Config) -> Option<Command> {
+        // Most options can load the user's code or open a port, and so can Bun's settings.
+        let is_limit = |option: &str| option.starts_with("--max-");
+        let inherited = self.site.environment.get("NODE_OPTIONS").unwrap_or_default();
+        let is_plain = !self.is_bun()
+            && inherited.split_whitespace().all(is_limit)
+            && self.site.runtime.words("nodeargs").ok()?.iter().all(|option| is_limit(option));
+        if is_plain { Some(self.program_command(config).await.ok()?.0) } else { None }
+    }
+
     async fn start_plugin(&self, launch: PluginLaunch<'_>) -> Result<Child, Diagnostic> {
         let (folder, engine) = (&*self.site.folder.to_string_lossy(), launch.engine);
-        let brief = match launch.role {
-            Role::DynamicProvider => self.brief("dynamic-provider", &[engine]),
-            Role::Provider => self.brief("run-plugin", &[folder, engine]),
-            Role::PolicyPack => self.brief("run-policy-pack", &[engine, folder]),
+        let arguments = match launch.role {
+            Role::DynamicProvider => vec![engine],
+            Role::Provider => vec![folder, engine],
+            Role::PolicyPack => vec![engine, folder],
         };
+        let brief = json!({ "arguments": arguments });
         let command = self.command(Some(launch.role)).await?;
         launch.start_with(command, Some(brief), &self.site.environment).await
     }

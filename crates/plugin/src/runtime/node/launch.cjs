@@ -1,35 +1,33 @@
-// Runs one of the Pulumi SDK's entry points in Node or Bun. The standard input holds, as JSON, what others
-// could read on a command line, and config that is too large for a variable.
+// Runs one of the Pulumi SDK's entry points in Node or Bun. Its argument says, as JSON, which and where. The standard
+// input brings the rest when the run starts: what others could read on a command line, and config that is too large
+// for a variable.
 "use strict";
 const fs = require("node:fs");
 const path = require("node:path");
 const util = require("node:util");
 const v8 = require("node:v8");
-const { createRequire } = require("node:module");
+const Module = require("node:module");
+const { Cache, attempt } = require("./cache.cjs");
+const { callers, wrap } = require("./patch.cjs");
+const speed = require("./speed.cjs");
+const { keepTypeScript } = require("./typescript.cjs");
 
 const SDK_IS_MISSING = 86;
 // Both the feature to ask the monitor for, and the key with which it then marks a resource of which nothing is known.
 const UNKNOWN = "__plumbUnknown";
 
-const brief = JSON.parse(fs.readFileSync(0, "utf8"));
+const setup = JSON.parse(process.argv[2]);
+const isProgram = setup.entry === "run";
 const folder = findSdk();
 const sdk = (file) => require(path.join(folder, file));
 
 function findSdk() {
   try {
-    return path.dirname(createRequire(brief.folder + path.sep).resolve("@pulumi/pulumi"));
+    return path.dirname(Module.createRequire(setup.folder + path.sep).resolve("@pulumi/pulumi"));
   } catch {
-    if (brief.entry !== "run") console.error(`@pulumi/pulumi is not installed for ${brief.folder}`);
+    if (!isProgram) console.error(`@pulumi/pulumi is not installed for ${setup.folder}`);
     return process.exit(SDK_IS_MISSING);
   }
-}
-
-// Puts `wrapper` around a function, if the function's source has all the `signs` that the wrapper relies on.
-function wrap(owner, name, signs, wrapper) {
-  const original = owner?.[name];
-  const fits = typeof original === "function" && signs.every((sign) => String(original).includes(sign));
-  if (fits) owner[name] = new Proxy(original, { apply: wrapper });
-  return fits;
 }
 
 // The SDK prints an uncaught error in colour. Colouring a frame such as `node_modules/@pulumi/resource.ts`, which
@@ -73,17 +71,7 @@ function narrowStackReferences() {
   }
 }
 
-function callers(below) {
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  const trace = {};
-  Object.assign(Error, { prepareStackTrace: (_, frames) => frames, stackTraceLimit: 4 });
-  Error.captureStackTrace(trace, below);
-  const frames = trace.stack;
-  Object.assign(Error, { prepareStackTrace, stackTraceLimit });
-  return frames;
-}
-
-const isOwn = (file) => !/^node:|\/node_modules\//.test(file) && file !== __filename;
+const isOwn = (file) => !/^node:|\/node_modules\//.test(file) && !file.startsWith(__dirname);
 
 // Whether a promise stands for work that the program has started: a call of an async function, or a `then`.
 function isWork(builtIns, maker) {
@@ -109,7 +97,7 @@ class FloatingWork {
     if (process.versions.bun) return;
     const init = (promise, parent) => {
       const asks = !this.#inSdk && (this.#inOwnCode || this.#budget-- > 0);
-      return asks ? this.#sort(promise, parent, callers(init)) : this.pending.delete(parent);
+      return asks ? this.#sort(promise, parent, callers(init, 4)) : this.pending.delete(parent);
     };
     v8.promiseHooks.createHook({
       init,
@@ -177,13 +165,21 @@ function refuseEarlyEnd(monitor) {
   });
 }
 
-if (brief.patches) printErrorsPlainly();
-const entry = path.join(folder, "cmd", brief.entry, "index.js");
-process.argv = [process.argv[0], entry, ...brief.arguments];
+// What the SDK's entry point itself loads before it reads its arguments, so none of it can depend on the run.
+function loadAhead() {
+  // Tracing must see gRPC being loaded. Older SDKs have none.
+  if (fs.existsSync(path.join(folder, "cmd/run/instrumentation.js"))) sdk("cmd/run/instrumentation");
+  sdk("log");
+}
+
 // This sets the SDK up, and runs the user's code only once this file has ended.
-require(entry);
-if (brief.config) sdk("runtime/config").setAllConfig(brief.config.values, brief.config.secretKeys);
-if (brief.patches && brief.entry === "run") {
+function enter() {
+  const brief = JSON.parse(fs.readFileSync(0, "utf8"));
+  const entry = path.join(folder, "cmd", setup.entry, "index.js");
+  process.argv = [process.argv[0], entry, ...brief.arguments];
+  require(entry);
+  if (brief.config) sdk("runtime/config").setAllConfig(brief.config.values, brief.config.secretKeys);
+  if (!setup.patches || !isProgram) return;
   // The SDK sends several debug messages for each resource, each in a request of its own.
   if (!brief.debug) sdk("log").debug = async () => {};
   const monitor = sdk("runtime/settings").getMonitor();
@@ -191,3 +187,26 @@ if (brief.patches && brief.entry === "run") {
   refuseEarlyEnd(monitor);
   if (process.env.PLUMB_PLANNED_OUTPUTS) narrowStackReferences();
 }
+
+function enterQuickly() {
+  const cache = Cache.open(setup.cache);
+  // This sets a flag of V8, and compiled code is good only for the flags that it was made with.
+  const hooks = attempt(() => sdk("runtime/closure/v8Hooks"));
+  if (cache) Module.enableCompileCache?.(cache.folder);
+  if (hooks) speed.startDebuggerOnDemand(hooks);
+  speed.withLazyImports(folder, () => {
+    if (isProgram) loadAhead();
+    enter();
+    // The run would load these later, and meets a failure then.
+    if (isProgram) attempt(() => ["index", "cmd/run/run"].forEach(sdk));
+  });
+  speed.skipPromiseTraces(sdk("runtime/debuggable"));
+  if (!isProgram) return;
+  speed.rememberPositions(sdk("resource").Resource, folder);
+  if (cache && process.env.PULUMI_NODEJS_TYPESCRIPT === "true") keepTypeScript(cache, folder);
+}
+
+if (setup.patches) printErrorsPlainly();
+// Bun and Yarn's Plug'n'Play load modules in ways of their own.
+if (setup.patches && !process.versions.bun && !process.versions.pnp) enterQuickly();
+else enter();

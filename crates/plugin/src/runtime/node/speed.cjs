@@ -1,0 +1,110 @@
+// Spares the SDK work whose result no run uses.
+"use strict";
+const Module = require("node:module");
+const path = require("node:path");
+const { pathToFileURL } = require("node:url");
+const { callers, hasSigns, lazy, wrap } = require("./patch.cjs");
+
+// By file of the SDK: imports that most programs never use, and whose loading does nothing that the SDK relies on.
+const RARELY_USED = {
+  "runtime/closure/codePaths.js": /^(@npmcli\/arborist|fdir|normalize-package-data)$/,
+  "runtime/closure/createClosure.js": /\/typescript-shim$/,
+  "runtime/closure/parseFunction.js": /\/typescript-shim$/,
+  "runtime/closure/rewriteSuper.js": /\/typescript-shim$/,
+  "runtime/closure/utils.js": /\/typescript-shim$/,
+  "provider/experimental/analyzer.js": /\/typescript-shim$/,
+  "cmd/run/tracing.js": /^@opentelemetry\/(?!api$)/,
+};
+// Newer SDKs take these functions and classes out of their imports at once, and use them only when they trace.
+const TAKEN_AT_ONCE = [
+  "GrpcInstrumentation",
+  "NodeTracerProvider",
+  "SimpleSpanProcessor",
+  "ZipkinExporter",
+  "defaultResource",
+  "registerInstrumentations",
+  "resourceFromAttributes",
+];
+
+function standIn(load) {
+  const member = (name) =>
+    function (...given) {
+      return new.target ? new (load()[name])(...given) : load()[name](...given);
+    };
+  return lazy(load, Object.fromEntries(TAKEN_AT_ONCE.map((name) => [name, member(name)])));
+}
+
+// Calls `load`, in which the SDK in `folder` gets stand-ins for those imports.
+function withLazyImports(folder, load) {
+  const original = Module.prototype.require;
+  const patterns = new Map(Object.entries(RARELY_USED).map(([file, pattern]) => [path.join(folder, file), pattern]));
+  function requireLater(request) {
+    const now = () => original.call(this, request);
+    return patterns.get(this.filename)?.test(request) ? standIn(now) : now();
+  }
+  Module.prototype.require = requireLater;
+  try {
+    load();
+  } finally {
+    // Tracing puts a hook of its own on top.
+    if (Module.prototype.require === requireLater) Module.prototype.require = original;
+  }
+}
+
+// The SDK turns the debugger on before every program, which slows each import, to learn the file of a function that it
+// may have to serialize. A debugger that is turned on later is told of all earlier scripts too.
+function startDebuggerOnDemand(hooks) {
+  const fits = hasSigns(hooks.getScriptUrl, ["scriptIdToUrlMap.get(id)"]) && hasSigns(hooks.getSessionAsync, ["getSession()"]);
+  if (!fits || !wrap(hooks, "isInitializedAsync", ["getSession()"], async () => {})) return;
+  let urls;
+  hooks.getScriptUrl = (id) => {
+    if (!urls) {
+      urls = new Map();
+      const session = new (require("node:inspector").Session)();
+      session.connect();
+      session.on("Debugger.scriptParsed", ({ params }) => urls.set(params.scriptId, params.url));
+      session.post("Debugger.enable");
+    }
+    return urls.get(id);
+  };
+}
+
+// The SDK puts a stack trace into words for each of its promises, dozens for a resource, and prints them only on request.
+function skipPromiseTraces(debuggable) {
+  if (debuggable.debugPromiseLeaks !== false) return;
+  wrap(debuggable, "debuggablePromise", ["_debugStackTrace", "new Error().stack"], (track, _, given) => {
+    const { prepareStackTrace, stackTraceLimit } = Error;
+    Error.prepareStackTrace = () => "";
+    Error.stackTraceLimit = 0;
+    try {
+      return track(...given);
+    } finally {
+      Error.prepareStackTrace = prepareStackTrace;
+      Error.stackTraceLimit = stackTraceLimit;
+    }
+  });
+}
+
+// The SDK finds where a resource is declared by putting the whole stack through its source maps. This maps each place
+// once, and leaves out the frames of the SDK itself, whose maps are large.
+function rememberPositions(Resource, folder) {
+  if (!hasSigns(Resource.callsites, ["framePositionRegExp", "new Error().stack"])) return;
+  const positions = new Map();
+  const positionOf = (frame) => {
+    const words = Error.prepareStackTrace?.(new Error(), [frame]) ?? `at ${frame}`;
+    const { file, line, column } = Resource.framePositionRegExp.exec(String(words).split("\n").at(-1))?.groups ?? {};
+    return file && !file.startsWith("node:") ? { uri: pathToFileURL(file).toString(), line: Number(line), column: Number(column) } : undefined;
+  };
+  const remembered = (frame) => {
+    const file = frame.getFileName();
+    if (!file || ["node:", folder + path.sep, __dirname].some((start) => file.startsWith(start))) return undefined;
+    const place = `${file}:${frame.getLineNumber()}:${frame.getColumnNumber()}`;
+    if (!positions.has(place)) positions.set(place, positionOf(frame));
+    return positions.get(place);
+  };
+  // The SDK's count of frames to skip includes that of the function that is replaced.
+  const trace = (_original, _, [skip]) => callers(trace, Infinity).slice(skip - 1).map(remembered);
+  wrap(Resource, "stackTrace", ["Resource.callsites()", "slice(skip + 1)", "pathToFileURL(file)"], trace);
+}
+
+module.exports = { rememberPositions, skipPromiseTraces, startDebuggerOnDemand, withLazyImports };

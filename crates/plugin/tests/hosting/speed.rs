@@ -1,0 +1,162 @@
+//! What makes a run quick changes nothing that a program or its user can see.
+
+use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
+
+use plumb_core::codes::LOG;
+use serde_json::{Value as Json, json};
+
+use crate::harness::{App, assert_says};
+
+const NODE_SETS: [&str; 3] = ["node-old", "node", "node-new"];
+
+/// It imports no SDK, whose types take seconds to check.
+const TYPESCRIPT: &str = r#"
+    import { Size, word } from "./parts";
+    declare const require: any;
+    const own: string = word;
+    export const facts = [own, Size.Small];
+    export const line = /index\.ts:(\d+)/.exec(new Error().stack!)![1];
+    export const compiled = Object.keys(require.cache).some((file) => /typescript\.js$/.test(file));
+    const pulumi = require("@pulumi/pulumi");
+    function Thing() { return new pulumi.CustomResource("probe:index:Thing", "a", {}); }
+    function declare() { return Thing(); }
+    declare();"#;
+
+fn parts(word: &str, size: u8) -> String {
+    format!("export const word = {word};\nexport const enum Size {{ Small = {size} }}")
+}
+
+fn typescript(set: &str) -> App {
+    let app = App::node(set, "index.ts", TYPESCRIPT);
+    app.write("tsconfig.json", r#"{"extends": "./base.json"}"#);
+    app.write("base.json", r#"{"compilerOptions": {"types": [], "lib": ["es5"]}}"#);
+    app.write("parts/index.ts", &parts("'a'", 1));
+    app
+}
+
+async fn outputs(app: &mut App) -> Json {
+    app.up().await.ok();
+    app.outputs()
+}
+
+#[tokio::test]
+async fn unchanged_typescript_runs_without_the_compiler() {
+    for set in NODE_SETS {
+        let mut app = typescript(set);
+        for compiled in [true, false] {
+            let wanted = json!({ "facts": ["a", 1], "line": "5", "compiled": compiled });
+            app.snapshot = Default::default();
+            assert_eq!(outputs(&mut app).await, wanted, "{set}");
+            let position = app.resource("a").source_position.clone().unwrap_or_default();
+            assert!(set == "node-old" || position.contains("index.ts#"), "{set}: {position}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn typescript_is_compiled_again_after_any_change_that_could_matter() {
+    let mut app = typescript("node");
+    app.up().await.ok();
+    // The value of a `const enum` is written into the output of the file that uses it.
+    app.write("parts/index.ts", &parts("'a'", 2));
+    assert_eq!(outputs(&mut app).await["facts"], json!(["a", 2]));
+    // No file that the compiler read has changed, but it now finds another first.
+    app.write("parts.ts", &parts("'b'", 3));
+    assert_eq!(outputs(&mut app).await["facts"], json!(["b", 3]));
+
+    let cache = app.path("../home/plumb/node");
+    assert_eq!(cache.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    for file in cache.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
+        let damaged = std::fs::read_to_string(&file).unwrap().replace("'b'", "'x'");
+        std::fs::write(file, damaged).unwrap();
+    }
+    assert_eq!(outputs(&mut app).await, json!({ "facts": ["b", 3], "line": "5", "compiled": true }));
+
+    app.write("parts.ts", &parts("7", 3));
+    assert_says(app.up().await.error(LOG), "TS2322");
+    app.write("parts.ts", &parts("'b'", 3));
+    app.write("base.json", r#"{"compilerOptions": {"types": ["missing"], "lib": ["es5"]}}"#);
+    assert_says(app.up().await.error(LOG), "TS2688");
+}
+
+#[tokio::test]
+async fn the_patches_for_node_fit_each_tested_sdk_and_change_no_result() {
+    let source = r#"
+        const pulumi = require("@pulumi/pulumi");
+        const sdk = (file) => require(`@pulumi/pulumi/${file}`);
+        const loaded = (name) => Object.keys(require.cache).some((file) => file.includes(name));
+        const promise = Promise.resolve();
+        sdk("runtime/debuggable").debuggablePromise(promise, "");
+        exports.spared = [
+            !loaded("/normalize-package-data/"), !loaded("/typescript.js"), !loaded("/exporter-zipkin/"),
+            !process.moduleLoadList.includes("NativeModule inspector"), !promise._debugStackTrace,
+            !String(pulumi.Resource.stackTrace).includes("callsites"),
+        ];
+        class Thing extends pulumi.CustomResource { constructor(name) { super("probe:index:Thing", name, {}); } }
+        new Thing("a");
+        const native = Math.abs.bind(null);
+        exports.same = Promise.all([
+            pulumi.runtime.serializeFunction(() => loaded.name + Thing.name.length, { serialize: (o) => o !== loaded && o !== Thing }).then(({ text }) => text),
+            pulumi.runtime.serializeFunction(() => native()).catch(({ message }) => /index\.js\(\d+,\d+\)/.exec(message)[0]),
+            pulumi.runtime.computeCodePaths().then((paths) => [...paths.keys()]),
+        ]);"#;
+    for set in NODE_SETS {
+        let mut app = App::node(set, "index.js", source);
+        app.project.runtime.options.insert("typescript".into(), false.into());
+        let (patched, position) = (outputs(&mut app).await, app.resource("a").source_position.clone());
+        assert_eq!(patched["spared"], json!([true; 6].to_vec()), "{set}");
+        app.set("PLUMB_NO_SDK_PATCHES", "true");
+        app.snapshot = Default::default();
+        let plain = outputs(&mut app).await;
+        assert_eq!(plain["spared"].as_array().unwrap()[..5], [false; 5], "{set}");
+        assert_eq!(
+            (&plain["same"], &app.resource("a").source_position),
+            (&patched["same"], &position),
+            "{set}"
+        );
+    }
+}
+
+/// Waits until so many runtimes have been started, and gives the process id of the last.
+async fn started(app: &App, count: usize) -> String {
+    for _ in 0..6000 {
+        if let Some(id) = app.read("started").lines().nth(count - 1) {
+            return id.to_owned();
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    panic!("runtime {count} was not started");
+}
+
+#[tokio::test]
+async fn a_runtime_that_is_started_early_runs_the_program_as_it_is_at_its_turn() {
+    let node = "const pulumi = require('@pulumi/pulumi');
+console.log(process.pid, pulumi.runtime.isDryRun() ? 'preview' : 'update', new pulumi.Config().get('size'), 'WORD');";
+    let python = "import os
+print(os.getpid(), 'preview' if pulumi.runtime.is_dry_run() else 'update', pulumi.Config().get('size'), 'WORD')";
+    for (tool, mut app) in [("node", App::node("node", "index.js", "")), ("python3", App::python(""))] {
+        let write = |app: &App, word| match tool {
+            "node" => app.write("index.js", &node.replace("WORD", word)),
+            _ => app.program(&python.replace("WORD", word)),
+        };
+        let real = app.environment.find(tool).unwrap();
+        let script = format!("#!/bin/sh\necho $$ >> started\nexec '{}' \"$@\"", real.display());
+        app.script(&format!("../bin/{tool}"), &script);
+        app.configure("app:size", "1", false);
+        app.kept_host = Some(app.host());
+        app.host().expect_runs(3, &app.config).await;
+        for (count, word) in [(1, "preview"), (2, "update")] {
+            let id = started(&app, count).await;
+            write(&app, word);
+            let run = if word == "preview" { app.preview().await } else { app.up().await };
+            assert_eq!(run.ok().printed(), [format!("{id} {word} 1 {word}")]);
+        }
+        // The third was started for another config.
+        started(&app, 3).await;
+        app.configure("app:size", "2", false);
+        let run = app.up().await.ok();
+        assert_eq!(run.printed(), [format!("{} update 2 update", started(&app, 4).await)]);
+        assert_eq!(app.read("started").lines().count(), 4);
+    }
+}
