@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -46,8 +46,33 @@ class Engine:
         env = {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
         return Engine(f"{self.label}, checkpoints off", self.binary, is_pulumi=True, env=env)
 
+    def without_patches(self) -> "Engine":
+        return replace(self, label=f"{self.label}, patches off", env={"PLUMB_NO_SDK_PATCHES": "true"})
+
     def can_run(self, runtime: str) -> bool:
         return not self.is_pulumi or self.binary.with_name(f"pulumi-language-{runtime}").exists()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a case is asked to measure."""
+
+    plumb: Engine
+    peers: list[Engine]
+    size: int
+    samples: int
+    peer_samples: int
+    shapes: list[str]
+
+    @property
+    def pulumi(self) -> Engine:
+        return self.peers[0]
+
+    def turns(self) -> list[Engine]:
+        """Engines take turns, so that a slow spell of the machine falls on all."""
+        rounds = range(max(self.samples, self.peer_samples))
+        wanted = [(self.plumb, self.samples), *((peer, self.peer_samples) for peer in self.peers)]
+        return [engine for turn in rounds for engine, samples in wanted if turn < samples]
 
 
 @dataclass(frozen=True)
@@ -87,22 +112,22 @@ def measure(command: Sequence[str | Path], folder: Path, env: Mapping[str, str])
 
 
 class Project:
-    """A project named `app`, with a home of its own and the provider of tests/lab, which stores nothing."""
+    """A project named `app`, with a home of its own and the provider of provider.py."""
 
     def __init__(self, root: Path, engine: Engine, env: Mapping[str, str]) -> None:
         self.engine, self.folder, self.provider = engine, root / "app", root / "bin" / "pulumi-resource-lab"
-        for name in ("app", "backend", "bin", "home"):
+        for name in ("app", "backend", "bin", "home", "tmp"):
             (root / name).mkdir()
         python = tools("python") / "bin" / "python"
-        self.provider.write_text(
-            f'#!/bin/sh\nexec {shlex.join([str(python), str(LAB / "provider.py")])} "$@"\n'
-        )
+        start = shlex.join([str(python), str(CHECKOUT / "bench/provider.py")])
+        self.provider.write_text(f'#!/bin/sh\nexec {start} "$@"\n')
         self.provider.chmod(0o755)
         shutil.copy(LAB / "prelude.py", self.folder / "lab.py")
         hosts = [engine.binary.parent] if engine.is_pulumi else []
         self.env = {
             "PATH": os.pathsep.join(map(str, [root / "bin", python.parent, *hosts, os.environ["PATH"]])),
             "HOME": str(root / "home"),
+            "TMPDIR": str(root / "tmp"),
             "PULUMI_BACKEND_URL": (root / "backend").as_uri(),
             "PULUMI_CONFIG_PASSPHRASE": "correct horse",
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
@@ -116,6 +141,9 @@ class Project:
     def write(self, files: Mapping[str, str]) -> None:
         for name, text in files.items():
             (self.folder / name).write_text(text)
+
+    def link_packages(self, tool_set: str) -> None:
+        (self.folder / "node_modules").symlink_to(tools(tool_set) / "node_modules")
 
     def run(self, arguments: str) -> Sample:
         return measure([self.engine.binary, *arguments.split()], self.folder, self.env)

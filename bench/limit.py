@@ -15,14 +15,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import grpc  # type: ignore[import-untyped]
-from harness import CHECKOUT, cpu_seconds, measure
+from harness import CHECKOUT, cpu_seconds
 from pulumi.runtime.proto import provider_pb2, resource_pb2
 
 LAUNCHER = CHECKOUT / "crates/plugin/src/runtime/launch.py"
+RAN_TO_ITS_END = 87
 PARALLEL = 32
 FEATURES = {"secrets", "resourceReferences", "outputValues", "aliasSpecs", "deletedWith"}
 
@@ -59,6 +59,7 @@ def answering(registered: list[resource_pb2.RegisterResourceRequest]) -> list[An
             SupportsFeature=supports,
             RegisterResource=register,
             RegisterResourceOutputs=nothing,
+            SignalAndWaitForShutdown=nothing,
         ),
         service("Engine", Log=nothing, SetRootResource=nothing, GetRootResource=nothing),
     ]
@@ -68,12 +69,18 @@ async def run_program(registered: list[resource_pb2.RegisterResourceRequest]) ->
     server = grpc.aio.server(handlers=answering(registered))
     address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
     await server.start()
-    names = {"monitor": address, "engine": address, "project": "app", "stack": "dev", "entry": "."}
-    settings = {**names, "parallel": PARALLEL, "dry_run": False, "debug": False}
-    command = [sys.executable, "-u", "-c", LAUNCHER.read_text(), json.dumps(settings)]
-    sample = await asyncio.to_thread(measure, command, Path.cwd(), os.environ)
+    run = {"monitor": address, "engine": address, "project": "app", "stack": "dev", "parallel": PARALLEL}
+    brief = {"entry": ".", "config": None, "debug": False, "patches": True, "run": {**run, "dry_run": False}}
+    began = time.monotonic()
+    program = await asyncio.create_subprocess_exec(
+        sys.executable, "-u", "-c", LAUNCHER.read_text(), stdin=subprocess.PIPE
+    )
+    await program.communicate(json.dumps(brief).encode())
+    wall, used = time.monotonic() - began, os.times()
     await server.stop(None)
-    return sample.wall, sample.cpu
+    if program.returncode != RAN_TO_ITS_END:
+        sys.exit(f"the program exited with status {program.returncode}")
+    return wall, used.children_user + used.children_system
 
 
 def calls_for(request: resource_pb2.RegisterResourceRequest) -> dict[str, dict[str, Any]]:

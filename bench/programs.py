@@ -36,15 +36,17 @@ from lab import thing
 pulumi.export("name", [thing(f"t{i}", value="v") for i in range(10)][0].id)
 """
 TEN_IN_TYPESCRIPT = f"""
+import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 
 class Thing extends pulumi.CustomResource {{
-  constructor(name: string) {{ super("{THING}", name, {{ value: "v" }}); }}
+  constructor(name: string) {{ super("{THING}", name, {{ value: k8s.core.v1.ConfigMap.name }}); }}
 }}
 export const name = Array.from({{ length: 10 }}, (_, i) => new Thing(`t${{i}}`))[0].id;
 """
+LOAD_THE_SDKS = 'require("@pulumi/pulumi"); require("@pulumi/kubernetes")'
 TEN_IN_YAML = "".join(f"  t{i}: {{type: {THING}, properties: {{value: v}}}}\n" for i in range(10))
-TSCONFIG = {"target": "es2020", "module": "commonjs", "moduleResolution": "node", "skipLibCheck": True}
+TSCONFIG = {"target": "es2020", "module": "commonjs", "moduleResolution": "node", "strict": True}
 
 # By language: its runtime, and a program of ten things.
 TEN: dict[str, tuple[str, dict[str, str]]] = {
@@ -53,7 +55,7 @@ TEN: dict[str, tuple[str, dict[str, str]]] = {
         {
             "Pulumi.yaml": "name: app\nruntime: nodejs\n",
             "package.json": json.dumps({"name": "app", "main": "index.ts"}),
-            "tsconfig.json": json.dumps({"compilerOptions": {**TSCONFIG, "types": []}}),
+            "tsconfig.json": json.dumps({"compilerOptions": TSCONFIG, "files": ["index.ts"]}),
             "index.ts": TEN_IN_TYPESCRIPT,
         },
     ),
@@ -63,6 +65,16 @@ TEN: dict[str, tuple[str, dict[str, str]]] = {
         {"Pulumi.yaml": f"name: app\nruntime: yaml\nresources:\n{TEN_IN_YAML}outputs:\n  name: ${{t0.id}}\n"},
     ),
 }
+
+
+def padding_for_a_schema(megabytes: int) -> str:
+    """The JSON of resources with 30 inputs and outputs each, about two thirds of which is descriptions."""
+    field = {"type": "array", "items": {"type": "string"}, "description": "What this field is for. " * 5}
+    fields = {f"someField{index}": field for index in range(30)}
+    resource = {"description": "An example. " * 200, "inputProperties": fields, "properties": fields}
+    count = megabytes * 10**6 // len(json.dumps(resource)) + 1
+    return json.dumps({f"lab:module{index // 20}:Resource{index}": resource for index in range(count)})
+
 
 RANDOM_ID = "random:index/randomId:RandomId"
 

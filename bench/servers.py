@@ -13,8 +13,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from harness import CHECKOUT, tools
+from latency import far_away
 
-LATENCY_MS = 50
 USER, PASSWORD = "benchmark", "benchmark-password"
 
 
@@ -106,15 +106,7 @@ def slow_s3() -> Iterator[Callable[[], Mapping[str, str]]]:
         stack.enter_context(minio)
         stack.callback(minio.kill)
         wait_for(f"http://127.0.0.1:{port}/minio/health/cluster")
-        # The proxy prints its port, and ends when its input closes.
-        delay = (
-            f"cargo run --quiet -p plumb-teststores --example latency-proxy -- {port} {LATENCY_MS}".split()
-        )
-        proxy = stack.enter_context(
-            subprocess.Popen(delay, cwd=CHECKOUT, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        )
-        assert proxy.stdout
-        query = f"endpoint=127.0.0.1:{int(proxy.stdout.readline())}&disableSSL=true&s3ForcePathStyle=true&region=us-east-1"
+        query = f"endpoint=127.0.0.1:{far_away(port)}&disableSSL=true&s3ForcePathStyle=true&region=us-east-1"
         numbers = itertools.count()
         yield lambda: {
             "PULUMI_BACKEND_URL": f"s3://state/run{next(numbers)}?{query}",
