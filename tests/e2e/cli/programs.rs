@@ -161,7 +161,8 @@ fn a_python_output_that_fails_late_ends_the_run_though_another_never_resolves() 
         r#"
         import asyncio
         never = pulumi.Output.from_input(asyncio.Future())
-        thing("a").urn.apply(lambda _: pulumi.Output.from_input(asyncio.sleep(0.1)).apply(lambda _: 1 / 0) and None)
+        late = pulumi.Output.from_input(asyncio.sleep(0.5))
+        late.apply(lambda _: pulumi.Output.from_input(asyncio.sleep(0.1)).apply(lambda _: 1 / 0) and None)
         "#,
     );
     app.fails(&["preview"]).says("ZeroDivisionError");

@@ -109,9 +109,13 @@ class AsyncioThatWaitsInBulk:
         return getattr(asyncio, name)
 
     async def wait(self, tasks: Any, **options: Any) -> object:
-        if options == {"return_when": asyncio.FIRST_COMPLETED}:
-            options = {"return_when": asyncio.FIRST_EXCEPTION}
-        return await asyncio.wait(tasks, **options)
+        first = await asyncio.wait(tasks, **options)
+        if options != {"return_when": asyncio.FIRST_COMPLETED}:
+            return first
+        # It must end, since only then does the SDK look at the outputs that were made meanwhile.
+        return await asyncio.wait(
+            tasks, timeout=0.1 + len(tasks) / 10_000, return_when=asyncio.FIRST_EXCEPTION
+        )
 
 
 def fits(module: object, name: str, parameters: str, uses: str) -> bool:
