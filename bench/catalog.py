@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cases
 import kubernetes
+import stacks
 from harness import Plan
 from report import Results
 
@@ -28,6 +29,7 @@ CASES = {
     ),
     "kubernetes": Case(kubernetes.configmaps, 500, "ConfigMaps", peers=()),
     "slow": Case(cases.slow, 200, "resources"),
+    "stacks": Case(stacks.measure, 20, "stacks", samples=1, quantities=("wall", "megabytes")),
     "service": Case(cases.service, 200, "resources"),
     "schema": Case(cases.schema, 55, "MB of schema", peers=(), quantities=("wall", "megabytes")),
     "s3": Case(cases.s3, 50, "resources"),
@@ -36,6 +38,7 @@ CASES = {
         cases.growth, 10_000, "resources at most", 1, (), quantities=("cpu", "megabytes"), ratios=False
     ),
     "guards": Case(cases.guards, 1000, "resources", samples=4, peers=(), quantities=("wall", "cpu")),
+    "neighbours": Case(stacks.measure_check, 500, "other stacks", peers=()),
     "checkpoints": Case(cases.checkpoints, 200, "resources"),
     "huge": Case(
         cases.huge, 100_000, "resources at most", 1, (), quantities=("cpu", "megabytes"), ratios=False
