@@ -33,8 +33,28 @@ pub enum Setting {
 }
 
 impl EnvironmentFile {
+    /// A definition on its way to being saved. As in ESC, a secret in the clear is then taken sign for sign.
     pub fn new(document: Document) -> Result<Self, Diagnostic> {
         Ok(Self { encryption: Encryption::read(&document)?, root: document.fields.clone().into(), document })
+    }
+
+    /// A file that is in use. A secret that it has in the clear keeps the value that it evaluates to.
+    pub fn load(path: &Path) -> Result<Self, Diagnostic> {
+        let mut file = Self::new(Document::load(path)?)?;
+        for secret in secrets_in(&mut file.root) {
+            match secret.as_str().map(template::parse) {
+                None => {}
+                Some(Ok(parts)) if parts.iter().all(|part| matches!(part, Part::Text(_))) => {
+                    *secret = secret.as_str().unwrap_or_default().replace("$$", "$").into();
+                }
+                Some(_) => {
+                    let message = format!("a `{SECRET}` in {} holds a reference", path.display());
+                    return Err(Diagnostic::error(codes::INVALID_ENVIRONMENT, message)
+                        .remedy("take the reference out of it, or write `$$` for a dollar sign"));
+                }
+            }
+        }
+        Ok(file)
     }
 
     pub fn path(&self) -> &Path {
@@ -60,7 +80,7 @@ impl EnvironmentFile {
             Setting::Yaml => read_yaml(text)?,
             Setting::Text => text.into(),
             Setting::Verbatim => template::escaped(text).into(),
-            Setting::Secret => json!({ SECRET: template::escaped(text) }),
+            Setting::Secret => json!({ SECRET: text }),
         };
         config::set_at(&mut self.root, &way_to(path), value).map_err(|reason| {
             Diagnostic::error(codes::INVALID_ENVIRONMENT, format!("`{path}` cannot be set: {reason}"))
@@ -81,10 +101,7 @@ impl EnvironmentFile {
     /// Encrypts the secrets that are in the clear.
     pub fn encrypt(&mut self, key: &dyn Cipher) -> Result<(), Diagnostic> {
         for secret in secrets_in(&mut self.root) {
-            // What is not plain text is left for `save` to refuse.
-            if let Some([Part::Text(text)]) =
-                secret.as_str().and_then(|own| template::parse(own).ok()).as_deref()
-            {
+            if let Some(text) = secret.as_str() {
                 *secret = json!({ CIPHERTEXT: key.encrypt(text)? });
             }
         }
@@ -94,7 +111,9 @@ impl EnvironmentFile {
     /// Puts all secrets in the clear, for [`Self::encrypt`] with another key.
     pub fn decrypt(&mut self, key: &dyn Cipher) -> Result<(), Diagnostic> {
         for secret in secrets_in(&mut self.root) {
-            *secret = decrypted(secret, key)?;
+            if let Some(ciphertext) = secret[CIPHERTEXT].as_str() {
+                *secret = key.decrypt(ciphertext)?.into();
+            }
         }
         Ok(())
     }
@@ -137,11 +156,6 @@ fn read_yaml(text: &str) -> Result<Json, Diagnostic> {
         }
         (_, digits) => digits.map(|()| node.to_json()).map_err(|unclear| unclear.into_diagnostic(PLACE)),
     }
-}
-
-fn decrypted(secret: &Json, key: &dyn Cipher) -> Result<Json, Diagnostic> {
-    let Some(ciphertext) = secret[CIPHERTEXT].as_str() else { return Ok(secret.clone()) };
-    Ok(template::escaped(&key.decrypt(ciphertext)?).into())
 }
 
 /// The argument of each `fn::secret`.

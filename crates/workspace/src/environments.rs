@@ -134,7 +134,7 @@ impl Environments {
         if self.service().await?.is_some() {
             return Err(has_the_services_key());
         }
-        EnvironmentFile::new(Document::load(&self.library.find(name)?)?)
+        EnvironmentFile::load(&self.library.find(name)?)
     }
 
     /// Makes one with that definition, and gives its file if it has one. Without a secrets provider, a file gets a key

@@ -75,7 +75,7 @@ fn a_login_leads_to_the_services_environments() {
     app.feed(&["env", "init", "dev", "--file", "-"], "imports: [none]").says("none was not found");
     app.feed(&["env", "init", "dev", "--file", "-"], "\u{feff}values: {old: 1} # kept\r\n").succeeded();
     app.fails(&["env", "init", "dev"]).says("already exists");
-    app.ok(&["env", "set", "dev", "pulumiConfig.key", "swordfish", "--secret"]);
+    app.ok(&["env", "set", "dev", "pulumiConfig.key", "swordfish$${", "--secret"]);
     app.ok(&["env", "set", "dev", "pulumiConfig.size", "large"]);
     app.ok(&["env", "rm", "dev", "old"]);
     app.fails(&["env", "set", "dev@1", "a", "1"]).says("cannot be changed");
@@ -86,7 +86,7 @@ fn a_login_leads_to_the_services_environments() {
     }
     app.ok(&["stack", "init", "dev"]);
     app.up();
-    assert_eq!(app.outputs(), json!({ "it": "large swordfish" }));
+    assert_eq!(app.outputs(), json!({ "it": "large swordfish$${" }));
 
     app.ok(&["env", "rm", "acme/team/a", "--yes"]);
     app.ok(&["env", "init", "acme/team/d"]);
@@ -96,6 +96,11 @@ fn a_login_leads_to_the_services_environments() {
         json!(names.map(|name| json!({ "name": name, "file": null })))
     );
     assert!(!app.dir().join("environments").exists());
+
+    let definition = app.ok(&["env", "get", "dev", "--definition", "--show-secrets"]).stdout;
+    app.ok(&["login", "--local"]);
+    app.feed(&["env", "init", "dev", "--file", "-"], &definition).succeeded();
+    assert_eq!(app.json(&["env", "open", "dev", "pulumiConfig.key"]), "swordfish$${");
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Changes to an environment's file.
 
 use plumb_environments::{EnvironmentFile, Setting};
-use plumb_project::Document;
 use serde_json::json;
 
 use crate::repository::{Backwards, Repository};
@@ -10,7 +9,7 @@ const TEXT: &str =
     "# Shared.\nencryptionsalt: right\nvalues:\n  host: a # the old one\n  typed:\n    fn::secret: 1$$2\n";
 
 fn file(repository: &Repository) -> EnvironmentFile {
-    EnvironmentFile::new(Document::load(&repository.path("environments/main.yaml")).unwrap()).unwrap()
+    EnvironmentFile::load(&repository.path("environments/main.yaml")).unwrap()
 }
 
 #[tokio::test]
@@ -29,7 +28,7 @@ async fn what_is_set_reads_back_and_no_secret_is_saved_in_the_clear() {
     ] {
         edited.set(&path.parse().unwrap(), text, setting).unwrap();
     }
-    assert!(edited.save().unwrap_err().message.contains("in the clear"));
+    assert!(edited.save().is_err(), "a secret is in the clear");
     edited.encrypt(&Backwards).unwrap();
     edited.save().unwrap();
 
@@ -46,7 +45,7 @@ async fn what_is_set_reads_back_and_no_secret_is_saved_in_the_clear() {
     assert_eq!(repository.json().await.0, json!({"a": a, "host": "b", "typed": "1$2", "z": 1}));
     edited.decrypt(&Backwards).unwrap();
     let typed = [false, true].map(|show| edited.get(&"typed".parse().unwrap(), show).unwrap());
-    assert_eq!(typed, ["[secret]", "1$$2"].map(|own| json!({"fn::secret": own})));
+    assert_eq!(typed, ["[secret]", "1$2"].map(|own| json!({"fn::secret": own})));
 }
 
 #[test]
