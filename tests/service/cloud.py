@@ -131,8 +131,9 @@ class Cloud:
         return handler(self, call)
 
     def grant(self, form: dict[str, str]) -> Json:
-        """A refresh token or an OIDC token is good if it is `grant-of-` and a user's name."""
-        user = form.get("refresh_token", form.get("subject_token", "")).removeprefix("grant-of-")
+        """A refresh token or an OIDC token is good if its last part is `grant-of-` and a user's name."""
+        proof = form.get("refresh_token", form.get("subject_token", ""))
+        user = proof.split(".")[-1].removeprefix("grant-of-")
         if user not in USERS.values():
             raise RefusalError(400, "invalid grant")
         self.users[token := secrets.token_hex()] = user
