@@ -12,5 +12,11 @@
   </properties>
 
   <dependencies>
-{{dependencies}}  </dependencies>
+{{dependencies}}    <!-- Without a logger, the SDK prints a warning in each run. -->
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-nop</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
 </project>

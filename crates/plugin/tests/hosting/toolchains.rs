@@ -38,7 +38,9 @@ async fn java_goes_through_its_life(mut app: App) -> App {
     java_program(&app, r#"ctx.export("id", thing(ctx.config().require("name")).id());"#);
     install(&app).await;
     let run = app.up().await.ok();
-    assert_eq!((app.outputs(), run.printed()), (json!({ "id": "a" }), Vec::new()));
+    assert_eq!(app.outputs(), json!({ "id": "a" }));
+    // The SDK's logging library says that it has no logger. The build tool must say nothing.
+    assert!(run.printed().iter().all(|line| line.starts_with("SLF4J")), "{:?}", run.printed());
     java_program(&app, r#"throw new IllegalStateException("no good");"#);
     assert_says(app.up().await.error(LOG), "no good");
     java_program(&app, "System.exit(0);");
@@ -79,7 +81,7 @@ async fn java_runs_from_maven_and_from_a_jar() {
 async fn java_runs_from_a_project_inside_a_gradle_build() {
     let mut app = App::new(json!("java"), "python");
     put_on_path(&mut app, &tools("gradle").join("bin"));
-    app.write("../settings.gradle", "include 'app'");
+    app.write("../settings.gradle", "rootProject.name = 'root'\ninclude 'app'");
     app.write("../gradle.properties", "org.gradle.daemon=false");
     app.write(
         "build.gradle",
