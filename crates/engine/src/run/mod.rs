@@ -12,6 +12,8 @@ mod delete;
 mod entries;
 mod hooks;
 mod index;
+mod instance;
+mod memo;
 mod neighbours;
 mod owners;
 mod perform;

@@ -6,19 +6,18 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use futures::future::join_all;
 use parking_lot::Mutex;
-use plumb_core::diagnostic::shell_word;
-use plumb_core::guard::errors::is_bad_credentials;
 use plumb_core::guard::reach;
 use plumb_core::package::{Extensions, Parameterization, settings_of};
 use plumb_core::{
-    Diagnostic, Package, Properties, PropertyPath, ProviderRef, Resource, SourcePosition, Status, Urn, codes,
+    Diagnostic, Package, Properties, ProviderRef, Resource, SourcePosition, Status, Urn, codes,
 };
-use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
 
 use super::builtin::{Builtin, diff_settings};
-use super::config::{Config, PROVIDER_SETTINGS, settings_name};
+use super::config::{Config, PROVIDER_SETTINGS};
 use super::entries::stored;
+use super::instance::Instance;
+use super::memo::Memo;
 use super::neighbours::Neighbours;
 use super::progress::Progress;
 use super::reuse::Reused;
@@ -27,28 +26,12 @@ use super::state::{Impact, State};
 use super::{Done, Stop, internal};
 use crate::monitor::Monitor;
 use crate::pool::{Configured, ProviderPool};
-use crate::provider::{ConfigureRequest, Provider, ProviderError, ProviderHost};
+use crate::provider::{ConfigureRequest, Provider, ProviderHost};
 
 /// How many of the state's providers are started before anything has asked for them.
 const MOST_STARTED_EARLY: usize = 8;
 
 type Launch = JoinHandle<Result<Arc<dyn Provider>, Diagnostic>>;
-
-/// Answers that are each worked out once, by the first task that asks.
-pub(super) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<V>>>>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    pub async fn get(&self, key: K, work: impl Future<Output = V>) -> V {
-        let cell = self.0.lock().entry(key).or_default().clone();
-        cell.get_or_init(|| work).await.clone()
-    }
-}
 
 pub(super) struct Providers {
     config: Arc<Config>,
@@ -68,90 +51,6 @@ pub(super) struct Providers {
     /// Those that the state has, and those that the program has used.
     extensions: Mutex<Extensions>,
     moves: Memo<(ProviderRef, ProviderRef), Done<bool>>,
-}
-
-pub(super) struct Instance {
-    pub resource: Arc<Resource>,
-    /// The program has not registered it, so its settings are as old as the last update.
-    from_state: bool,
-    source: Option<SourcePosition>,
-    /// What checks and compares its settings.
-    started: OnceCell<Result<Arc<dyn Provider>, Diagnostic>>,
-    /// What serves its resources, or why it cannot be used.
-    configured: OnceCell<Result<Configured, Diagnostic>>,
-    blocked: Mutex<HashSet<Urn>>,
-}
-
-impl Instance {
-    fn new(
-        resource: Arc<Resource>,
-        provider: Option<Arc<dyn Provider>>,
-        source: Option<SourcePosition>,
-    ) -> Arc<Self> {
-        Arc::new(Self {
-            resource,
-            from_state: provider.is_none(),
-            source,
-            started: OnceCell::new_with(provider.map(Ok)),
-            configured: OnceCell::new(),
-            blocked: Mutex::default(),
-        })
-    }
-
-    fn fault(&self) -> Option<&Diagnostic> {
-        self.configured.get()?.as_ref().err()
-    }
-
-    /// Counts `user` among the resources that this provider's fault holds up, if it has one.
-    pub fn block(&self, user: &Urn) -> Done {
-        if self.fault().is_none() {
-            return Ok(());
-        }
-        self.blocked.lock().insert(user.clone());
-        Err(Stop::Blocked)
-    }
-
-    /// The error of one call for `user`, with the way to fresh credentials if it sounds as if the stored ones are stale.
-    pub fn explain(&self, user: &Urn, error: ProviderError) -> Diagnostic {
-        let is_stale = self.from_state && is_bad_credentials(&error.diagnostic.message);
-        if is_stale { self.settings_fault(&error.diagnostic) } else { error.diagnostic }.on(user)
-    }
-
-    fn settings_fault(&self, cause: &Diagnostic) -> Diagnostic {
-        let urn = &self.resource.urn;
-        let name = settings_name(urn);
-        if !self.from_state {
-            let message = format!("the provider `{name}` cannot be configured: {}", cause.message);
-            let mut fault =
-                Diagnostic::error(codes::PROVIDER_SETTINGS, message).at_source(self.source.clone());
-            let place = if urn.is_default_provider() { "the stack's config" } else { "the program" };
-            fault.remedy = cause.remedy.clone().or_else(|| Some(format!("correct its settings in {place}")));
-            (fault.path, fault.notes) = (cause.path.clone(), cause.notes.clone());
-            return fault;
-        }
-        let what = if is_bad_credentials(&cause.message) {
-            "credentials may have expired"
-        } else {
-            "settings no longer work"
-        };
-        let key = shell_word(&format!(
-            "plumb:{}",
-            PropertyPath::root(&PROVIDER_SETTINGS["plumb:".len()..]).key(name).key("SETTING")
-        ));
-        Diagnostic::error(
-            codes::STORED_CREDENTIALS,
-            format!(
-                "the provider `{name}` is started from the state, and its stored {what}: {}",
-                cause.message
-            ),
-        )
-        .note("the program has not registered this provider in this run")
-        .remedy(format!(
-            "lay a fresh value over the stored one:\n  plumb config set --secret --path {key} VALUE\n\
-                 or keep the provider in the program, with working settings, until its resources are gone \
-                 (`destroy` and `refresh` run the program with `--run-program`)"
-        ))
-    }
 }
 
 pub(super) fn package_of_provider(provider: &Resource) -> Package {

@@ -11,8 +11,9 @@ use plumb_core::{Diagnostic, Properties, ProviderRef, Resource, Severity, codes,
 
 use super::config::Config;
 use super::entries::{stored, timeout};
+use super::memo::Memo;
 use super::progress::Progress;
-use super::providers::{Memo, Providers};
+use super::providers::Providers;
 use super::slow::waiting_for;
 use super::state::State;
 use crate::provider::{Effect, Partial, Provider, ProviderError, ProviderResult, ReadRequest, Stored};

@@ -25,6 +25,10 @@ const CANARY: &str = "canary-7Qx9Zr";
 /// What the canary shows of itself in the cloud's base64.
 const ENCODED_CANARY: &str = "YW5hcnktN1F4OVpy";
 
+/// Histories that reach what the first few do not: a late adoption, a secret sent by a failed update, a retained twin,
+/// namesakes in two regions, and a retry with other inputs.
+const RARE: [u64; 5] = [429, 858, 22020, 22032, 25952];
+
 fn pick<T: Copy>(rng: &mut StdRng, choices: &[T]) -> T {
     *choices.choose(rng).unwrap()
 }
@@ -267,17 +271,20 @@ impl History {
                 doubts.iter().position(|pending| is_made_by(&after, &pending.resource, (key, object)));
             doubts.remove(doubt.ok_or(format!("{key:?} is neither in the state nor in doubt"))?);
         }
-        // The secret of a resource that has left its object behind, or to another, is no longer the stack's.
+        // A secret is no longer the stack's once no entry of its object knows of it: when the object is left
+        // behind, or when it was another resource's upsert that wrote it.
+        let entries = || after.resources.iter().chain(after.pending.iter().map(|pending| &pending.resource));
+        let is_known = |key: &Key| {
+            let knows = |entry: &Resource| {
+                entry.inputs.contains_key("password") || !entry.additional_secret_outputs.is_empty()
+            };
+            entries()
+                .any(|entry| entry.inputs.get("name").and_then(Value::as_str) == Some(&key.2) && knows(entry))
+        };
         let left = self.unmanaged().into_iter().map(|(key, _)| key).filter(|key| self.released.contains(key));
-        let mut shared = before.resources.iter().filter(|old| owns_object(old)).collect::<Vec<_>>();
-        shared.retain(|old| {
-            report.diagnostics.iter().any(|said| {
-                said.code == codes::SHARED_ID
-                    && said.message.contains("dropped")
-                    && said.notes[0].contains(old.id_str())
-            })
-        });
-        for key in left.chain(shared.into_iter().map(|old| key_of(before, old))) {
+        let overwritten =
+            self.objects().into_iter().map(|(key, _)| key).filter(|key| key.1 == "Upsert" && !is_known(key));
+        for key in left.chain(overwritten) {
             self.stack
                 .cloud
                 .0
@@ -429,7 +436,7 @@ impl History {
 
 #[test]
 fn nothing_is_lost_wrongly_deleted_or_leaked_in_a_hostile_cloud() {
-    let faults = seeds(60).filter_map(|seed| {
+    let faults = seeds(60).chain(RARE).filter_map(|seed| {
         let (rng, mut history) = (&mut StdRng::seed_from_u64(seed), History::new());
         let kinds = [pick(rng, &KINDS), pick(rng, &KINDS)];
         let live = AssertUnwindSafe(|| {

@@ -50,7 +50,7 @@ impl Deleter {
             .filter(|(_, resource)| self.is_retained(resource))
             .map(|(&index, _)| index)
             .collect();
-        let (sharing, mut examined) = (Sharing::new(self, doomed), HashSet::new());
+        let (sharing, mut examined) = (Sharing::new(self, doomed, &retained), HashSet::new());
         // What was to go with an object that turns out to live on needs a delete of its own, and so a look.
         loop {
             assessment.methods = deletes::methods(self.state.prior(), self.state.graph(), doomed, &retained);

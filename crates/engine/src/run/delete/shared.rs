@@ -1,6 +1,6 @@
 //! Asks whether a resource that stays, in this stack or another, holds the object of one that goes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use plumb_core::deletes::{self, Doomed};
@@ -14,8 +14,8 @@ use super::Deleter;
 use crate::provider::{DiffRequest, Effect, Identity, Provider};
 use crate::run::Done;
 use crate::run::entries::stored;
+use crate::run::memo::Memo;
 use crate::run::neighbours::Others;
-use crate::run::providers::Memo;
 use crate::run::state::Entry;
 
 /// What the provider reports of an entry now, or why it cannot be asked.
@@ -31,15 +31,19 @@ pub(super) struct Sharing<'a> {
 }
 
 impl<'a> Sharing<'a> {
-    pub fn new(deleter: &'a Deleter, doomed: &'a Doomed) -> Self {
+    /// The objects of the `retained` stay too, although their entries go.
+    pub fn new(deleter: &'a Deleter, doomed: &'a Doomed, retained: &HashSet<usize>) -> Self {
         let mut staying = HashMap::new();
         for id in doomed
             .values()
             .filter(|resource| deletes::owns_object(resource))
             .filter_map(|resource| resource.id.as_deref())
         {
-            let stays =
-                |holder: &Entry| !doomed.contains_key(&holder.id.0) && deletes::owns_object(&holder.resource);
+            let stays = |holder: &Entry| {
+                let index = holder.id.0;
+                (!doomed.contains_key(&index) || retained.contains(&index))
+                    && deletes::owns_object(&holder.resource)
+            };
             staying
                 .entry(id)
                 .or_insert_with(|| deleter.state.holders(id).into_iter().filter(stays).collect());
@@ -156,17 +160,9 @@ impl<'a> Sharing<'a> {
             }
         };
         let look_alike = identity::look_alike(&own.outputs, &theirs.outputs);
-        // In two places they are alike by chance, unless the old one has changed, and no neighbour can have changed it.
-        let has_neighbour = || {
-            let holders = self.deleter.state.holders(old.id_str());
-            old.notes.maybe_shared
-                || holders.iter().filter(|holder| holder.resource.provider == old.provider).count() > 1
-        };
-        let was_overwritten = look_alike
-            && match is_elsewhere {
-                true => !identity::look_alike(&old.outputs, &own.outputs) && !has_neighbour(),
-                false => !identity::look_alike(&old.outputs, &other.outputs),
-            };
+        // Objects in two places can become alike by chance.
+        let was_overwritten =
+            look_alike && !is_elsewhere && !identity::look_alike(&old.outputs, &other.outputs);
         Ok(match identity::by_outputs(&own, &theirs) {
             Answer::Unknown(_) if was_overwritten => Answer::yes("the one now reads as the other"),
             Answer::Unknown(_) if is_elsewhere && !look_alike => {

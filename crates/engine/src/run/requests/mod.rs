@@ -15,9 +15,9 @@ use plumb_core::{Diagnostic, Package, Properties, ProviderRef, Resource, Urn, Va
 use tokio_util::task::TaskTracker;
 
 use self::outputs::StackOutputs;
+use super::memo::Memo;
 use super::neighbours::Neighbours;
 use super::progress::Phase;
-use super::providers::Memo;
 use super::steps::Steps;
 use super::{Done, Stop, internal};
 use crate::deployment::Assets;

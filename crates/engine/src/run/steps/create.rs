@@ -11,6 +11,7 @@ use plumb_core::journal::{Change, OperationId};
 use plumb_core::resource::HookPoint;
 use plumb_core::snapshot::{OperationKind, PendingOperation};
 use plumb_core::step::{Op, Step};
+use plumb_core::value::same_content;
 use plumb_core::{Diagnostic, Properties, Resource, Role, Status, codes, deletes};
 
 use super::{Job, Reached, Steps};
@@ -71,11 +72,13 @@ impl Steps {
             .executor
             .perform(&step, HookPoint::BeforeCreate, Some(intent), || job.provider.create(request))
             .await?;
+        let mut outdated = None;
         if let (Err(error), Some(retry), Some(_)) = (&result, retries.first(), operation)
             && let Some(object) =
                 self.recovery.earlier_object(&*job.provider, retry, &error.diagnostic.message).await
         {
             result = Ok(object);
+            outdated = Some(&retry.earlier).filter(|earlier| !same_content(&earlier.inputs, &new.inputs));
         }
 
         let events = &self.progress.events;
@@ -85,7 +88,13 @@ impl Steps {
                 let error = ProviderError::unknown_outcome("the provider's create returned no id");
                 return Err(self.progress.step_failed(&step, outcome_unknown(error.diagnostic)));
             }
-            Ok(state) => (with_answer(events, (*new).clone(), state), None),
+            Ok(state) => match outdated {
+                Some(earlier) => {
+                    let as_made = Resource { inputs: earlier.inputs.clone(), ..(*new).clone() };
+                    (with_answer(events, as_made, state), Some(made_earlier()))
+                }
+                None => (with_answer(events, (*new).clone(), state), None),
+            },
             Err(ProviderError { effect: Effect::Partial(partial), diagnostic })
                 if !partial.state.id.is_empty() =>
             {
@@ -253,6 +262,15 @@ impl Steps {
         self.executor.callbacks.run_hooks(&step, after).await?;
         Ok(step)
     }
+}
+
+fn made_earlier() -> Diagnostic {
+    Diagnostic::error(
+        codes::RECOVERED,
+        "an interrupted create did make its object, from the inputs of that time",
+    )
+    .note("the object is now in the state")
+    .remedy("run `plumb up` again, which shows what it takes to give it the new inputs")
 }
 
 fn outcome_unknown(diagnostic: Diagnostic) -> Diagnostic {

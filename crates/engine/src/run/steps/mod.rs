@@ -3,27 +3,26 @@
 mod create;
 mod import;
 mod replace;
+mod revise;
+mod untouched;
 mod update;
 
 use std::sync::Arc;
 
-use plumb_core::decide::{self, Decision};
 use plumb_core::deletes::{Disposition, Gap};
 use plumb_core::diagnostic::shell_word;
-use plumb_core::diff::Diff;
-use plumb_core::guard::{Guard, reach};
-use plumb_core::journal::{Change, EntryId};
-use plumb_core::step::{Op, ReplaceCause, Step};
+use plumb_core::guard::Guard;
+use plumb_core::journal::EntryId;
+use plumb_core::step::{Op, Step};
 use plumb_core::value::{self, UNKNOWN_STRING};
-use plumb_core::{Diagnostic, Properties, Resource, Role, SourcePosition, Status, Urn, codes};
+use plumb_core::{Diagnostic, Resource, Role, SourcePosition, Urn, codes};
 use tokio::sync::MutexGuard;
 
 use super::builtin::Builtin;
 use super::check::Checker;
-use super::compare::{Comparison, Differ};
+use super::compare::Differ;
 use super::config::Config;
 use super::delete::Deleter;
-use super::entries::mark_secrets;
 use super::perform::Executor;
 use super::progress::{Findings, Progress};
 use super::providers::{Providers, package_of_provider};
@@ -281,156 +280,6 @@ impl Steps {
         let step = Step::new(Op::Create, wanted.urn.clone(), None, Some(draft.resource.clone()));
         self.executor.admit(&step).await?;
         self.create(job, step, draft, position).await
-    }
-
-    /// Decides between leaving, updating and replacing `old`, and does it.
-    async fn revise(&self, job: &Job<'_>, mut old: Entry, announced: bool) -> Done<Reached> {
-        let wanted = &job.goal.resource;
-        let inputs = self.checker.without_ignored_changes(job, &old.resource);
-        let inputs = inputs.as_ref().unwrap_or(&wanted.inputs);
-        let findings = self.checker.inspect(job, inputs, Some(&old.resource)).await?;
-        if let Some(cause) = self.forced_replacement(&old, wanted).await? {
-            self.progress.raise_all(findings, true)?;
-            return self.replace(job, old, cause, Diff::default()).await;
-        }
-        let new = match self.checker.check(job, inputs, &old.resource.inputs).await {
-            Ok((new, _)) => new,
-            // Our account of a stray field says more than the provider's.
-            Err(stop) => return self.progress.raise_all(findings, true).and(Err(stop)),
-        };
-        let mut comparison = self.compare(job, &old, &new).await?;
-        let decision = decide::decide(&old.resource, &new, &mut comparison.diff);
-        self.progress.raise_all(findings, decision != Decision::Same)?;
-        if !matches!(decision, Decision::Replace(_)) && !job.provider.reads_are_conclusive() {
-            self.note_changed_settings(&mut old, &new)?;
-        }
-        match decision {
-            Decision::Same => self.keep(old, new, announced),
-            Decision::Update => self.update(job, old, new, comparison).await,
-            Decision::Replace(cause) => self.replace(job, old, cause, comparison.diff).await,
-        }
-    }
-
-    async fn compare(&self, job: &Job<'_>, old: &Entry, new: &Resource) -> Done<Comparison> {
-        let comparison = self.differ.compare(&*job.provider, old, new, &job.goal.resource.inputs).await?;
-        comparison
-            .warning()
-            .into_iter()
-            .for_each(|warning| self.progress.warn(Guard::UnkeptInputs, job.goal.locate(warning)));
-        Ok(comparison)
-    }
-
-    /// Remembers which objects have not been seen under a provider's new settings: all those of a provider that
-    /// changes in place, or the one of a resource that goes to another provider.
-    fn note_changed_settings(&self, old: &mut Entry, new: &Resource) -> Done {
-        let add = |entry: &mut Resource, changed: &[String]| {
-            let noted = &mut entry.notes.changed_settings;
-            noted.extend(changed.iter().filter(|key| !noted.contains(key)).cloned().collect::<Vec<_>>());
-        };
-        if let Some(own) = old.resource.as_provider_ref() {
-            let changed = reach::changed_settings(&old.resource.inputs, &new.inputs);
-            let is_served = |entry: &Resource| {
-                entry.has_object() && entry.provider.as_ref().is_some_and(|provider| provider.id == own.id)
-            };
-            return if changed.is_empty() {
-                Ok(())
-            } else {
-                self.state.edit_all(is_served, |entry| add(entry, &changed))
-            };
-        }
-        if let Some((from, to)) =
-            old.resource.provider.as_ref().zip(new.provider.as_ref()).filter(|(from, to)| from.id != to.id)
-        {
-            let changed = self.providers.settings_between(from, to)?;
-            add(Arc::make_mut(&mut old.resource), &changed);
-        }
-        Ok(())
-    }
-
-    async fn forced_replacement(&self, old: &Entry, wanted: &Resource) -> Done<Option<ReplaceCause>> {
-        let requested =
-            [&wanted.urn, &old.resource.urn].into_iter().any(|urn| self.registry.is_to_be_replaced(urn));
-        let taken_down =
-            self.state.replacement(old.id).filter(|_| old.resource.status == Status::AwaitingReplacement);
-        let was_replaced = |urn: &_| self.registry.stage(urn) == Some(Stage::Replaced);
-        let cause = taken_down
-            .map(|replacement| replacement.cause)
-            .or_else(|| decide::forced_replacement(&old.resource, wanted, requested, was_replaced));
-        match (cause, &old.resource.provider, &wanted.provider) {
-            (None, Some(from), Some(to)) => {
-                Ok(self.providers.moves(from, to).await?.then_some(ReplaceCause::Provider))
-            }
-            (cause, ..) => Ok(cause),
-        }
-    }
-
-    /// The step that changes nothing but what the state says of the resource.
-    fn keep(&self, old: Entry, mut new: Resource, announced: bool) -> Done<Reached> {
-        let Entry { id: entry, resource: old } = old;
-        new.take_state_from(&old);
-        if new.inputs != old.inputs {
-            value::inherit_secrecy(&mut new.outputs, &new.inputs);
-        }
-        mark_secrets(&self.progress.events, &mut new);
-        let (change, new) = if new == *old {
-            (Change::Keep { entry }, old.clone())
-        } else {
-            let resource = Arc::new(new);
-            (Change::Put { entry, resource: resource.clone() }, resource)
-        };
-        self.state.record(vec![change])?;
-        let step =
-            Step { diff: Diff::unchanged(), ..Step::new(Op::Same, new.urn.clone(), Some(old), Some(new)) };
-        let step = if announced { Arc::new(step) } else { self.progress.instant_step(step) };
-        self.views.keep(&step.urn);
-        Ok(Reached { entry, stage: Stage::Done, step })
-    }
-
-    /// A resource that the run is not to touch keeps its entry, and takes only its new name.
-    async fn leave_alone(&self, goal: &Goal) -> Done<Ending> {
-        let wanted = &goal.resource;
-        let (Some(Entry { id: entry, resource: old }), _lock) = self.lock_old_entry(goal).await else {
-            return Ok(Ending::LeftOut);
-        };
-        let mut new = old.clone();
-        if old.urn != wanted.urn {
-            let renamed = Arc::make_mut(&mut new);
-            (renamed.urn, renamed.parent) = (wanted.urn.clone(), wanted.parent.clone());
-            self.state.record(vec![Change::Edit { entry, resource: new.clone() }])?;
-        }
-        let is_gone = old.status == Status::AwaitingReplacement;
-        let is_excluded = self.registry.is_excluded(&wanted.urn);
-        self.state
-            .set_disposition(entry, if is_excluded { Disposition::Kept } else { Disposition::NotTargeted });
-        self.progress.instant_step(Step::new(Op::Same, wanted.urn.clone(), Some(old), Some(new)));
-        Ok(if is_gone { Ending::LeftOut } else { Ending::Untouched(entry) })
-    }
-
-    /// In a destroy or a refresh, the program is answered from the state. Only its providers' settings are taken,
-    /// and only where they reach the same objects as the stored ones.
-    async fn lend_provider(&self, goal: &Goal) -> Done<Ending> {
-        let wanted = &goal.resource;
-        let (old, _lock) = self.lock_old_entry(goal).await;
-        let ending = old.as_ref().map_or(Ending::LeftOut, |old| Ending::Untouched(old.id));
-        if !wanted.urn.is_provider() || value::contains_unknown(&wanted.inputs) {
-            return Ok(ending);
-        }
-        let (provider, Some(plugin)) = self.provider_for(wanted).await? else { return Ok(ending) };
-        let job = Job { goal, provider };
-        let no_inputs = Properties::new();
-        let (mut new, _) = self
-            .checker
-            .check(&job, &wanted.inputs, old.as_ref().map_or(&no_inputs, |old| &old.resource.inputs))
-            .await?;
-        new.id = Some(UNKNOWN_STRING.to_owned());
-        if let Some(old) = old.filter(|old| old.resource.urn == wanted.urn) {
-            if self.compare(&job, &old, &new).await?.diff.replaces() {
-                return Ok(ending);
-            }
-            new.id.clone_from(&old.resource.id);
-        }
-        self.providers.install(Arc::new(new), plugin, goal.source.clone());
-        Ok(ending)
     }
 }
 
