@@ -88,7 +88,17 @@ def upload_others(app: Project, count: int) -> None:
     url = urlsplit(app.env["PULUMI_BACKEND_URL"])
     stacks = f"http://{parse_qs(url.query)['endpoint'][0]}/{url.netloc}{url.path}/.pulumi/stacks"
     user = f"{app.env['AWS_ACCESS_KEY_ID']}:{app.env['AWS_SECRET_ACCESS_KEY']}"
-    curl = ["curl", "-sSfZ", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "--user", user]
+    curl = [
+        "curl",
+        "-sSfZ",
+        "--no-progress-meter",
+        "--noproxy",
+        "*",
+        "--aws-sigv4",
+        "aws:amz:us-east-1:s3",
+        "--user",
+        user,
+    ]
     curl += ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
     for index in range(count):
         copy = app.folder / f"other{index}.json"

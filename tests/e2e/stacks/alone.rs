@@ -91,8 +91,11 @@ fn on_s3_the_copies_of_other_states_follow_the_backend() {
     let folder =
         repo.app.root().join("home/.pulumi/plumb/stacks").read_dir().unwrap().next().unwrap().unwrap().path();
     let copies: Vec<_> = folder.read_dir().unwrap().map(|file| file.unwrap().path()).collect();
-    assert_eq!(copies.len(), 1);
-    let whole = std::fs::read_to_string(&copies[0]).unwrap();
-    std::fs::write(&copies[0], &whole[..whole.len() / 2]).unwrap();
+    // One for each stack, as the outdated one is gone. A crash may cut them short.
+    assert_eq!(copies.len(), 2);
+    for copy in copies {
+        let whole = std::fs::read_to_string(&copy).unwrap();
+        std::fs::write(copy, &whole[..whole.len() / 2]).unwrap();
+    }
     exits(repo.one("source", "destroy --preview-only"), 1).says("user/dev");
 }

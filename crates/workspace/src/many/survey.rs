@@ -110,31 +110,16 @@ impl Stack {
         self.stored.read().await?;
         let mut found = Vec::new();
         for other in self.others(&Snapshot::default(), States::new()).await? {
+            let references = self.references_in(&other);
             let state = other
                 .snapshot
                 .map_err(|error| error.note(format!("the stack {} may be a user", other.name)))?;
-            let Some(reader) = self.by_title(&other.name) else { continue };
-            let links = Links::of(&state);
-            let references: Vec<_> = links
-                .read(&reader)
-                .filter(|(_, name)| name == self.name())
-                .map(|(urn, _)| urn.clone())
-                .collect();
             if !references.is_empty() || other.declared {
                 found.extend(uses_in(&other.name, &state, &references));
             }
         }
         found.sort();
         Ok(found)
-    }
-
-    /// The stack of its organization with that [`Self::title`].
-    fn by_title(&self, title: &str) -> Option<Self> {
-        let full = match title.matches('/').count() {
-            1 => format!("{}/{title}", self.name().organization()),
-            _ => title.to_owned(),
-        };
-        Some(self.sibling(self.stored.backend().parse_name(&full, None).ok()?))
     }
 
     /// Its state, with its secrets if their key is at hand.

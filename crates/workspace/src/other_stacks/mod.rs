@@ -12,7 +12,7 @@ use futures::{StreamExt, stream};
 use plumb_core::evidence::Answer;
 use plumb_core::guard::users::{self, OtherStack};
 use plumb_core::guard::{Guard, Level, unreadable};
-use plumb_core::{Diagnostic, Properties, Snapshot, deletes};
+use plumb_core::{Diagnostic, Properties, Snapshot, Urn, deletes};
 use plumb_engine::deployment::{Assets, OtherStacks};
 use plumb_state::codes::STACK_NOT_FOUND;
 use plumb_state::{Session, StackName};
@@ -141,6 +141,24 @@ impl Stack {
         found
     }
 
+    /// The references of `other` that name this stack itself, and not one that passes its values on.
+    pub(crate) fn references_in(&self, other: &OtherStack) -> Vec<Urn> {
+        let (Ok(state), Some(reader)) = (&other.snapshot, self.by_title(&other.name)) else {
+            return Vec::new();
+        };
+        let links = Links::of(state);
+        links.read(&reader).filter(|(_, name)| name == self.name()).map(|(urn, _)| urn.clone()).collect()
+    }
+
+    /// The stack of its organization with that [`Self::title`].
+    fn by_title(&self, title: &str) -> Option<Self> {
+        let full = match title.matches('/').count() {
+            1 => format!("{}/{title}", self.name().organization()),
+            _ => title.to_owned(),
+        };
+        Some(self.sibling(self.stored.backend().parse_name(&full, None).ok()?))
+    }
+
     /// Fails if another stack uses one of this stack's objects or outputs.
     pub(crate) async fn check_unused(&self, session: &Session) -> Result<()> {
         // A state that cannot be read shows no users, and must still be removable.
@@ -159,7 +177,8 @@ impl Stack {
         let takes_outputs = |other: &OtherStack| {
             let mut sources =
                 other.entries().flat_map(|entry| entry.property_dependencies.values().flatten());
-            has_outputs && sources.any(|urn| other.references.contains(urn))
+            let references = self.references_in(other);
+            has_outputs && sources.any(|urn| references.contains(urn))
         };
         let takes_objects = |other: &OtherStack| {
             let answers = users::uses(&own.resources, &objects, std::slice::from_ref(other));
