@@ -112,16 +112,22 @@ impl Comparison {
         let rows: Vec<_> = self.commands().into_iter().skip(1).filter(|(row, _)| is_counted(row)).collect();
         let present = || rows.iter().filter(|(_, command)| command.is_some()).map(|(row, _)| *row);
         let flags: usize = present().map(|row| row.flags().count()).sum();
-        let is_unmet = |(row, flag): &(Row, Flag)| {
-            present().any(|own| own.path == row.path)
-                && !matches!(row.support_of(*flag), Some(Support::Met(_)))
-        };
+        let missing =
+            self.missing_flags().into_iter().filter(|(row, _)| present().any(|own| own.path == row.path));
+        let (mut met, mut warned, mut refused) = (0, 0, 0);
+        for (row, flag) in missing {
+            match row.support_of(flag) {
+                Some(Support::Met(_)) => met += 1,
+                Some(Support::Warned(_)) => warned += 1,
+                _ => refused += 1,
+            }
+        }
         format!(
-            "Plumb has {} of Pulumi's {} commands that do not only drive its hosted service, and on those {} of {flags} flags \
-             and all {} aliases.",
+            "Plumb has {} of Pulumi's {} commands that do not only drive its hosted service. Of their {flags} flags, {} work, \
+             {met} ask for what Plumb does in any case, {warned} get a warning and {refused} are refused. All their {} aliases work.",
             present().count(),
             rows.len(),
-            flags - self.missing_flags().into_iter().filter(is_unmet).count(),
+            flags - met - warned - refused,
             present().map(|row| row.names().count() - 1).sum::<usize>(),
         )
     }
@@ -134,7 +140,7 @@ fn the_commands_are_current() {
         String::from("\n[Commands](commands.md) is the guide to this list.\n\n## Every command and flag\n");
     describe(&complete(comparison.tree.clone(), &|_| true), "plumb", &mut BTreeSet::new(), &mut text);
     text += &format!("\n## Pulumi 3.260's command line\n\n{}\n", comparison.counts());
-    text += "The rest is met by name. `PULUMI_OPTION_SOME_FLAG` sets any flag.\n\n| Commands | What to do instead |\n|---|---|\n";
+    text += "`PULUMI_OPTION_SOME_FLAG` sets any flag.\n\n| Commands | What to do instead |\n|---|---|\n";
     for (paths, remedy) in gaps::COMMANDS {
         text += &format!("| {} | {remedy} |\n", code(paths.split(',')));
     }

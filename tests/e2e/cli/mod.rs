@@ -16,6 +16,7 @@ mod programs;
 mod secrets;
 mod signals;
 mod stacks;
+mod starting;
 
 use crate::harness::{App, Lab};
 
