@@ -194,7 +194,9 @@ fn a_fresh_clone_of_a_workspace_installs_with_one_command() {
             .filter(|(name, _)| !name.starts_with("PULUMI_"))
             .for_each(|(name, value)| app.set_env(&name, value));
         app.add_to_path(&tools(set).join(if manager == "uv" { "bin" } else { "node_modules/.bin" }));
-        app.write("../package.json", r#"{"name": "root", "private": true, "workspaces": ["app", "other"]}"#);
+        // Yarn 1 would give each generated SDK the newest Pulumi, which may need a newer Node.
+        let root = r#"{"name": "root", "private": true, "workspaces": ["app", "other"], "resolutions": {"@pulumi/pulumi": "3.248.0"}}"#;
+        app.write("../package.json", root);
         app.write("../pnpm-workspace.yaml", "packages: [app, other]");
         app.write("../pyproject.toml", "[tool.uv.workspace]\nmembers = ['app', 'other']");
         let runtime = match manager {
