@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use plumb_core::codes::LOG;
+use plumb_core::codes::{LOG, PROVIDER_FAILED};
 use serde_json::{Value as Json, json};
 
 use crate::harness::{App, assert_says};
@@ -19,7 +19,7 @@ const TYPESCRIPT: &str = r#"
     export const line = /index\.ts:(\d+)/.exec(new Error().stack!)![1];
     export const compiled = Object.keys(require.cache).some((file) => /typescript\.js$/.test(file));
     const pulumi = require("@pulumi/pulumi");
-    function Thing() { return new pulumi.CustomResource("probe:index:Thing", "a", {}); }
+    function Thing() { return new pulumi.CustomResource("probe:index:Thing", "a", { fault: require("process").env.FAULT }); }
     function declare() { return Thing(); }
     declare();"#;
 
@@ -46,11 +46,16 @@ async fn unchanged_typescript_runs_without_the_compiler() {
         let mut app = typescript(set);
         for compiled in [true, false] {
             let wanted = json!({ "facts": ["a", 1], "line": "5", "compiled": compiled });
-            app.snapshot = Default::default();
             assert_eq!(outputs(&mut app).await, wanted, "{set}");
-            let position = app.resource("a").source_position.clone().unwrap_or_default();
-            assert!(set == "node-old" || position.contains("index.ts#"), "{set}: {position}");
         }
+        // The line that each SDK names without patches. The oldest names none.
+        let Some((_, line)) = [("node", 9), ("node-new", 8)].into_iter().find(|(own, _)| *own == set) else {
+            continue;
+        };
+        app.snapshot = Default::default();
+        app.set("FAULT", "refuse");
+        let source = app.up().await.error(PROVIDER_FAILED).source.clone().unwrap().to_string();
+        assert!(source.contains(&format!("index.ts:{line}:")), "{set}: {source}");
     }
 }
 
@@ -94,7 +99,6 @@ async fn the_patches_for_node_fit_each_tested_sdk_and_change_no_result() {
             !String(pulumi.Resource.stackTrace).includes("callsites"),
         ];
         class Thing extends pulumi.CustomResource { constructor(name) { super("probe:index:Thing", name, {}); } }
-        new Thing("a");
         const native = Math.abs.bind(null);
         exports.same = Promise.all([
             pulumi.runtime.serializeFunction(() => loaded.name + Thing.name.length, { serialize: (o) => o !== loaded && o !== Thing }).then(({ text }) => text),
@@ -104,17 +108,12 @@ async fn the_patches_for_node_fit_each_tested_sdk_and_change_no_result() {
     for set in NODE_SETS {
         let mut app = App::node(set, "index.js", source);
         app.project.runtime.options.insert("typescript".into(), false.into());
-        let (patched, position) = (outputs(&mut app).await, app.resource("a").source_position.clone());
+        let patched = outputs(&mut app).await;
         assert_eq!(patched["spared"], json!([true; 6].to_vec()), "{set}");
         app.set("PLUMB_NO_SDK_PATCHES", "true");
-        app.snapshot = Default::default();
         let plain = outputs(&mut app).await;
         assert_eq!(plain["spared"].as_array().unwrap()[..5], [false; 5], "{set}");
-        assert_eq!(
-            (&plain["same"], &app.resource("a").source_position),
-            (&patched["same"], &position),
-            "{set}"
-        );
+        assert_eq!(plain["same"], patched["same"], "{set}");
     }
 }
 

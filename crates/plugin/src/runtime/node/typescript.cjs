@@ -119,11 +119,14 @@ class Loader {
     const print = (this.build.files[file] ??= fingerprint(file));
     if (!isUnchanged(file, print)) this.#hasRaced = true;
     this.build.outputs[this.#history] = output;
+    // Once the imports are through, and not at the exit: the program of a run that fails is killed.
+    if (!this.#hasNews) setImmediate(() => this.#save());
     this.#hasNews = true;
   }
 
-  save() {
-    if (this.#hasNews && !this.#hasRaced) this.cache.write(this.key, this.build);
+  #save() {
+    this.#hasNews = false;
+    if (!this.#hasRaced) this.cache.write(this.key, this.build);
   }
 
   hook(extension) {
@@ -185,7 +188,6 @@ function keepTypeScript(cache, folder) {
     const loader = new Loader(cache, compiler, register, options);
     require(sourceMaps).install({ environment: "node", retrieveFile: (file) => loader.compiled.get(file) });
     for (const extension of loader.build.extensions) loader.hook(extension);
-    process.on("exit", () => loader.save());
   });
 }
 
