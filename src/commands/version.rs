@@ -13,8 +13,9 @@ pub struct Version {}
 
 impl Version {
     pub fn run(self, context: &Context) -> Outcome {
-        let is_linked =
-            std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with("pulumi"));
+        let is_linked = std::env::args_os()
+            .next()
+            .is_some_and(|program| Path::new(&program).file_stem() == Some("pulumi".as_ref()));
         let stands_in = is_linked || context.environment().is_on(env::AUTOMATION_API);
         let version = if stands_in { plumb_plugin::PULUMI_VERSION } else { env!("CARGO_PKG_VERSION") };
         Ok(terminal::print(&format!("v{version}"))?)

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::os::fd::OwnedFd;
+#[cfg(unix)]
+use std::os::fd::OwnedFd as Handle;
+#[cfg(windows)]
+use std::os::windows::io::OwnedHandle as Handle;
 use std::path::Path;
 
 use clap::Args;
@@ -60,7 +63,7 @@ impl AutomationFlags {
             BufReader::new(reader).lines().map_while(Result::ok).for_each(|line| stream.send(line));
             stream
         });
-        Ok((Some(OwnedFd::from(writer).into()), EventRelay(Some(relay))))
+        Ok((Some(Handle::from(writer).into()), EventRelay(Some(relay))))
     }
 }
 

@@ -9,6 +9,7 @@ mod guarantees;
 mod harness;
 mod installing;
 mod kubernetes;
+mod manual;
 mod review;
 mod sdk;
 mod stacks;

@@ -21,6 +21,7 @@
 
 #![warn(missing_docs)]
 #![allow(clippy::disallowed_methods, reason = "this runs in the program's own process")]
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 mod asset;
 mod component;

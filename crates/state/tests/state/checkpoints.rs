@@ -34,6 +34,20 @@ async fn every_field_survives_an_update_known_or_not() {
     assert_eq!(export["deployment"], expected["checkpoint"]["latest"]);
 }
 
+/// A note that had lost its meaning would still survive an update, as an unknown field does.
+#[tokio::test]
+async fn the_notes_of_the_first_release_keep_their_meaning() {
+    let (site, stack) = Site::new(Kind::File).await;
+    site.write("stacks/app/dev.json", EVERY_FIELD);
+    let resources = load(&stack).await.resources;
+    let notes: Vec<_> =
+        resources.iter().map(|own| &own.notes).filter(|own| **own != Default::default()).collect();
+    let [first, second] = notes[..] else { panic!("{notes:?}") };
+    assert!(first.spare && !first.unverified && second.unverified && !second.spare);
+    assert_eq!(second.generated, ["name"]);
+    assert!(matches!(second.unkept["password"], Value::Secret(_)));
+}
+
 #[tokio::test]
 async fn in_versions_1_and_2_each_input_may_come_from_each_dependency() {
     let (a, b) = (thing("a").urn, thing("b").urn);

@@ -200,6 +200,28 @@ async fn a_download_is_pinned_for_every_platform_and_shared_between_projects() {
     run(&world.host("a", "home"), "1.0.0").await.expect("a pinned provider in the cache needs no registry");
 }
 
+/// The fixture is never to be changed: every later release must open it.
+#[tokio::test]
+async fn a_lock_file_of_format_1_binds_and_loses_nothing() {
+    const FORMAT_1: &str = include_str!("format-1.lock");
+    let world = World::new();
+    world.publish("1.1.0", &archive("second"));
+    let host = world.host("a", "home");
+    std::fs::write(world.lock_file("a"), FORMAT_1).unwrap();
+    let old: serde_json::Value = serde_json::from_str(FORMAT_1).unwrap();
+    let pinned = &old["providers"]["registry.opentofu.org/team/time"]["1.0.0"][platform()];
+
+    let error = run(&host, "~> 1.0").await.unwrap_err();
+    assert_eq!(error.code, codes::TERRAFORM_CHECKSUM_MISMATCH);
+    assert!(error.notes[0].contains(pinned.as_str().unwrap()), "{error:?}");
+
+    run(&host, "1.1.0").await.unwrap();
+    let mut new: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(world.lock_file("a")).unwrap()).unwrap();
+    new["providers"]["registry.opentofu.org/team/time"].as_object_mut().unwrap().remove("1.1.0").unwrap();
+    assert_eq!(new, old);
+}
+
 #[tokio::test]
 async fn a_range_stays_at_the_version_that_it_was_pinned_to() {
     let world = World::new();
