@@ -1,7 +1,7 @@
 //! The provider instances of a run: the program's, the default ones, and those that only the state still has.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::Hash;
+
 use std::sync::{Arc, OnceLock, Weak};
 
 use futures::future::join_all;

@@ -423,6 +423,8 @@ impl History {
         self.calm_down(None);
         self.settle()?;
         let before = self.before_run();
+        // A retained resource may be the twin of one that goes. The user lets that go.
+        self.stack.configure("plumb:sharedIds", "warn");
         let report = self.stack.flags(|flags| flags.ignore_protect = true).destroy();
         self.check(&before, None, &report)?;
         let is_clean = report.status == RunStatus::Succeeded && self.stack.snapshot == Snapshot::default();

@@ -2,7 +2,7 @@
 
 use super::{Finding, Recovery};
 use crate::deployment::{Operation, Settlement};
-use crate::provider::{Effect, ObjectState, Partial, Provider};
+use crate::provider::{Effect, ObjectState, Partial};
 use crate::run::Done;
 use plumb_core::deletes::Disposition;
 use plumb_core::guard::Guard;

@@ -23,7 +23,7 @@ use super::progress::Progress;
 use super::providers::Providers;
 use super::search::{Name, Searcher, Sighting};
 use super::state::State;
-use crate::provider::{Effect, Partial, Provider, ProviderError, Search};
+use crate::provider::{Effect, Partial, ProviderError, Search};
 
 pub(super) struct Recovery {
     config: Arc<Config>,

@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub(in crate::run) struct Retry {
     pub earlier: Arc<Resource>,
     pub name: Name,
-    stand_in: EntryId,
+    pub stand_in: EntryId,
     operation: OperationId,
 }
 

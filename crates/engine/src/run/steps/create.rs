@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::OptionFuture;
+use plumb_core::deletes::Disposition;
 use plumb_core::diagnostic::shell_word;
 use plumb_core::evidence::Answer;
 use plumb_core::guard::errors::{self, Cause};
@@ -78,7 +79,7 @@ impl Steps {
                 self.recovery.earlier_object(&*job.provider, retry, &error.diagnostic.message).await
         {
             result = Ok(object);
-            outdated = Some(&retry.earlier).filter(|earlier| !same_content(&earlier.inputs, &new.inputs));
+            outdated = Some(retry).filter(|retry| !same_content(&retry.earlier.inputs, &new.inputs));
         }
 
         let events = &self.progress.events;
@@ -89,8 +90,8 @@ impl Steps {
                 return Err(self.progress.step_failed(&step, outcome_unknown(error.diagnostic)));
             }
             Ok(state) => match outdated {
-                Some(earlier) => {
-                    let as_made = Resource { inputs: earlier.inputs.clone(), ..(*new).clone() };
+                Some(retry) => {
+                    let as_made = Resource { inputs: retry.earlier.inputs.clone(), ..(*new).clone() };
                     (with_answer(events, as_made, state), Some(made_earlier()))
                 }
                 None => (with_answer(events, (*new).clone(), state), None),
@@ -117,6 +118,12 @@ impl Steps {
         made.notes.maybe_shared = self.has_id_of_another(job, &made);
         let made = self.with_notes(made, Properties::new());
         let (entry, mut changes) = self.state.insertion(position, made.clone());
+        if let Some(retry) = outdated {
+            // It still needs what it needed then, and so stands behind all that the state had.
+            changes.pop();
+            changes.push(Change::Edit { entry, resource: made.clone() });
+            self.state.set_disposition(retry.stand_in, Disposition::Kept);
+        }
         for partial in earlier.into_iter().filter(|partial| partial.state.id != made.id_str()) {
             let abandoned =
                 Resource { status: Status::Condemned, ..unready(events, (*new).clone(), partial) };

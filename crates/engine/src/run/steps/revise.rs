@@ -1,7 +1,7 @@
 //! A resource that has an object: whether that stays, is updated or is replaced.
 
 use super::{Job, Reached, Steps};
-use crate::provider::Provider;
+
 use crate::run::Done;
 use crate::run::compare::Comparison;
 use crate::run::entries::mark_secrets;

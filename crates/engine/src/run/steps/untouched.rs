@@ -1,7 +1,7 @@
 //! Resources that the program registers and the run does not touch.
 
 use super::{Ending, Goal, Job, Steps};
-use crate::provider::Provider;
+
 use crate::run::Done;
 use crate::run::state::Entry;
 use plumb_core::deletes::Disposition;
