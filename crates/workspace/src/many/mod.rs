@@ -290,8 +290,8 @@ impl Stacks {
 
     /// Makes the new stacks, and has every key that may be needed before the first change.
     async fn get_ready(&self, run: &Run, parts: &mut [Part], preview: Option<&Board>) -> Result<()> {
-        let unsettled = preview.map_or_else(|| (0..parts.len()).collect(), |preview| run.unsettled(preview));
-        for &at in unsettled.iter().filter(|&&at| self.0[at].is_new) {
+        let due = preview.map_or_else(|| (0..parts.len()).collect(), |preview| run.previewed(preview));
+        for &at in due.iter().filter(|&&at| self.0[at].is_new) {
             let member = &self.0[at];
             member.stack.create(None).await.map_err(|error| member.blame(error))?;
             let session = parts[at].session.insert(member.stack.lock().await?);
@@ -302,7 +302,7 @@ impl Stacks {
                 )));
             }
         }
-        let needy = unsettled.into_iter().filter(|&at| parts[at].fault.is_none()).map(|at| &self.0[at]);
+        let needy = due.into_iter().filter(|&at| parts[at].fault.is_none()).map(|at| &self.0[at]);
         let keys =
             needy.map(|member| async move { member.stack.key().await.map_err(|error| member.blame(error)) });
         join_all(keys).await.into_iter().try_for_each(|key| key.map(drop))

@@ -166,15 +166,16 @@ impl Run {
             .collect()
     }
 
-    /// The stacks whose update may have something to do, by their `preview`.
-    pub fn unsettled(&self, preview: &Board) -> BTreeSet<usize> {
+    /// The stacks that are to be updated after their `preview`.
+    pub fn previewed(&self, preview: &Board) -> Vec<usize> {
         let schedule = preview.schedule.borrow();
-        let has_work = |at: &usize| match &schedule.stacks[*at].ending {
-            Some(Ending::Succeeded) => schedule.stacks[*at].has_changed || self.shared.members[*at].is_new,
-            ending => matches!(ending, Some(Ending::Deferred(_) | Ending::Incomplete(_))),
+        let goes_on = |at: &usize| {
+            matches!(
+                schedule.stacks[*at].ending,
+                Some(Ending::Succeeded | Ending::Deferred(_) | Ending::Incomplete(_))
+            )
         };
-        let own: BTreeSet<_> = (0..schedule.stacks.len()).filter(has_work).collect();
-        &schedule.needs.reversed().reach(own.clone()) | &own
+        (0..schedule.stacks.len()).filter(goes_on).collect()
     }
 
     /// What each stack needs, as far as `board` and the states show.

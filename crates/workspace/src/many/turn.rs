@@ -135,18 +135,6 @@ impl Run {
         }
     }
 
-    /// Whether `at` had nothing to do in its `preview`, and has been given the same as then.
-    fn is_settled(&self, board: &Board, at: usize, preview: &Board) -> bool {
-        let has_changed_ground =
-            self.shared.members[at].is_new || self.changed_prerequisite(board, at).is_some();
-        let (then, now) = (preview.schedule.borrow(), board.schedule.borrow());
-        let is_as_then = |&need: &usize| then.stacks[need].published == now.stacks[need].published;
-        matches!(then.stacks[at].ending, Some(Ending::Succeeded))
-            && !then.stacks[at].has_changed
-            && !has_changed_ground
-            && then.needs.0[at].iter().all(is_as_then)
-    }
-
     pub(super) async fn update_one(
         &self,
         board: &Arc<Board>,
@@ -162,10 +150,6 @@ impl Run {
         }
         if let Err(ending) = self.take_turn(board, at, first, part).await? {
             return Ok(ending);
-        }
-        if preview.is_some_and(|preview| self.is_settled(board, at, preview)) {
-            part.outcome = shown;
-            return Ok(Ending::Succeeded);
         }
         let mut runner = match part.runner.take().filter(|_| self.changed_environment(board, at).is_none()) {
             Some(runner) => runner,
