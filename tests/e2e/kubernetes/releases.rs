@@ -90,12 +90,6 @@ fn adopting_takes_no_namesake_from_another_namespace() {
     write_chart(&kube);
     kube.tool("helm", &["install", "release", "./chart"]);
     let inputs = json!({ "namespace": format!("{}-b", kube.namespace), "createNamespace": true });
-    kube.declare(json!({ "release": release(inputs) })).ok(&[
-        "up",
-        "--yes",
-        "--skip-preview",
-        "--adopt",
-        "release",
-    ]);
+    kube.declare(json!({ "release": release(inputs) })).ok(&["up", "--yes", "--adopt", "release"]);
     assert_eq!(history(&kube), ["deployed"]);
 }

@@ -32,10 +32,10 @@ fn creates_go_down_the_graph_and_deletes_come_back_up() {
     assert_eq!(repo.lab.calls(), ["create vpc-2"]);
     repo.all("up --yes").succeeded();
     assert_eq!(repo.lab.calls(), ["update nodes", "delete vpc-1"]);
-    // Its previews had nothing to do, so it has run only once.
+    // A program runs in each update that reaches it, even with nothing to change.
     assert_eq!(
         repo.app.json(&["-C", "apps", "-s", "dev", "stack", "history", "--json"]).as_array().unwrap().len(),
-        1
+        2
     );
 
     repo.lab.tamper("zone", json!({ "value": "by hand" }));

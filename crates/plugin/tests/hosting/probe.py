@@ -37,7 +37,7 @@ def fail(fault, values, context):
         status = status_pb2.Status(code=2, details=[detail])
         context.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])
     code = grpc.StatusCode.DEADLINE_EXCEEDED if fault == "deadline" else grpc.StatusCode.UNKNOWN
-    context.abort(code, "the cloud says no")
+    context.abort(code, "the cloud says no" + (": StatusCode: 403" if fault == "refuse" else ""))
 
 
 class Probe(provider_pb2_grpc.ResourceProviderServicer):

@@ -55,9 +55,12 @@ async fn a_provider_with_unknown_settings_is_not_called_in_a_preview() {
 
 #[tokio::test]
 async fn a_refusal_leaves_nothing_and_a_lost_answer_leaves_a_pending_create() {
-    for (fault, code, pending) in
-        [("refuse", PROVIDER_FAILED, 0), ("deadline", PROVIDER_FAILED, 1), ("die", codes::PLUGIN_DIED, 1)]
-    {
+    for (fault, code, pending) in [
+        ("refuse", PROVIDER_FAILED, 0),
+        ("vague", PROVIDER_FAILED, 1),
+        ("deadline", PROVIDER_FAILED, 1),
+        ("die", codes::PLUGIN_DIED, 1),
+    ] {
         let mut app = App::python(&format!("thing('a', fault='{fault}')"));
         let run = app.up().await;
         assert_says(
