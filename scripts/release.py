@@ -118,7 +118,7 @@ def wheel(binary: Binary, notices: Files) -> Files:
     metadata = f"Metadata-Version: 2.4\nName: {NAME}\nVersion: {VERSION}\nSummary: {SUMMARY}\n"
     metadata += f"License-Expression: {LICENCE}\n" + "".join(f"License-File: {name}\n" for name in notices)
     # The installer puts its own interpreter in the first line. Windows runs no script by a bare name.
-    script = b"#!python\n" + (LAUNCHERS / "pulumi.py").read_bytes()
+    script = b"#!python\n" + (LAUNCHERS / "run_plumb.py").read_bytes()
     alias, program = ("pulumi.exe", binary.contents) if binary.system == "win32" else ("pulumi", script)
     files = {
         f"{stem}.data/scripts/{binary.file_name}": binary.contents,
