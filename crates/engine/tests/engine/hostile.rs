@@ -271,8 +271,21 @@ impl History {
                 doubts.iter().position(|pending| is_made_by(&after, &pending.resource, (key, object)));
             doubts.remove(doubt.ok_or(format!("{key:?} is neither in the state nor in doubt"))?);
         }
-        // A secret is no longer the stack's once no entry of its object knows of it: when the object is left
-        // behind, or when it was another resource's upsert that wrote it.
+        self.disown_secrets();
+        require(exists(&plain_key("theirs")), "an object that was only read was deleted".into())?;
+        let is_blanked = |(_, object): &(Key, Object)| object.values.get("value").is_some_and(Value::is_null);
+        require(!self.objects().iter().any(is_blanked), "a read that was not made gave a null".into())?;
+        let shown = format!("{after:?} {:?} {:?}", report.diagnostics, report.steps);
+        require(
+            !shown.contains(CANARY) && !shown.contains(ENCODED_CANARY),
+            format!("a secret shows in {shown}"),
+        )
+    }
+
+    /// A secret is no longer the stack's once no entry of its object knows of it: when the object is left
+    /// behind, or when it was another resource's upsert that wrote it.
+    fn disown_secrets(&self) {
+        let after = &self.stack.snapshot;
         let entries = || after.resources.iter().chain(after.pending.iter().map(|pending| &pending.resource));
         let is_known = |key: &Key| {
             let knows = |entry: &Resource| {
@@ -294,14 +307,6 @@ impl History {
                 .entry(key)
                 .and_modify(|left| drop(left.values.remove("password")));
         }
-        require(exists(&plain_key("theirs")), "an object that was only read was deleted".into())?;
-        let is_blanked = |(_, object): &(Key, Object)| object.values.get("value").is_some_and(Value::is_null);
-        require(!self.objects().iter().any(is_blanked), "a read that was not made gave a null".into())?;
-        let shown = format!("{after:?} {:?} {:?}", report.diagnostics, report.steps);
-        require(
-            !shown.contains(CANARY) && !shown.contains(ENCODED_CANARY),
-            format!("a secret shows in {shown}"),
-        )
     }
 
     /// Looks in the cloud as a user would, and tells the engine what became of each pending create.
@@ -339,6 +344,7 @@ impl History {
                 return Err(format!("{:#?}", report.diagnostics));
             }
         }
+        self.disown_secrets();
         Ok(())
     }
 

@@ -244,6 +244,10 @@ impl Provider for Wild {
             return Ok(ObjectState { outputs: inputs.clone(), ..Default::default() });
         }
         let effect = |objects: &mut Objects| {
+            let owner = text(inputs, "owner");
+            if !owner.is_empty() && !objects.all.values().any(|other| other.id == owner) {
+                return Err("StatusCode: 400".to_owned());
+            }
             objects.drawn += 1;
             let id = match kind(urn) {
                 "Opaque" => format!("i-{:08}", objects.drawn),
