@@ -59,10 +59,11 @@ fn survive(rounds: usize, seed: u64) {
             // Each state must be valid alone, and what it keeps must be safe from a run that knows of no other.
             repo.one(STACKS.choose(rng).unwrap(), "up --yes --skip-preview").succeeded();
         }
-        repo.app.ok(&UP);
+        let run = repo.app.ok(&UP);
         let refusals = std::fs::read_to_string(repo.app.root().join("cloud/refused.log")).unwrap_or_default();
         assert_eq!(refusals, "", "in round {round} of seed {seed}");
-        assert_eq!(repo.lab.objects().len(), objects, "in round {round} of seed {seed}");
+        let left = repo.lab.objects();
+        assert_eq!(left.len(), objects, "in round {round} of seed {seed}: {left:?}\n{run}");
     }
     repo.all("destroy --yes --skip-preview").succeeded();
     assert!(repo.lab.objects().is_empty());

@@ -59,6 +59,25 @@ impl Graph {
         self
     }
 
+    /// [`Self::acyclic`], which gives up the edges that are also in `spare` before any other.
+    pub fn acyclic_without(&self, spare: &Self) -> Self {
+        let mut kept = self.clone().acyclic();
+        if kept == *self {
+            return kept;
+        }
+        let edges =
+            self.0.iter().enumerate().flat_map(|(from, needs)| needs.iter().map(move |&to| (from, to)));
+        let mut edges: Vec<_> = edges.collect();
+        edges.sort_by_key(|(from, to)| spare.0[*from].contains(to));
+        kept = Self::empty(self.0.len());
+        for (from, to) in edges {
+            if kept.path(to, from).is_none() {
+                kept.0[from].insert(to);
+            }
+        }
+        kept
+    }
+
     /// All that one edge or more lead to from `starts`.
     pub fn reach(&self, starts: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
         let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(starts));

@@ -99,7 +99,7 @@ impl Run {
             } else {
                 Graph::empty(members.len())
             },
-            old,
+            old: if self.shared.operation == Operation::Update { self.old.clone() } else { old },
             imports,
             rivals: Graph(members.iter().map(rivals).collect()),
             limit: self.options.parallel_stacks.max(1),

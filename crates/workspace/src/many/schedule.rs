@@ -43,7 +43,7 @@ pub(super) struct Schedule {
 
 #[derive(Clone)]
 pub(super) struct Rules {
-    /// What each stack needed when it was last deployed, without cycles. It orders the deletes.
+    /// What each stack needed when it was last deployed. It orders the deletes.
     pub old: Graph,
     /// What each stack is likely to ask for, without cycles. To start it earlier would only have it wait in memory.
     pub hints: Graph,
@@ -136,7 +136,9 @@ impl Schedule {
             return None;
         }
         let Rules { old, imports, .. } = &self.rules;
-        if old.reversed().reach([at]).into_iter().any(|user| self.stacks[user].ending.is_none()) {
+        // A run that was killed while an edge turned round leaves a cycle. What goes is at the edge that is dropped.
+        let order = old.acyclic_without(&self.needs);
+        if order.reversed().reach([at]).into_iter().any(|user| self.stacks[user].ending.is_none()) {
             return None;
         }
         let users = old.clone().with(&self.needs).with(imports).reversed().reach([at]);
@@ -161,6 +163,28 @@ mod tests {
             graph.0[at].extend(order[..position].iter().filter(|_| rng.random_bool(0.3)));
         }
         graph
+    }
+
+    #[test]
+    fn where_an_edge_has_turned_round_the_stack_that_has_left_the_other_deletes_first() {
+        for (reader, former_reader) in [(0, 1), (1, 0)] {
+            let (old, none) = (Graph(vec![[1].into(), [0].into()]), Graph::empty(2));
+            let rules = Rules {
+                old,
+                hints: none.clone(),
+                imports: none.clone(),
+                rivals: none,
+                limit: 2,
+                keeps_going: false,
+            };
+            let mut schedule = Schedule::new(&[Arc::default(), Arc::default()], rules);
+            schedule.need(reader, former_reader).unwrap();
+            schedule
+                .stacks
+                .iter_mut()
+                .for_each(|own| own.published = Some(Published::Outputs(Properties::new())));
+            assert_eq!((schedule.deletes(former_reader), schedule.deletes(reader)), (Some(Ok(())), None));
+        }
     }
 
     #[test]
