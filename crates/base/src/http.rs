@@ -1,15 +1,15 @@
-//! One policy for every HTTP request that Plumb makes: proxies, roots, time-outs and retries.
+//! One policy for every HTTP request that Plumb makes: proxies, roots and time-outs. [`crate::retry`] has the retries.
 
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use backon::{ExponentialBuilder, Retryable};
 use reqwest::{
     Certificate, Client, ClientBuilder, NoProxy, Proxy, RequestBuilder, Response, StatusCode, Url,
 };
 use rustls::pki_types::CertificateDer;
 
 use crate::Environment;
+use crate::retry::{Patience, retrying};
 
 /// How long a connection may take to open.
 pub const CONNECT_TIME: Duration = Duration::from_secs(15);
@@ -94,12 +94,7 @@ pub async fn send(request: RequestBuilder) -> reqwest::Result<Response> {
 
 /// Sends a request that is safe to repeat, again while it fails in a way that [`may_pass`]. An error status is an error.
 pub async fn send_retrying(request: impl Fn() -> RequestBuilder) -> reqwest::Result<Response> {
-    (|| async { send(request()).await?.error_for_status() }).retry(pauses()).when(may_pass).await
-}
-
-/// The pauses between attempts, for a caller that repeats more than [`send_retrying`] does.
-pub fn pauses() -> ExponentialBuilder {
-    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(3).with_jitter()
+    retrying(Patience::Few, may_pass, || async { send(request()).await?.error_for_status() }).await
 }
 
 /// Whether another attempt may succeed: the connection failed, or the server is at fault or busy.

@@ -6,6 +6,7 @@
 mod environment;
 pub mod file;
 pub mod http;
+pub mod retry;
 pub mod text;
 
 pub use environment::{Environment, PATH_SEPARATOR, SHELL};

@@ -1,3 +1,6 @@
+use std::time::Duration;
+
+use plumb_base::retry::{Patience, Retries};
 use plumb_base::{Environment, http, text};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
@@ -71,4 +74,16 @@ async fn only_a_failure_that_may_pass_is_tried_again() {
 fn roots_that_cannot_be_read_are_an_error() {
     let error = http::client(&Environment::empty("/").with("SSL_CERT_FILE", "/nonexistent")).unwrap_err();
     assert!(error.contains("SSL_CERT_FILE"), "{error}");
+}
+
+#[tokio::test]
+async fn a_pause_that_would_outlast_the_patience_is_not_begun() {
+    let (minute, mut retries) = (Duration::from_secs(60), Retries::default());
+    assert!(!retries.wait(Patience::For(minute), Some(2 * minute)).await);
+    assert!(!retries.wait(Patience::For(Duration::ZERO), None).await);
+    let mut answers = Vec::new();
+    for patience in [Patience::Few, Patience::Few, Patience::Few, Patience::Few, Patience::For(minute)] {
+        answers.push(retries.wait(patience, None).await);
+    }
+    assert_eq!(answers, [true, true, true, false, true]);
 }

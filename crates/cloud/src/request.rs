@@ -1,8 +1,9 @@
 //! Sending a request until it has an answer that waiting would not change.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
+use plumb_base::retry::{Patience, Retries};
 use plumb_base::{Environment, http};
 use reqwest::header::HeaderMap;
 use reqwest::redirect::Policy;
@@ -16,9 +17,6 @@ use crate::Attempt;
 const CALL_PATIENCE: Duration = Duration::from_secs(30);
 /// A signature grows stale, so no request is sent again for longer than this.
 const LONGEST_THROTTLE: Duration = Duration::from_secs(120);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4);
-/// How often a request is sent again after a fault that is not throttling.
-const RETRIES: u32 = 3;
 /// The slowest upload that is waited for.
 const BYTES_PER_SECOND: u64 = 50_000;
 /// The most of a server's complaint that is passed on.
@@ -132,25 +130,19 @@ pub(crate) async fn fetch(request: RequestBuilder) -> Attempt<Answer> {
 pub async fn exchange(request: RequestBuilder, patience: Duration) -> Attempt<Answer> {
     let (client, request) = request.build_split();
     let request = request.map_err(http::cause)?;
-    let deadline = Instant::now() + patience.min(LONGEST_THROTTLE);
-    let (mut pause, mut retries) = (Duration::from_millis(100), 0);
+    let mut retries = Retries::default();
     loop {
         let copy = request.try_clone().ok_or("the request cannot be sent twice")?;
         let outcome = once(&client, copy, patience).await?;
-        match &outcome {
-            Ok(answer) if answer.is_throttled() => {}
+        let patience = match &outcome {
+            Ok(answer) if answer.is_throttled() => Patience::For(patience.min(LONGEST_THROTTLE)),
             Ok(answer) if !answer.may_pass() => return outcome,
-            _ if retries == RETRIES => return outcome,
-            _ => retries += 1,
-        }
+            _ => Patience::Few,
+        };
         let asked = outcome.as_ref().ok().and_then(|answer| answer.header("retry-after")?.parse().ok());
-        let wait = pause.mul_f64(rand::random_range(0.5..1.0)).max(Duration::from_secs(asked.unwrap_or(0)));
-        if wait > deadline.saturating_duration_since(Instant::now()) {
+        if !retries.wait(patience, asked.map(Duration::from_secs)).await {
             return outcome;
         }
-        tracing::debug!(?wait, "asking {} again", http::shown(request.url()));
-        tokio::time::sleep(wait).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
     }
 }
 

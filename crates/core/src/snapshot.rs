@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Diagnostic, ProviderRef, Resource, Role, Status, Urn, codes};
+use crate::{Diagnostic, Properties, ProviderRef, Resource, Role, Status, Urn, codes};
 
 /// A stack's state.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -45,6 +45,11 @@ impl Snapshot {
     /// The entry that holds the stack's outputs.
     pub fn root_stack(&self) -> Option<&Arc<Resource>> {
         self.resources.iter().find(|resource| resource.urn.is_root_stack() && resource.parent.is_none())
+    }
+
+    /// The stack's outputs. Secrets are under their marks.
+    pub fn outputs(&self) -> Properties {
+        self.root_stack().map(|root| root.outputs.clone()).unwrap_or_default()
     }
 
     /// Checks the rules that Pulumi checks before it loads a state.

@@ -10,6 +10,8 @@ use crate::{Diagnostic, codes};
 
 /// The type of a stack's root resource.
 pub const STACK_TYPE: &str = "pulumi:pulumi:Stack";
+/// The type through which a program reads another stack's outputs.
+pub const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 /// A provider's type is this and the name of its package.
 pub const PROVIDER_TYPE_PREFIX: &str = "pulumi:providers:";
 const PREFIX: &str = "urn:pulumi:";

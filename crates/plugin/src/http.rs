@@ -1,7 +1,7 @@
 //! Fetches plugins, and the assets that a program names by URL.
 
-use backon::Retryable;
 use plumb_base::http;
+use plumb_base::retry::{Patience, retrying};
 use reqwest::{RequestBuilder, Response};
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
@@ -28,7 +28,7 @@ pub async fn fetch(
         save(response, &progress).await
     };
     let may_pass = |fault: &Fault| matches!(fault, Fault::Network(error) if http::may_pass(error));
-    attempt.retry(http::pauses()).when(may_pass).await.map_err(|fault| match fault {
+    retrying(Patience::Few, may_pass, attempt).await.map_err(|fault| match fault {
         Fault::Network(error) => http::describe(error),
         Fault::Disk(error) => format!("cannot write a temporary file: {error}"),
     })

@@ -83,7 +83,7 @@ pub async fn in_order_of_references(source: &Backend, organization: Option<&str>
         let (snapshot, mut needs) =
             (source.stack(name.clone()).read().await?.snapshot(None).await?, BTreeSet::new());
         for reference in
-            snapshot.resources.iter().filter(|own| own.urn.type_token() == "pulumi:pulumi:StackReference")
+            snapshot.resources.iter().filter(|own| own.urn.type_token() == plumb_core::urn::STACK_REFERENCE)
         {
             if let Some(text) = reference.inputs.get("name").and_then(Value::as_str) {
                 needs.extend(source.resolve_reference(text, &name).await);

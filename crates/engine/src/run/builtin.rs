@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use plumb_core::diff::Diff;
 use plumb_core::package::settings_of;
 use plumb_core::schema::Schema;
+use plumb_core::urn::STACK_REFERENCE;
 use plumb_core::{Diagnostic, Package, Properties, PropertyPath, Urn, Value, codes};
 
 use super::neighbours::Neighbours;
@@ -14,7 +15,6 @@ use crate::provider::{
     Provider, ProviderError, ProviderResult, ReadRequest, Stored, UpdateRequest,
 };
 
-const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 const STASH: &str = "pulumi:index:Stash";
 
 /// Keeps things that exist only in the state.

@@ -152,7 +152,7 @@ impl Started {
             // An error here has been reported, and fails the run.
             let _ = run.state.sync().await;
         }
-        self.snapshot().root_stack().map(|root| root.outputs.clone()).unwrap_or_default()
+        self.snapshot().outputs()
     }
 
     pub fn snapshot(&self) -> Snapshot {

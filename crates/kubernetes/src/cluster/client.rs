@@ -5,16 +5,16 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{AsyncBufRead, TryStreamExt};
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use plumb_base::retry::{Patience, Retries};
 use plumb_base::{Environment, http};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, RETRY_AFTER, WARNING};
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value as Json;
 use tokio::sync::{Mutex, Semaphore};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::error::ApiError;
 use super::kubeconfig::Access;
@@ -27,7 +27,6 @@ const MOST_IN_FLIGHT: usize = 32;
 /// A little more than the server allows itself.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(70);
 const PATIENCE: Duration = Duration::from_secs(60);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -154,9 +153,7 @@ impl Client {
     }
 
     pub async fn send_raw(&self, call: &Call) -> Result<Reply<Vec<u8>>, ApiError> {
-        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_jitter();
-        let mut pauses = backoff.with_max_delay(LONGEST_PAUSE).without_max_times().build();
-        let (mut in_doubt, mut renewed, mut deadline) = (false, false, None);
+        let (mut retries, mut in_doubt, mut renewed) = (Retries::default(), false, false);
         loop {
             let login = self.logged_in().await.map_err(|error| error.after(in_doubt))?;
             let error = match self.attempt(&login, call).await {
@@ -169,13 +166,10 @@ impl Client {
                 continue;
             }
             let asked = Duration::from_secs(error.details.retry_after_seconds.into());
-            let pause = pauses.next().unwrap_or(LONGEST_PAUSE).max(asked);
-            let deadline = *deadline.get_or_insert(Instant::now() + call.patience);
-            if !error.transient || in_doubt && !call.repeatable || Instant::now() + pause > deadline {
+            let may_repeat = error.transient && (call.repeatable || !in_doubt);
+            if !may_repeat || !retries.wait(Patience::For(call.patience), Some(asked)).await {
                 return Err(error);
             }
-            tracing::debug!("trying again in {pause:?}");
-            sleep(pause).await;
         }
     }
 

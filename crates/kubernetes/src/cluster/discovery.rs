@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{ConstantBuilder, Retryable};
 use futures::future::join_all;
+use plumb_base::retry::{Patience, retrying};
 use serde_json::Value as Json;
 
 use super::Memo;
@@ -200,6 +200,5 @@ fn served(of: &Kind, list: &Json) -> Served {
 
 /// The server's lists disagree with each other for a moment while a definition comes or goes.
 async fn settled<T, F: Future<Output = Result<T, ApiError>>>(ask: impl FnMut() -> F) -> Result<T, ApiError> {
-    let pauses = ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(4);
-    ask.retry(pauses).when(|error| !error.transient).await
+    retrying(Patience::For(Duration::from_secs(1)), |error: &ApiError| !error.transient, ask).await
 }

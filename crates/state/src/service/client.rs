@@ -1,12 +1,12 @@
 //! Requests to the service: tokens, compression, retries and errors.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use backon::BackoffBuilder;
 use bytes::Bytes;
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use plumb_base::retry::{Patience, Retries};
 use plumb_base::{Environment, http};
 use plumb_core::Diagnostic;
 use reqwest::header::{self, HeaderValue};
@@ -20,7 +20,6 @@ use crate::{Result, blocking, codes};
 
 /// How long a request that is safe to repeat is tried again, unless results depend on it.
 pub(super) const HICCUP: Duration = Duration::from_secs(5);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 /// The most of a complaint that is passed on.
 const MAX_COMPLAINT: usize = 400;
@@ -264,8 +263,7 @@ impl<'a> Request<'a> {
         if let Some(body) = self.body.take_if(|_| self.is_zipped) {
             self.body = Some(blocking(|| Compression::Gzip.compress(body)).await);
         }
-        let (started, mut may_refresh) = (Instant::now(), self.lease.is_none());
-        let mut pauses = http::pauses().with_max_delay(LONGEST_PAUSE).without_max_times().build();
+        let (mut retries, mut may_refresh) = (Retries::default(), self.lease.is_none());
         loop {
             let (kind, token) = match self.lease {
                 Some(token) => ("update-token", token.lock().clone()),
@@ -284,10 +282,9 @@ impl<'a> Request<'a> {
                 None | Some(500..) => self.repeat_for,
                 Some(_) => Duration::ZERO,
             };
-            if started.elapsed() >= limit {
+            if !retries.wait(Patience::For(limit), failure.retry_after).await {
                 return Err(failure);
             }
-            tokio::time::sleep(failure.retry_after.max(pauses.next()).unwrap_or_default()).await;
         }
     }
 

@@ -6,13 +6,14 @@ mod postgres;
 mod remote;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use backon::{ExponentialBuilder, Retryable};
+
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
+use plumb_base::retry::{Patience, retrying};
 use plumb_core::Diagnostic;
 
 pub(crate) use self::file::write_durably;
@@ -147,13 +148,8 @@ impl dyn Store {
         patience: Duration,
         attempt: impl FnMut() -> F,
     ) -> Result<T> {
-        let deadline = Instant::now() + patience;
-        let pauses = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(100))
-            .with_max_delay(Duration::from_secs(2))
-            .without_max_times();
         let may_pass = |error: &Diagnostic| error.code == codes::STORE_FAILED && self.as_folder().is_none();
-        attempt.retry(pauses).when(|error| may_pass(error) && Instant::now() < deadline).await
+        retrying(Patience::For(patience), may_pass, attempt).await
     }
 
     pub async fn overwrite(&self, key: &str, bytes: impl Into<Bytes>) -> Result<()> {

@@ -13,7 +13,7 @@ use tokio::sync::{Semaphore, watch};
 use super::schedule::{Published, Rules, Schedule};
 use super::{Ending, Member};
 use crate::other_stacks::States;
-use crate::run::outcome::outputs_of;
+
 use crate::run::runner::Peers;
 use crate::{Result, Stack, codes};
 
@@ -137,7 +137,7 @@ impl Board {
     pub fn end(&self, at: usize, ending: Ending, state: Option<&Snapshot>) {
         self.schedule.send_modify(|schedule| {
             let published = match ending {
-                Ending::Succeeded => Published::Outputs(outputs_of(state.unwrap_or(&self.shared.before[at]))),
+                Ending::Succeeded => Published::Outputs(state.unwrap_or(&self.shared.before[at]).outputs()),
                 Ending::Deferred(_) => Published::Deferred,
                 _ => Published::Failed,
             };

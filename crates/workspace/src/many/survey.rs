@@ -79,7 +79,7 @@ fn uses_in(name: &str, state: &Snapshot, references: &[Urn]) -> Vec<OutputUse> {
 
 /// The outputs of `upstream` that have changed since `reader` took them, and the old objects that it still has.
 fn stale(reader: &Snapshot, references: &[Urn], upstream: &Snapshot) -> Vec<String> {
-    let (then, now) = (as_read(reader, references), crate::run::outcome::outputs_of(upstream));
+    let (then, now) = (as_read(reader, references), upstream.outputs());
     let used: BTreeSet<_> = uses_in("", reader, references).into_iter().map(|found| found.output).collect();
     let is_stale = |key: &&String| {
         let [then, now] = [&then, &now].map(|outputs| outputs.get(*key).unwrap_or(&Value::Null));

@@ -15,7 +15,7 @@ use super::board::{Board, Seat};
 use super::passes::{Part, Run};
 use super::schedule::Published;
 use crate::run::Locked;
-use crate::run::outcome::{Recorder, outputs_of};
+use crate::run::outcome::Recorder;
 use crate::run::runner::{self, Pass, Runner};
 use crate::{Outcome, Question, Result, Revision, RunOptions};
 
@@ -51,7 +51,7 @@ impl Run {
     fn changed_environment(&self, board: &Board, at: usize) -> Option<usize> {
         let (member, schedule) = (&self.shared.members[at], board.schedule.borrow());
         let is_changed = |&upstream: &usize| {
-            let stored = Published::Outputs(outputs_of(&self.shared.before[upstream]));
+            let stored = Published::Outputs(self.shared.before[upstream].outputs());
             schedule.stacks[upstream].published.as_ref().is_some_and(|now| *now != stored)
         };
         let read = member.find_all(&self.shared.members, &member.declared.in_environment);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use plumb_core::urn::STACK_REFERENCE;
 use plumb_core::{Diagnostic, Resource, Snapshot, Urn, Value};
 use plumb_project::Key;
 use plumb_state::StackName;
@@ -10,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Result, Stack};
 
-const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 /// The config key that lists the stacks which a stack needs without reading them.
 const DEPENDS_ON: &str = "plumb:dependsOn";
 

@@ -33,13 +33,8 @@ impl Outcome {
 
     /// The stack's outputs. Secrets are under their marks.
     pub fn outputs(&self) -> Properties {
-        outputs_of(&self.snapshot)
+        self.snapshot.outputs()
     }
-}
-
-pub(crate) fn outputs_of(snapshot: &Snapshot) -> Properties {
-    let root = snapshot.resources.iter().find(|resource| resource.urn.is_root_stack());
-    root.map(|root| root.outputs.clone()).unwrap_or_default()
 }
 
 /// An event stream that keeps what an [`Outcome`] needs.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use plumb_core::schema::ResourceSchema;
+use plumb_core::urn::STACK_REFERENCE;
 use plumb_core::value::{Reference, ReferenceId};
 use plumb_core::{Properties, ProviderRef, Urn, Value, props};
 use plumb_engine::monitor::{
@@ -19,7 +20,6 @@ use crate::fault::Position;
 use crate::syntax::expr::Token;
 use crate::syntax::template::{Body, Resource};
 
-const STACK_REFERENCE: &str = "pulumi:pulumi:StackReference";
 const GET_RESOURCE: &str = "pulumi:pulumi:getResource";
 
 /// What is known of a resource once the engine has answered.

@@ -11,11 +11,11 @@ use plumb_cloud::{Answer, Attempt, escape, strict_client};
 use reqwest::{Client, Method, RequestBuilder};
 use serde::Deserialize;
 
-use super::{Bucket, Page, Protocol, escape_path, http_time, unquoted};
+use super::{Bucket, Page, Protocol, conditional_put, escape_path, http_time, unquoted};
 use crate::Settings;
 use crate::location::{Location, parse_flag};
 use crate::store::remote::Remote;
-use crate::store::{Condition, Listed, Store, Version};
+use crate::store::{Condition, Listed, Store};
 
 const API_VERSION: &str = "2023-11-03";
 /// What `UseDevelopmentStorage=true` stands for. The emulator's key is public.
@@ -173,12 +173,7 @@ impl Protocol for Blobs {
 
     fn put(&self, name: &str, bytes: Bytes, condition: Condition<'_>) -> RequestBuilder {
         let request = self.blob(Method::PUT, name).header("x-ms-blob-type", "BlockBlob");
-        let request = request.header("content-length", bytes.len()).body(bytes);
-        match condition {
-            Condition::Always => request,
-            Condition::Absent => request.header("if-none-match", "*"),
-            Condition::Unchanged(Version(tag)) => request.header("if-match", tag),
-        }
+        conditional_put(request, bytes, condition)
     }
 
     fn delete(&self, name: &str) -> RequestBuilder {

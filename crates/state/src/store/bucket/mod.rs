@@ -70,6 +70,16 @@ fn unquoted(tag: &str) -> Version {
     Version(tag.trim_start_matches("W/").trim_matches('"').to_owned())
 }
 
+/// Completes a write with HTTP's own conditions.
+fn conditional_put(request: RequestBuilder, bytes: Bytes, condition: Condition<'_>) -> RequestBuilder {
+    let request = request.header("content-length", bytes.len()).body(bytes);
+    match condition {
+        Condition::Always => request,
+        Condition::Absent => request.header("if-none-match", "*"),
+        Condition::Unchanged(Version(tag)) => request.header("if-match", tag),
+    }
+}
+
 fn escape_path(name: &str) -> String {
     name.split('/').map(escape).collect::<Vec<_>>().join("/")
 }

@@ -10,11 +10,11 @@ use plumb_cloud::{Answer, Attempt, escape};
 use reqwest::RequestBuilder;
 use serde::Deserialize;
 
-use super::{Bucket, Page, Protocol, escape_path, unquoted};
+use super::{Bucket, Page, Protocol, conditional_put, escape_path, unquoted};
 use crate::Settings;
 use crate::location::Location;
 use crate::store::remote::Remote;
-use crate::store::{Condition, Listed, Store, Version};
+use crate::store::{Condition, Listed, Store};
 
 const ENCRYPTIONS: [&str; 3] = ["AES256", "aws:kms", "aws:kms:dsse"];
 
@@ -112,12 +112,7 @@ impl Protocol for S3 {
         let request = self.aws.client().put(self.object(name)).header("content-md5", sum);
         let request =
             self.encryption.iter().fold(request, |request, (name, value)| request.header(*name, value));
-        let request = request.header("content-length", bytes.len()).body(bytes);
-        match condition {
-            Condition::Always => request,
-            Condition::Absent => request.header("if-none-match", "*"),
-            Condition::Unchanged(Version(tag)) => request.header("if-match", tag),
-        }
+        conditional_put(request, bytes, condition)
     }
 
     fn delete(&self, name: &str) -> RequestBuilder {
