@@ -61,13 +61,17 @@ crate::declare_codes! {
     /// a resource is renamed and its provider's create is an upsert, the entry is dropped without a delete. If nothing
     /// tells, the entry and the object stay until you say which it is.
     SHARED_ID = "shared-id";
-    /// The provider may be looking in another account or region than the one that an object was made in: its settings
-    /// have changed since, or it finds none of its objects, or a namesake with another account's ARN. The entry stays.
+    /// The provider may be looking in another account or region than the one that an object was made in: its settings or
+    /// variables have changed since, or it finds none of its objects, or a namesake with another account's ARN. The entry stays.
     /// Put the settings and credentials back, or, if the object really is gone, run `plumb state delete URN`.
     OUT_OF_REACH = "out-of-reach";
     /// Another stack of the backend uses an object that was to be deleted, or may do so. An update keeps the object,
     /// and a later one deletes it once that stack has left it. A destroy stops.
     IN_USE = "in-use";
+    /// The SDK has kept from the engine which values of a `helm.v3.Chart` are secret, or which patterns a `yaml.ConfigGroup`
+    /// has. So all text in those values counts as secret, and no object of the group is deleted for a file that is missing.
+    /// `helm.v4.Chart` and `yaml.v2.ConfigGroup` hide nothing.
+    HIDDEN_INPUTS = "hidden-inputs";
     /// The id of an object holds a secret. The checkpoint format cannot encrypt an id.
     SECRET_ID = "secret-id";
     /// The provider's error is known to mean that a new identity or role is not visible yet, so Plumb tries again.

@@ -99,6 +99,8 @@ pub struct Notes {
     pub kept_since: Option<String>,
     /// In the root stack: the full names of the stacks that it needs, and that no stack reference shows.
     pub depends_on: Vec<String>,
+    /// In a provider: the digests of the variables that may say where it looks, as of the last update.
+    pub variables: Option<crate::guard::reach::Variables>,
 }
 
 /// A resource, with its options and what is known of its object.

@@ -83,6 +83,8 @@ struct StoredNotes<P> {
     kept_since: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     depends_on: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variables: Option<BTreeMap<String, String>>,
     #[serde(flatten)]
     extra: Map<String, Json>,
 }
@@ -177,6 +179,7 @@ impl StoredResource {
                 maybe_shared: notes.maybe_shared,
                 kept_since: notes.kept_since,
                 depends_on: notes.depends_on,
+                variables: notes.variables,
             },
             extra: self.extra,
         })
@@ -253,6 +256,7 @@ impl Serialize for Written<'_> {
                 maybe_shared,
                 kept_since,
                 depends_on,
+                variables,
             } = &resource.notes;
             let notes = StoredNotes {
                 unverified: *unverified,
@@ -265,6 +269,7 @@ impl Serialize for Written<'_> {
                 maybe_shared: *maybe_shared,
                 kept_since: kept_since.clone(),
                 depends_on: depends_on.clone(),
+                variables: variables.clone(),
                 extra: stashed(resource, NOTES),
             };
             fields.0.serialize_entry(NOTES, &notes)?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use plumb_core::guard::reach::Variables;
 use plumb_core::guard::users::OtherStack;
 use plumb_core::journal::Record;
 use plumb_core::step::Step;
@@ -178,6 +179,8 @@ pub struct Deployment {
     pub program: Option<Arc<dyn Program>>,
     /// Starts the providers.
     pub providers: Arc<dyn ProviderHost>,
+    /// The environment that they start in. A change of it may lead one to another account.
+    pub variables: Variables,
     /// Given to a preview and to the update that follows it without a pause.
     pub pool: Option<ProviderPool>,
     /// Hashes the program's assets.
@@ -222,7 +225,29 @@ impl Deployment {
 
     /// Runs the program, with all its creates and updates, and stops before the deletes.
     pub async fn apply(self) -> Applied {
-        Applied(Box::pin(crate::run::start(self)).await)
+        self.prepare().apply().await
+    }
+
+    /// Starts the providers that the state names, for a caller that has something else to wait for first.
+    pub fn prepare(self) -> Prepared {
+        Prepared(crate::run::Started::new(self))
+    }
+}
+
+/// A run that has done nothing but start providers.
+#[must_use = "a run that is neither applied nor abandoned leaves its providers running"]
+pub struct Prepared(crate::run::Started);
+
+impl Prepared {
+    /// See [`Deployment::apply`].
+    pub async fn apply(mut self) -> Applied {
+        Box::pin(self.0.apply()).await;
+        Applied(self.0)
+    }
+
+    /// Ends the providers. No event tells of the run.
+    pub async fn abandon(self) {
+        self.0.abandon().await;
     }
 }
 

@@ -381,6 +381,11 @@ pub trait Monitor: Send + Sync {
         false
     }
 
+    /// Whether the SDK has shown the engine the inputs of the chart that this resource lies in, with their secret marks.
+    fn knows_chart_inputs(&self, _urn: &Urn) -> bool {
+        false
+    }
+
     /// The views of the object `id` of a resource, which its provider is given back with each call.
     fn views_of(&self, _owner: &Urn, _id: &str) -> Vec<Arc<Resource>> {
         Vec::new()

@@ -62,6 +62,8 @@ pub struct Session {
     pub is_preview: bool,
     /// `plumb:unknownFields`.
     pub stray_fields: Level,
+    /// `plumb:hiddenInputs`.
+    pub hidden_inputs: Level,
     /// The objects that this run deletes to make room for their replacements, by uid.
     pub going: Mutex<HashMap<String, Json>>,
     /// The resource that this preview has creating each group, kind and id.
@@ -91,7 +93,12 @@ impl Session {
         monitor: &Arc<dyn Monitor>,
         stop: CancellationToken,
     ) -> Result<Self, Diagnostic> {
-        let level = monitor.info().config.get(Guard::UnknownFields.config_key());
+        let level = |guard: Guard| {
+            let given = monitor.info().config.get(guard.config_key());
+            given
+                .and_then(|level| serde_json::from_value(level.text.as_str().into()).ok())
+                .unwrap_or_default()
+        };
         let mut session = Self {
             reference: request.reference.clone(),
             settings: Settings::from_environment(request.settings, &environment)?,
@@ -103,9 +110,8 @@ impl Session {
             past: Past::of_provider(&monitor.old_state(), request.reference, request.settings),
             is_preview: monitor.info().preview,
             // The engine has refused a value that is no level.
-            stray_fields: level
-                .and_then(|it| serde_json::from_value(it.text.as_str().into()).ok())
-                .unwrap_or_default(),
+            stray_fields: level(Guard::UnknownFields),
+            hidden_inputs: level(Guard::HiddenInputs),
             going: Mutex::default(),
             planned: Mutex::default(),
             kept_namespaces: Mutex::default(),

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use plumb_base::Environment;
 use plumb_builtin::Router;
 use plumb_core::Diagnostic;
+use plumb_core::guard::reach::Variables;
 use plumb_core::package::parse_version;
 use plumb_engine::Program;
 use plumb_plugin::{LocalPlugin, PluginKind};
@@ -67,6 +68,13 @@ impl Hosts {
                 .map_err(|error| error.at_source(project.position(&["requiredPulumiVersion"])))?;
         }
         Ok(Self::within(&stack.workspace.environment().clone().with_all(&config.variables), project))
+    }
+
+    /// The environment of the providers, as far as it is text.
+    pub(crate) fn variables(&self) -> Variables {
+        let all = self.beside_program.variables();
+        all.filter_map(|(name, value)| Some((name.to_str()?.to_owned(), value.to_str()?.to_owned())))
+            .collect()
     }
 
     /// The project's own program.

@@ -153,6 +153,16 @@ impl Stack {
         Ok(key)
     }
 
+    /// [`Self::key`], whose passphrase is not tried until [`Key::unlocked`]. That must come before any change.
+    pub(crate) async fn deferred_key(&self) -> Result<Arc<Key>> {
+        match self.find_file()?.and_then(|file| keys::named_by(&file.encryption)) {
+            Some(provider @ SecretsProvider::Passphrase { .. }) => {
+                Ok(self.workspace.keyring().defer(provider))
+            }
+            _ => self.key().await,
+        }
+    }
+
     /// The config with its secrets in the clear. The key is unlocked only if there are any.
     pub async fn reveal(&self, config: &Config) -> Result<Config> {
         if !config.has_secrets() {

@@ -59,7 +59,7 @@ pub fn cause(resource: &Resource, message: &str) -> Cause {
         Cause::LostAnswer
     } else if is_already_exists(message) {
         Cause::Exists
-    } else if is_dynamic(resource) || is_refusal(message) {
+    } else if is_dynamic(resource) || is_refusal(message) && !is_of_later_step(message) {
         Cause::Refused
     } else {
         Cause::Unclear
@@ -128,6 +128,22 @@ fn is_refusal(message: &str) -> bool {
         "inuse",
     ];
     mentions(message, &PHRASES) || is_bad_credentials(message) || !statuses(message).is_empty()
+}
+
+/// What was refused came after the request that made the object.
+fn is_of_later_step(message: &str) -> bool {
+    const PHRASES: [&str; 9] = [
+        "waiting for",
+        "waiting to",
+        "polling",
+        "after creat",
+        "was created",
+        "newly created",
+        "setting tags",
+        "adding tags",
+        "tagging",
+    ];
+    mentions(message, &PHRASES)
 }
 
 fn is_already_exists(message: &str) -> bool {

@@ -2,6 +2,7 @@
 
 pub mod errors;
 pub mod fields;
+pub mod hidden;
 pub mod identity;
 pub mod inline;
 pub mod pairs;
@@ -36,6 +37,8 @@ pub enum Guard {
     ChangedSettings,
     /// A delete of what another stack uses.
     OtherStacks,
+    /// Secrets and file patterns that an SDK keeps from the engine.
+    HiddenInputs,
 }
 
 /// How far a guard goes.
@@ -53,7 +56,7 @@ pub enum Level {
 
 impl Guard {
     /// Every guard.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::PendingCreates,
         Self::SharedIds,
         Self::UnknownFields,
@@ -62,6 +65,7 @@ impl Guard {
         Self::StringifiedOutputs,
         Self::ChangedSettings,
         Self::OtherStacks,
+        Self::HiddenInputs,
     ];
 
     /// The key that holds its [`Level`].
@@ -75,6 +79,7 @@ impl Guard {
             Self::StringifiedOutputs => "plumb:stringifiedOutputs",
             Self::ChangedSettings => "plumb:changedSettings",
             Self::OtherStacks => "plumb:otherStacks",
+            Self::HiddenInputs => "plumb:hiddenInputs",
         }
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use plumb_core::autonaming::Rules;
 use plumb_core::guard::pairs::Pairs;
+use plumb_core::guard::reach::Variables;
 use plumb_core::guard::{Guard, Level};
 use plumb_core::{Diagnostic, Properties, Urn, Value, codes};
 use serde::de::DeserializeOwned;
@@ -28,6 +29,7 @@ pub(super) struct Config {
     pub info: RunInfo,
     pub options: Options,
     pub seed: [u8; 32],
+    pub variables: Variables,
     /// The program can register resources from code that waits for a value.
     pub may_register_late: bool,
     pub pairs: Pairs,
@@ -64,6 +66,7 @@ impl Config {
                 .program
                 .as_ref()
                 .is_none_or(|program| program.runtime() != Some("yaml")),
+            variables: deployment.variables.clone(),
             pairs: Pairs::with(pairs.unwrap_or_default()),
             propagation: Duration::from_secs(seconds.unwrap_or(DEFAULT_PROPAGATION_SECONDS).into()),
             autonaming: autonaming.unwrap_or_default(),

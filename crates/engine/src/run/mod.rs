@@ -115,31 +115,42 @@ struct Run {
     _interrupt_relay: AbortOnDropHandle<()>,
 }
 
-/// A run between its updates and its deletes, or the state of one that could not begin.
+/// A run, or the state of one that could not begin and the reason.
 pub(crate) struct Started {
-    run: Result<Run, Snapshot>,
+    run: Result<Run, (Snapshot, Diagnostic)>,
+    first_event: Option<Event>,
     began: Instant,
     events: Events,
     interrupt: CancellationToken,
 }
 
-pub(crate) async fn start(deployment: Deployment) -> Started {
-    let began = Instant::now();
-    let Deployment { operation, mode, info, events, interrupt, snapshot, .. } = &deployment;
-    let (events, interrupt, untouched) = (events.clone(), interrupt.clone(), snapshot.clone());
-    let (project, stack) = (info.project.clone(), info.stack.clone());
-    events.emit(Event::Started { operation: *operation, preview: mode.is_preview(), project, stack });
-    let run = Run::new(deployment).map_err(|diagnostic| {
-        events.report(diagnostic);
-        untouched
-    });
-    if let Ok(run) = &run {
-        run.apply().await;
-    }
-    Started { run, began, events, interrupt }
-}
-
 impl Started {
+    pub fn new(deployment: Deployment) -> Self {
+        let began = Instant::now();
+        let Deployment { operation, mode, info, events, interrupt, snapshot, .. } = &deployment;
+        let (events, interrupt, untouched) = (events.clone(), interrupt.clone(), snapshot.clone());
+        let (project, stack) = (info.project.clone(), info.stack.clone());
+        let first_event =
+            Some(Event::Started { operation: *operation, preview: mode.is_preview(), project, stack });
+        let run = Run::new(deployment).map_err(|diagnostic| (untouched, diagnostic));
+        run.iter().for_each(|run| run.providers.start_early());
+        Self { run, first_event, began, events, interrupt }
+    }
+
+    pub async fn apply(&mut self) {
+        self.first_event.take().into_iter().for_each(|event| self.events.emit(event));
+        match &self.run {
+            Ok(run) => run.apply().await,
+            Err((_, diagnostic)) => self.events.report(diagnostic.clone()),
+        }
+    }
+
+    pub async fn abandon(self) {
+        if let Ok(run) = &self.run {
+            run.providers.close().await;
+        }
+    }
+
     pub fn succeeded(&self) -> bool {
         self.run.as_ref().is_ok_and(|run| {
             !run.progress.has_failed() && !run.progress.is_halted() && !run.providers.any_blocked()
@@ -156,7 +167,7 @@ impl Started {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        self.run.as_ref().map_or_else(Clone::clone, |run| run.state.snapshot())
+        self.run.as_ref().map_or_else(|(untouched, _)| untouched.clone(), |run| run.state.snapshot())
     }
 
     pub fn has_deletes(&self) -> bool {
@@ -277,7 +288,6 @@ impl Run {
     /// Everything but the deletes.
     async fn apply(&self) {
         let Self { config, progress, requests, .. } = self;
-        self.providers.start_early();
         self.recovery.note_interrupted_changes();
         let is_update = config.operation == Operation::Update;
         let refreshes = config.operation == Operation::Refresh || config.options.refresh;

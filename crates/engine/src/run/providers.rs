@@ -263,15 +263,18 @@ impl Providers {
         Ok(Configured { provider, package, reference, settings })
     }
 
-    /// The settings that differ between `from`, as its objects were made under it, and `to` as it is now.
+    /// The settings and variables that differ between `from`, as its objects were made under it, and `to` as it is now.
     pub fn settings_between(&self, from: &ProviderRef, to: &ProviderRef) -> Done<Vec<String>> {
         let new = self.instance(to)?;
         let configured = new.configured.get().and_then(|configured| configured.as_ref().ok());
         let now = configured.map_or(&new.resource.inputs, |configured| &configured.settings);
-        Ok(match self.in_state.get(from) {
-            Some(before) => reach::changed_settings(&before.inputs, now),
-            None => reach::changed_settings(&self.instance(from)?.resource.inputs, now),
-        })
+        let before = match self.in_state.get(from) {
+            Some(before) => before.clone(),
+            None => self.instance(from)?.resource.clone(),
+        };
+        let mut changed = reach::changed_settings(&before.inputs, now);
+        changed.extend(reach::changed_variables(&before, &new.resource, &self.config.variables));
+        Ok(changed)
     }
 
     /// The settings of its provider that have changed since the object of `entry` was last seen.

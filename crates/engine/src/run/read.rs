@@ -30,6 +30,7 @@ pub(super) struct Reader {
     progress: Arc<Progress>,
     state: Arc<State>,
     providers: Arc<Providers>,
+    has_arns: Memo<Option<ProviderRef>, bool>,
     reaches_its_objects: Memo<Option<ProviderRef>, bool>,
     signs_of_other_account: Memo<Option<ProviderRef>, Option<String>>,
 }
@@ -43,8 +44,8 @@ impl Reader {
     ) -> Self {
         let (config, progress, state, providers) =
             (config.clone(), progress.clone(), state.clone(), providers.clone());
-        let (reaches_its_objects, signs_of_other_account) = Default::default();
-        Self { config, progress, state, providers, reaches_its_objects, signs_of_other_account }
+        let (has_arns, reaches_its_objects, signs_of_other_account) = Default::default();
+        Self { config, progress, state, providers, has_arns, reaches_its_objects, signs_of_other_account }
     }
 
     /// An object that is there but not ready counts as found, and comes with the reasons.
@@ -131,7 +132,10 @@ impl Reader {
         let reason = match (self.doubt_of_settings(provider, entry, found).await, found) {
             (Some(reason), _) => reason,
             (None, Some(found)) => other_account(entry, found)?,
-            (None, None) => self.sign_of_other_account(provider, entry).await?,
+            (None, None) if self.has_arns(entry).await || self.may_be_elsewhere(provider, entry).await => {
+                self.sign_of_other_account(provider, entry).await?
+            }
+            (None, None) => return None,
         };
         self.unless_lowered(entry, reason)
     }
@@ -171,6 +175,9 @@ impl Reader {
             return Ok(());
         }
         if self.providers.changed_settings(entry).is_empty() {
+            if !self.has_arns(entry).await {
+                return Ok(());
+            }
             let sign = self.sign_of_other_account(provider, entry).await;
             let doubt = sign.and_then(|sign| self.unless_lowered(entry, sign));
             return doubt.map_or(Ok(()), |reason| Err(out_of_reach(entry, reason)));
@@ -199,19 +206,37 @@ impl Reader {
         self.reaches_its_objects.get(entry.provider.clone(), Box::pin(look)).await
     }
 
+    /// Whether objects of the provider of `entry` show their account.
+    async fn has_arns(&self, entry: &Resource) -> bool {
+        let look =
+            async { self.objects_beside(entry).any(|other| reach::account_of(&other.outputs).is_some()) };
+        self.has_arns.get(entry.provider.clone(), look).await
+    }
+
+    /// Whether a login that no setting or variable shows, such as one in a file, could hide the object of `entry`.
+    async fn may_be_elsewhere(&self, provider: &dyn Provider, entry: &Resource) -> bool {
+        let Some(own) = entry.provider.as_ref().filter(|_| !reach::holds_place(entry.id_str())) else {
+            return false;
+        };
+        let settings = provider.schema().await.and_then(|schema| schema.resource(own.urn.type_token()));
+        settings.is_some_and(|settings| settings.inputs.keys().any(|name| reach::names_a_login(name)))
+    }
+
     /// What suggests that credentials from outside the state lead the provider of `entry` to another account. Its objects
     /// are read until one is found, which is nearly always the first.
     async fn sign_of_other_account(&self, provider: &dyn Provider, entry: &Resource) -> Option<String> {
         let look = async {
+            let by_arn = self.has_arns(entry).await;
             let is_witness = |other: &&Arc<Resource>| {
-                reach::account_of(&other.outputs).is_some() && !other.notes.unverified
+                !other.notes.unverified && (!by_arn || reach::account_of(&other.outputs).is_some())
             };
             let witnesses: Vec<_> = self.objects_beside(entry).filter(is_witness).cloned().collect();
             let read = async |witness: Arc<Resource>| (self.read(provider, &witness).await, witness);
             let reads = |some: &[Arc<Resource>]| {
                 futures::stream::iter(some.to_vec()).map(read).buffered(MOST_WITNESSES)
             };
-            let (first, others) = witnesses.split_at_checked(1)?;
+            let may_tell = by_arn || witnesses.len() >= TOO_MANY_MISSING;
+            let (first, others) = witnesses.split_at_checked(1).filter(|_| may_tell)?;
             let (mut answers, mut missing) = (reads(first).chain(reads(others)), 0);
             while let Some((answer, witness)) = answers.next().await {
                 match answer {

@@ -9,7 +9,7 @@ use plumb_core::journal::EntryId;
 use plumb_core::step::Step;
 use plumb_core::targets::{Scope, Selection, UrnSet};
 use plumb_core::value::UNKNOWN_STRING;
-use plumb_core::{Diagnostic, ProviderRef, Resource, Role, Severity, Urn, alias, codes};
+use plumb_core::{Diagnostic, Properties, ProviderRef, Resource, Role, Severity, Urn, alias, codes};
 use tokio::sync::Notify;
 
 use super::state::State;
@@ -45,6 +45,8 @@ pub(super) struct InheritedOptions {
     pub is_remote: bool,
     /// `--adopt` names it or one of its ancestors.
     pub adopts: bool,
+    /// The inputs of the chart or group of manifests that it is or lies in, if the SDK has shown them.
+    pub shown_inputs: Option<Arc<Properties>>,
 }
 
 struct Node {
@@ -175,6 +177,11 @@ impl Registry {
         self.inner.lock().aliased.extend(successors.clone());
     }
 
+    /// What has been registered directly under `parent`.
+    pub fn children(&self, parent: &Urn) -> Vec<Urn> {
+        self.inner.lock().children.get(parent).cloned().unwrap_or_default()
+    }
+
     /// Says whether the URN was free.
     pub fn reserve_for_view(&self, urn: &Urn, owner: &Urn) -> bool {
         let mut inner = self.inner.lock();
@@ -194,9 +201,7 @@ impl Registry {
                 }
             }
             match self.current(&urn) {
-                Some(component) if component.role == Role::Component => {
-                    unseen.extend(self.inner.lock().children.get(&urn).into_iter().flatten().cloned());
-                }
+                Some(component) if component.role == Role::Component => unseen.extend(self.children(&urn)),
                 Some(resource) if !matches!(resource.id_str(), "" | UNKNOWN_STRING) => {}
                 None if self.stage(&urn).is_none() => {}
                 Some(_) | None => return false,

@@ -47,6 +47,7 @@ pub struct Stack {
     pub snapshot: Snapshot,
     pub next: Next,
     pub others: Vec<OtherStack>,
+    pub variables: BTreeMap<String, String>,
     config: BTreeMap<String, ConfigValue>,
     runs: u8,
 }
@@ -194,6 +195,7 @@ impl Stack {
             snapshot: self.snapshot.clone(),
             program,
             providers: Arc::new(self.cloud.clone()),
+            variables: self.variables.clone(),
             pool,
             assets: elsewhere.clone(),
             stacks: elsewhere.clone(),

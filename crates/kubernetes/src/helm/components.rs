@@ -29,8 +29,6 @@ pub struct V3Chart {
 }
 
 impl V3Chart {
-    pub const TOKEN: &str = "kubernetes:helm.sh/v3:Chart";
-
     async fn parse(session: &Session, json_options: &str) -> Result<Self, Diagnostic> {
         let parsed: Json = serde_json::from_str(json_options).map_err(|error| {
             Diagnostic::error(codes::MANIFEST, format!("the chart's options are not JSON: {error}"))

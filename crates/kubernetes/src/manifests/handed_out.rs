@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use plumb_core::{Properties, Urn, Value};
+use plumb_core::guard::{Guard, Level, hidden};
+use plumb_core::{Diagnostic, Properties, Urn, Value, codes};
 use plumb_engine::provider::ProviderResult;
 use serde_json::Value as Json;
 
@@ -28,6 +29,35 @@ struct Rendered {
     keys: HashSet<Key>,
     /// The values with the marks that they had when their secrets were last followed.
     traced: tokio::sync::Mutex<Value>,
+}
+
+impl Rendered {
+    /// Where the SDK does not say which `values` are secret, any text may be, unless an object is named after it.
+    fn mark_possible_secrets(&self, session: &Session, values: &mut Value) {
+        let mut marked = values.clone();
+        marked.rewrite(&mut |value| {
+if matches!(value, Value::String(text) if !self.keys.iter().any(|(_, name)| name.contains(&**text))) {
+*value = Value::secret(std::mem::take(value));
+}
+});
+        if secrecy::disguised(&marked) == secrecy::disguised(values) {
+            return;
+        }
+        let outcome = if session.hidden_inputs == Level::On {
+            "so all their text counts as secret"
+        } else {
+            "so one that the program makes is stored in the clear"
+        };
+        let message = format!("this SDK does not say which values of a v3 chart are secret, {outcome}");
+        let warning = Diagnostic::warning(codes::HIDDEN_INPUTS, message).remedy("move to `helm.v4.Chart`");
+        Guard::HiddenInputs
+            .grade(session.hidden_inputs, warning)
+            .into_iter()
+            .for_each(|warning| session.report_once(warning));
+        if session.hidden_inputs == Level::On {
+            *values = marked;
+        }
+    }
 }
 
 #[derive(Default)]
@@ -60,8 +90,8 @@ impl HandedOut {
             return Ok(());
         }
         let key = key(&state::revealed(inputs));
-        if parents().any(|parent| parent == V3Chart::TOKEN) {
-            self.follow_secrets(session, &key).await?;
+        if parents().any(|parent| parent == hidden::CHART) {
+            self.follow_secrets(session, urn, &key).await?;
         }
         let derived = self.derived.lock();
         let is_secret = |text: &str| derived.contains(text) || session.events.holds_secret(text);
@@ -84,7 +114,8 @@ impl HandedOut {
 
     /// The run may learn of a secret among a chart's values only from the chart's own registration. That can come
     /// after the rendering, but comes before any of its objects.
-    async fn follow_secrets(&self, session: &Session, key: &Key) -> ProviderResult<()> {
+    async fn follow_secrets(&self, session: &Session, urn: &Urn, key: &Key) -> ProviderResult<()> {
+        let is_shown = session.monitor().is_some_and(|monitor| monitor.knows_chart_inputs(urn));
         let mut charts = self.charts.lock().clone();
         // A transformation may have renamed the object, which could then be any chart's.
         if charts.iter().any(|rendered| rendered.keys.contains(key)) {
@@ -94,6 +125,9 @@ impl HandedOut {
             let mut traced = rendered.traced.lock().await;
             let mut values = traced.clone();
             secrecy::mark_known(&session.events, &mut values);
+            if !is_shown {
+                rendered.mark_possible_secrets(session, &mut values);
+            }
             if values != *traced {
                 let manifests =
                     rendered.chart.trace(session, values.clone(), rendered.objects.clone()).await?;

@@ -192,6 +192,35 @@ def narrow_stack_references() -> None:
     kind.get_output, kind.require_output = of_one(kind.get_output), of_one(kind.require_output)
 
 
+def outputs_in(value: object) -> list[object]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, (list, tuple)):
+        return [found for item in value for found in outputs_in(item)]
+    return [value] if isinstance(value, pulumi.Output) else []
+
+
+def show_hidden_inputs() -> None:
+    """Two of Kubernetes' components register no inputs, though the engine needs a chart's secrets and a group's patterns."""
+    kind: Any = pulumi.ComponentResource
+    if not fits(kind, "__init__", "self t name props", "Resource"):
+        return
+    original = kind.__init__
+
+    def __init__(self: Any, t: str, name: str, props: Any = None, *rest: Any, **named: Any) -> None:
+        if t == "kubernetes:helm.sh/v3:Chart" and not props:
+            config = sys._getframe(1).f_locals.get("config")
+            if hasattr(config, "values"):
+                props = {"__given": {"values": outputs_in(config.values)}}
+        elif t == "kubernetes:yaml:ConfigGroup" and not props:
+            files = sys._getframe(1).f_locals.get("files")
+            if files is not None:
+                props = {"__given": {"files": list(files)}}
+        original(self, t, name, props, *rest, **named)
+
+    kind.__init__ = __init__
+
+
 def fail(message: str) -> NoReturn:
     pulumi.log.error(message)
     os._exit(ERROR_WAS_LOGGED)
@@ -301,6 +330,7 @@ def main() -> int:
         monitor = pulumi.runtime.settings.get_monitor()
         save_time(brief["debug"])
         hear_unknowns(monitor)
+        show_hidden_inputs()
         loop.set_task_factory(tasks.start)
         tasks.check_before_deletes(monitor)
         if os.environ.get("PLUMB_PLANNED_OUTPUTS"):

@@ -252,6 +252,7 @@ impl App {
             snapshot: self.snapshot.clone(),
             program: (operation == Operation::Update).then_some(program),
             providers: Arc::new(host),
+            variables: Default::default(),
             pool: None,
             assets: world.clone(),
             stacks: world.clone(),

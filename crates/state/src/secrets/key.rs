@@ -1,15 +1,18 @@
 //! Keys: those that are at hand, which are AES-256-GCM in Pulumi's text form, and those that a service keeps.
 
+use std::sync::Arc;
+
 use aes_gcm::Aes256Gcm;
 use aes_gcm::aead::{Aead, KeyInit};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pbkdf2::{Algorithm, Params};
 use plumb_core::Diagnostic;
 use plumb_core::value::json::Cipher;
+use tokio::sync::OnceCell;
 use zeroize::Zeroizing;
 
 use crate::service::ServiceKey;
-use crate::{Result, SecretsProvider, codes};
+use crate::{Keyring, Result, SecretsProvider, codes};
 
 pub(super) type KeyBytes = Zeroizing<[u8; 32]>;
 
@@ -20,7 +23,7 @@ const ROUNDS: Params = match Params::new(1_000_000) {
 /// A salt carries the encryption of this word, by which a passphrase is tested.
 const PROBE: &str = "pulumi";
 
-/// An unlocked key, for the secrets of state and of config.
+/// A key for the secrets of state and of config.
 pub struct Key {
     provider: SecretsProvider,
     kind: Kind,
@@ -29,6 +32,8 @@ pub struct Key {
 enum Kind {
     Local(Box<LocalKey>),
     Service(ServiceKey),
+    /// Not derived until it is needed.
+    Deferred(Keyring, OnceCell<Result<Arc<Key>>>),
 }
 
 /// A key that works without the network.
@@ -48,11 +53,22 @@ impl Key {
         Self::new(provider, &Zeroizing::new(bytes))
     }
 
-    /// The key as a cipher, unless a service keeps it.
+    pub(super) fn deferred(provider: SecretsProvider, keyring: Keyring) -> Self {
+        Self { provider, kind: Kind::Deferred(keyring, OnceCell::new()) }
+    }
+
+    /// The key, once it is known to work. One from [`Keyring::defer`] is derived here, and its passphrase may be wrong.
+    pub async fn unlocked(&self) -> Result<&Self> {
+        let Kind::Deferred(keyring, key) = &self.kind else { return Ok(self) };
+        key.get_or_init(|| keyring.unlock(&self.provider)).await.as_deref().map_err(Clone::clone)
+    }
+
+    /// The key as a cipher, if it is at hand: not kept by a service, and not still to be derived.
     pub fn local(&self) -> Option<&LocalKey> {
         match &self.kind {
             Kind::Local(key) => Some(key),
             Kind::Service(_) => None,
+            Kind::Deferred(_, key) => key.get()?.as_ref().ok()?.local(),
         }
     }
 
@@ -61,6 +77,7 @@ impl Key {
         match &self.kind {
             Kind::Local(key) => plaintexts.iter().map(|text| key.encrypt(text)).collect(),
             Kind::Service(key) => key.encrypt_all(plaintexts).await,
+            Kind::Deferred(..) => Box::pin(self.unlocked().await?.encrypt_all(plaintexts)).await,
         }
     }
 
@@ -69,6 +86,7 @@ impl Key {
         match &self.kind {
             Kind::Local(key) => ciphertexts.iter().map(|text| key.decrypt(text)).collect(),
             Kind::Service(key) => key.decrypt_all(ciphertexts).await,
+            Kind::Deferred(..) => Box::pin(self.unlocked().await?.decrypt_all(ciphertexts)).await,
         }
     }
 
@@ -102,7 +120,7 @@ impl Key {
     }
 }
 
-/// For callers that have not moved to [`Key::encrypt_all`] and [`Key::decrypt_all`].
+/// For a key that is at hand. Any other needs [`Key::encrypt_all`] and [`Key::decrypt_all`].
 impl Cipher for Key {
     fn encrypt(&self, plaintext: &str) -> Result<String> {
         self.local().ok_or_else(needs_network)?.encrypt(plaintext)

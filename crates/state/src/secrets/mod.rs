@@ -171,6 +171,11 @@ impl Keyring {
         unlocked.keys.entry(provider.clone()).or_insert(key.map(Arc::new)).clone()
     }
 
+    /// [`Self::unlock`], put off until [`Key::unlocked`] or the first secret.
+    pub fn defer(&self, provider: SecretsProvider) -> Arc<Key> {
+        Arc::new(Key::deferred(provider, self.clone()))
+    }
+
     /// A new key with a new salt. The passphrase will also be tried on other keys, so a change of passphrase
     /// that was interrupted can be run again: make the new key first, and unlock the old ones after.
     pub async fn new_passphrase_key(&self, passphrase: String) -> Result<Arc<Key>> {

@@ -41,7 +41,7 @@ pub struct TerraformProvider {
     client: OnceCell<Result<Client, Diagnostic>>,
     messages: Messages,
     settings: OnceLock<Properties>,
-    reach: OnceCell<Reach>,
+    reach: OnceCell<Option<Reach>>,
     /// The settings hold unknowns, so this preview must do without the provider's service.
     is_offline: AtomicBool,
     /// Shared by the calls that change objects, which an interrupt must let finish.
@@ -170,7 +170,7 @@ impl Provider for TerraformProvider {
         self.calls(self.catalog.settings()?, Some(request.urn)).await?.check_settings(request.inputs).await
     }
 
-    /// Terraform's schemas do not say which settings place an object, so no change is a replacement. `reach`
+    /// Terraform's schemas do not say which settings place an object, so no change is a replacement. The engine
     /// keeps the new settings from being trusted about the old objects.
     async fn diff_config(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
         let ty = &self.catalog.settings()?.ty;

@@ -1,13 +1,14 @@
-//! Whether the provider still reaches the account and region in which an object was last seen.
+//! Whether the AWS provider still reaches the account and region in which an object was last seen. It can be asked for
+//! both. Of any other provider the engine knows only whether its settings or variables have changed.
 //!
 //! From elsewhere, a read finds nothing, a delete succeeds at once, and both may hit another object of that name.
 
 use std::time::Duration;
 
-use plumb_core::{Diagnostic, Properties, Value};
+use plumb_core::guard::reach::account_of;
+use plumb_core::{Diagnostic, Properties};
 use plumb_engine::Provider;
 use plumb_engine::provider::{ProviderError, ProviderResult};
-use sha2::{Digest, Sha256};
 
 use super::TerraformProvider;
 use super::identity::is_same_place;
@@ -16,63 +17,21 @@ use crate::convert::{Reach, stored_reach};
 use crate::schema::Kind;
 
 const ACCOUNT: &str = "account";
+const REGION: &str = "region";
 const PROBE_TIME: Duration = Duration::from_secs(30);
-
-/// Parts of the names of settings that place no object. Credentials may, but they change too often to go by.
-const HARMLESS: [&str; 21] = [
-    "tags",
-    "label",
-    "retr",
-    "timeout",
-    "agent",
-    "skip",
-    "features",
-    "insecure",
-    "proxy",
-    "log",
-    "debug",
-    "limit",
-    "parallel",
-    "version",
-    "token",
-    "secret",
-    "password",
-    "key",
-    "cert",
-    "credential",
-    "__",
-];
-
-/// A short digest of each setting that may say where objects are. Terraform's schemas do not say which do.
-pub fn of_settings(settings: &Properties) -> Reach {
-    let places = |(name, value): &(&String, &Value)| {
-        let name = name.to_lowercase();
-        !value.is_null() && !value.contains_secret() && !HARMLESS.iter().any(|part| name.contains(part))
-    };
-    let digest = |value: &Value| {
-        // Stack config has as text what a provider resource has as a value.
-        let text = value.as_str().map_or_else(|| value.to_revealed_json().to_string(), str::to_owned);
-        hex::encode(&Sha256::digest(text)[..4])
-    };
-    settings.iter().filter(places).map(|(name, value)| (name.clone(), digest(value))).collect()
-}
 
 /// How the provider's reach differs from that with which an object was stored.
 pub struct Move {
-    /// Such as `account`, or the name of a setting.
-    what: String,
+    /// `account` or `region`.
+    what: &'static str,
 }
 
 impl TerraformProvider {
-    /// `None` for a provider that has no settings.
+    /// `None` for a provider that cannot tell.
     pub(super) async fn reach(&self) -> Option<&Reach> {
         let settings = self.settings.get()?;
-        let ask = async || match tokio::time::timeout(PROBE_TIME, self.ask_aws(settings)).await {
-            Ok(Some(reach)) => reach,
-            _ => of_settings(settings),
-        };
-        self.catalog.settings().ok()?.ty.fields().first()?;
-        Some(self.reach.get_or_init(ask).await)
+        let ask = async || tokio::time::timeout(PROBE_TIME, self.ask_aws(settings)).await.ok().flatten();
+        self.reach.get_or_init(ask).await.as_ref()
     }
 
     /// AWS takes its account from the credentials, and its ids are mostly names. Those of Azure and Google hold their place.
@@ -91,29 +50,23 @@ impl TerraformProvider {
             Some(answer.get(field)?.as_str()?.to_owned())
         };
         let (account, region) = tokio::join!(ask("getCallerIdentity", "accountId"), ask("getRegion", "id"));
-        Some([(ACCOUNT.to_owned(), account?), ("region".to_owned(), region?)].into())
+        Some([(ACCOUNT.to_owned(), account?), (REGION.to_owned(), region?)].into())
     }
 
     pub(super) async fn move_since(&self, kind: &Kind, outputs: &Properties) -> Option<Move> {
         let now = self.reach().await?;
-        let then = stored_reach(outputs).or_else(|| {
-            // An object that was stored without a record may show its account.
-            let account = outputs.get("arn")?.as_str()?.split(':').nth(4)?;
-            let is_account = now.contains_key(ACCOUNT) && account.parse::<u64>().is_ok();
-            is_account
-                .then(|| now.clone().into_iter().chain([(ACCOUNT.to_owned(), account.to_owned())]).collect())
-        })?;
-        // An object that has a `region` or a `project` of its own is looked for there.
-        let is_own = |name: &str| {
-            let mut fields = kind.ty.fields().iter();
-            name != ACCOUNT
-                && outputs.contains_key(name)
-                && fields.any(|field| field.property == name && field.is_input())
-        };
-        let mut names = [ACCOUNT].into_iter().chain(then.keys().chain(now.keys()).map(String::as_str));
-        let what = names.find(|name| then.get(*name) != now.get(*name) && !is_own(name))?;
-        let is_comparable = what != ACCOUNT || (then.contains_key(what) && now.contains_key(what));
-        Some(Move { what: if is_comparable { what } else { "credentials" }.to_owned() })
+        // An object that was stored without a record may show its account.
+        let by_arn = || Some([(ACCOUNT.to_owned(), account_of(outputs)?.to_owned())].into());
+        let then = stored_reach(outputs).or_else(by_arn)?;
+        let differs = |name| then.get(name).is_some_and(|then| now.get(name) != Some(then));
+        // An object that has a region of its own is looked for there.
+        let has_own_region =
+            outputs.contains_key(REGION) && kind.ty.field(REGION).is_some_and(|field| field.is_input());
+        match (differs(ACCOUNT), differs(REGION) && !has_own_region) {
+            (true, _) => Some(Move { what: ACCOUNT }),
+            (false, true) => Some(Move { what: REGION }),
+            (false, false) => None,
+        }
     }
 }
 
@@ -122,7 +75,7 @@ impl Move {
     pub fn check(&self, stored: &Properties, found: Option<&Properties>) -> ProviderResult<()> {
         let finding = match found.map(|found| is_same_place(stored, found)) {
             Some(Some(true)) => return Ok(()),
-            // Most changes of a setting move nothing.
+            // An object of the whole account is found from any region.
             Some(None) if self.what != ACCOUNT => return Ok(()),
             Some(_) => "what it finds there may be another object of that name",
             None => "it does not find the object, which may still exist where it was",

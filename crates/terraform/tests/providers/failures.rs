@@ -8,7 +8,7 @@ use plumb_engine::provider::Effect;
 use plumb_terraform::{Host, codes};
 use tempfile::TempDir;
 
-use crate::session::{LAB, Session, THING, UNCHANGED, open};
+use crate::session::{Session, UNCHANGED, open};
 
 async fn until_written(session: &Session, name: &str, content: &str) {
     let written = async {
@@ -121,27 +121,4 @@ async fn what_is_no_provider_is_refused() {
         assert_eq!(error.code, codes::TERRAFORM_PROVIDER_DID_NOT_START);
         assert!(error.message.contains(cause), "{error}");
     }
-}
-
-#[tokio::test]
-async fn a_provider_that_looks_elsewhere_has_not_shown_that_an_object_is_gone() {
-    let first = Session::lab().await;
-    let thing = first.create(&props! { "name": "a" }).await.unwrap();
-    let at = async |dir: &std::path::Path| Session::start(&LAB, THING, props! { "dir": dir }, &[]).await;
-
-    let elsewhere = at("/nowhere".as_ref()).await;
-    let update = elsewhere.update(&thing, &props! { "name": "a", "size": 1 }).await.err();
-    for error in [elsewhere.read(&thing).await.err(), elsewhere.delete(&thing).await.err(), update] {
-        let error = error.unwrap();
-        assert_eq!(
-            (error.effect, error.diagnostic.code),
-            (Effect::None, codes::TERRAFORM_OBJECT_OUT_OF_REACH)
-        );
-    }
-
-    // Another spelling of the place finds the object, and is believed from then on.
-    let respelt = at(first.folder.path()).await;
-    let seen = respelt.read(&thing).await.unwrap().unwrap();
-    respelt.delete(&thing).await.unwrap();
-    assert_eq!((respelt.read(&seen).await.unwrap(), first.read(&thing).await.unwrap()), (None, None));
 }

@@ -288,7 +288,7 @@ impl Stacks {
         Ok(())
     }
 
-    /// Makes the new stacks, and has every key that may be needed before the first change.
+    /// Makes the new stacks, and has the key of each stack with changes before the first of them.
     async fn get_ready(&self, run: &Run, parts: &mut [Part], preview: Option<&Board>) -> Result<()> {
         let due = preview.map_or_else(|| (0..parts.len()).collect(), |preview| run.previewed(preview));
         for &at in due.iter().filter(|&&at| self.0[at].is_new) {
@@ -302,7 +302,10 @@ impl Stacks {
                 )));
             }
         }
-        let needy = due.into_iter().filter(|&at| parts[at].fault.is_none()).map(|at| &self.0[at]);
+        let needy = due
+            .into_iter()
+            .filter(|&at| parts[at].fault.is_none() && !parts[at].is_idle())
+            .map(|at| &self.0[at]);
         let keys =
             needy.map(|member| async move { member.stack.key().await.map_err(|error| member.blame(error)) });
         join_all(keys).await.into_iter().try_for_each(|key| key.map(drop))

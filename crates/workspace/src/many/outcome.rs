@@ -53,7 +53,7 @@ pub struct StackOutcome {
     pub ending: Ending,
     /// The [`Stack::title`] of each stack of the run that it reads or declares.
     pub needs: Vec<String>,
-    /// Its run, if it had one. A stack whose preview left nothing to do is not run again, and has that preview here.
+    /// Its run, if it had one.
     pub outcome: Option<Outcome>,
 }
 

@@ -35,6 +35,13 @@ pub(super) struct Part {
     pub events: Vec<Event>,
 }
 
+impl Part {
+    /// Whether its preview has found nothing to do. Its key, which is slow to derive, is then most likely not needed.
+    pub fn is_idle(&self) -> bool {
+        self.outcome.as_ref().is_some_and(|preview| preview.succeeded() && !preview.summary.has_changes())
+    }
+}
+
 pub(super) struct Run {
     pub shared: Arc<Shared>,
     pub options: StacksOptions,

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use parking_lot::Mutex;
 use plumb_core::step::{Op, Step};
 use plumb_core::{Diagnostic, Snapshot};
 use plumb_engine::deployment::{Gate, RunStatus};
 use plumb_engine::{Event, Operation};
 use plumb_plan::{Approval, Plan};
+use plumb_state::Key;
 
 use super::Ending;
 use super::board::{Board, Seat};
@@ -21,6 +23,20 @@ use crate::{Outcome, Question, Result, Revision, RunOptions};
 
 /// The launchers of Node and Python end a program with these words when it awaits an output that is not known.
 const AWAITS_UNKNOWN: &str = "is not known until its stack is deployed";
+
+/// Lets no change through before the key is known to work, so that no result is lost for want of it.
+struct KeyFirst {
+    key: Arc<Key>,
+    gate: Arc<dyn Gate>,
+}
+
+#[async_trait]
+impl Gate for KeyFirst {
+    async fn admit(&self, step: &Step) -> Result<()> {
+        self.key.unlocked().await?;
+        self.gate.admit(step).await
+    }
+}
 
 impl Run {
     async fn take_turn(
@@ -143,7 +159,7 @@ impl Run {
         part: &mut Part,
         preview: Option<&Board>,
     ) -> Result<Ending> {
-        let shown = part.outcome.take();
+        let (is_idle, shown) = (part.is_idle(), part.outcome.take());
         let previewed = preview.and_then(|preview| preview.schedule.borrow().stacks[at].ending.clone());
         if let Some(ending @ (Ending::Failed(_) | Ending::Skipped(_) | Ending::Interrupted)) = previewed {
             return Ok(ending);
@@ -172,14 +188,16 @@ impl Run {
         runner.peers = Some(seat(false));
 
         let (stack, recorder) = (&runner.stack, &runner.recorder());
-        let key = stack.key().await?;
+        let key = if is_idle { stack.deferred_key().await? } else { stack.key().await? };
+        let gate = gate.map(|gate| Arc::new(KeyFirst { key: key.clone(), gate }) as Arc<dyn Gate>);
         let session = part.session.take().ok_or_else(crate::errors::declined)?;
         let mut locked = Locked { session, key, snapshot: Snapshot::clone(&self.shared.before[at]) };
         let work = async {
             let (update, journal) = runner.start_update(&mut locked, recorder).await?;
             let snapshot = locked.snapshot.clone();
-            let outcome =
-                runner.run(Pass { snapshot, recorder, journal: Some(journal), gate, pool: None }).await?;
+            let outcome = runner
+                .run(Pass { snapshot, recorder, journal: Some(journal), gate, pool: None, key: None })
+                .await?;
             let revision = Revision {
                 snapshot: outcome.snapshot.clone(),
                 update: runner::with_result(update, &outcome),
@@ -226,7 +244,14 @@ async fn held_preview(runner: &Runner, before: &Snapshot) -> Result<(Outcome, Re
         Event::Download { .. } => reviewer.event(&name, event),
         event => sink.lock().push(event),
     });
-    let pass = Pass { snapshot: before.clone(), recorder: &recorder, journal: None, gate: None, pool: None };
+    let pass = Pass {
+        snapshot: before.clone(),
+        recorder: &recorder,
+        journal: None,
+        gate: None,
+        pool: None,
+        key: None,
+    };
     let outcome = runner.run(pass).await?;
     let events = std::mem::take(&mut *held.lock());
     Ok((outcome, recorder, events))

@@ -46,7 +46,8 @@ impl Stack {
         let before = self.stored.read().await?.snapshot(Some(self.workspace.keyring())).await?;
         before.verify()?;
         let recorder = &runner.recorder();
-        let pass = Pass { snapshot: before.clone(), recorder, journal: None, gate: None, pool: None };
+        let pass =
+            Pass { snapshot: before.clone(), recorder, journal: None, gate: None, pool: None, key: None };
         let outcome = runner.run(pass).await?;
         let plan =
             (wants_plan && outcome.succeeded()).then(|| runner.plan(&before, &outcome.steps, recorder));
@@ -71,19 +72,25 @@ impl Stack {
         result
     }
 
-    /// Takes the lock, and has the key before any change, so that no result is ever lost for want of one.
-    pub(crate) async fn lock_for_run(&self) -> Result<Locked> {
+    /// Takes the lock, and starts to derive the key. A [`Pass`] waits for it, so no result is ever lost for want of one.
+    async fn lock_for_run(&self) -> Result<Locked> {
         let settings = self.workspace.settings();
-        // It is derived while the state loads, unless a question or a long wait could come between.
+        // It is derived while the state loads and the providers start, unless a question or a long wait could come between.
         if settings.frontend.is_interactive() || settings.lock_timeout.is_some() {
             self.key().await?;
         }
+        let key = async {
+            let key = self.deferred_key().await?;
+            let derived = key.clone();
+            tokio::spawn(async move { derived.unlocked().await.is_ok() });
+            Ok(key)
+        };
         let load = async {
             let mut session = self.lock().await?;
             let snapshot = session.load(self.workspace.keyring()).await;
             Result::<_>::Ok((session, snapshot))
         };
-        let (key, loaded) = futures::join!(self.key(), load);
+        let (key, loaded): (Result<_>, _) = futures::join!(key, load);
         let (session, snapshot) = loaded?;
         match key.and_then(|key| snapshot.and_then(|snapshot| snapshot.verify().map(|()| (key, snapshot)))) {
             Ok((key, snapshot)) => Ok(Locked { session, key, snapshot }),
@@ -105,7 +112,15 @@ async fn apply_locked(
     pool: Option<ProviderPool>,
 ) -> Result<(Outcome, Option<Revision>)> {
     let (recorder, options, before) = (&runner.recorder(), &runner.options, &locked.snapshot.clone());
-    let pass = |journal, gate| Pass { snapshot: before.clone(), recorder, journal, gate, pool: pool.clone() };
+    let key = Some(locked.key.clone());
+    let pass = |journal, gate| Pass {
+        snapshot: before.clone(),
+        recorder,
+        journal,
+        gate,
+        pool: pool.clone(),
+        key: key.clone(),
+    };
     let mut gate = None;
     if options.previews() {
         options.plan.iter().try_for_each(|plan| plan.check_origin(&runner.origin(before)?))?;

@@ -10,7 +10,7 @@ use plumb_engine::deployment::{Gate, Journal, Options, Policy};
 use plumb_engine::monitor::RunInfo;
 use plumb_engine::{Applied, Deletes, Deployment, Event, Events, Mode, Operation, Program, ProviderPool};
 use plumb_plan::{Approval, Approver, Origin, Plan};
-use plumb_state::{StackName, Update, UpdateResult};
+use plumb_state::{Key, StackName, Update, UpdateResult};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
@@ -63,6 +63,8 @@ pub(crate) struct Pass<'a> {
     pub journal: Option<Arc<dyn Journal>>,
     pub gate: Option<Arc<dyn Gate>>,
     pub pool: Option<ProviderPool>,
+    /// The run does no more than start its providers until this is known to work.
+    pub key: Option<Arc<Key>>,
 }
 
 impl Runner {
@@ -142,7 +144,7 @@ impl Runner {
     }
 
     async fn run_engine(&self, pass: Pass<'_>) -> Result<Outcome> {
-        let Pass { snapshot, recorder, journal, gate, pool } = pass;
+        let Pass { snapshot, recorder, journal, gate, pool, key } = pass;
         let is_preview = journal.is_none();
         let info = RunInfo {
             organization: self.stack.name().organization().to_owned(),
@@ -166,6 +168,7 @@ impl Runner {
             snapshot: self.config.complete(&snapshot).unwrap_or(snapshot),
             program: self.program.clone(),
             providers: self.hosts.providers.clone(),
+            variables: self.hosts.variables(),
             pool,
             assets: neighbourhood.clone(),
             stacks: neighbourhood,
@@ -175,7 +178,14 @@ impl Runner {
             info,
             events: recorder.events.clone(),
         };
-        let applied = deployment.apply().await;
+        let prepared = deployment.prepare();
+        if let Some(key) = key
+            && let Err(error) = key.unlocked().await
+        {
+            prepared.abandon().await;
+            return Err(error);
+        }
+        let applied = prepared.apply().await;
         let deletes = match &self.peers {
             Some(peers) => peers.before_deletes(&applied).await,
             None => Deletes::Run,

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use plumb_core::guard::{Guard, stringified};
+use plumb_core::guard::{Guard, hidden, stringified};
 use plumb_core::package::Parameterization;
 use plumb_core::value::Output;
-use plumb_core::{Diagnostic, ProviderRef, Resource, Role, SourcePosition, Urn, Value, alias, codes};
+use plumb_core::{
+    Diagnostic, Properties, ProviderRef, Resource, Role, SourcePosition, Urn, Value, alias, codes,
+};
 
 use super::Requests;
 use crate::deployment::{Declared, Operation};
@@ -152,7 +154,7 @@ impl Requests {
     ) -> Done<Arc<InheritedOptions>> {
         let callbacks = &self.steps.executor.callbacks;
         let mut transforms = std::mem::take(&mut registration.transforms);
-        let mut is_remote = parent.is_remote;
+        let (mut is_remote, shown_inputs) = (parent.is_remote, self.shown_inputs(registration, parent));
         if registration.kind == Kind::Remote {
             callbacks.park(urn, (transforms.clone(), std::mem::take(&mut registration.migrations)));
         } else if let Some((parked, migrations)) = callbacks.unpark(urn) {
@@ -173,7 +175,25 @@ impl Requests {
             transforms,
             is_remote,
             adopts: parent.adopts || self.steps.registry.is_to_be_adopted(urn),
+            shown_inputs,
         }))
+    }
+
+    fn shown_inputs(
+        &self,
+        registration: &mut Registration,
+        parent: &InheritedOptions,
+    ) -> Option<Arc<Properties>> {
+        if ![hidden::CHART, hidden::GROUP].contains(&&*registration.type_token) {
+            return parent.shown_inputs.clone();
+        }
+        let Some(given) = registration.inputs.remove(hidden::GIVEN) else {
+            return Some(&registration.inputs).filter(|own| !own.is_empty()).map(|own| Arc::new(own.clone()));
+        };
+        registration.property_dependencies.remove(hidden::GIVEN);
+        let given = given.as_object()?.clone();
+        self.steps.progress.events.hide_secrets_of(&given);
+        Some(Arc::new(given))
     }
 
     async fn apply_transforms(

@@ -192,6 +192,10 @@ impl Monitor for Requests {
         self.steps.registry.is_to_be_adopted(urn)
     }
 
+    fn knows_chart_inputs(&self, urn: &Urn) -> bool {
+        self.steps.registry.inherited_options(urn).is_some_and(|inherited| inherited.shown_inputs.is_some())
+    }
+
     fn views_of(&self, owner: &Urn, id: &str) -> Vec<Arc<Resource>> {
         self.steps.views.of(owner, id)
     }

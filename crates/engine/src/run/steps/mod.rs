@@ -216,6 +216,9 @@ impl Steps {
         let (old, _lock) = self.lock_old_entry(goal).await;
         let reached = self.reach(&Job { goal, provider }, old, adopted).await?;
         self.state.set_disposition(reached.entry, Disposition::Registered);
+        if plugin.as_ref().is_some_and(|plugin| !plugin.reads_are_conclusive()) {
+            self.record_variables(reached.entry)?;
+        }
         if let Some((plugin, entry)) = plugin.zip(self.state.entry(reached.entry)) {
             self.providers.install(entry.resource, plugin, goal.source.clone());
         }

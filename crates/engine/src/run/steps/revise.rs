@@ -10,10 +10,10 @@ use crate::run::state::Entry;
 use plumb_core::decide::{self, Decision};
 use plumb_core::diff::Diff;
 use plumb_core::guard::{Guard, reach};
-use plumb_core::journal::Change;
+use plumb_core::journal::{Change, EntryId};
 use plumb_core::step::{Op, ReplaceCause, Step};
 use plumb_core::value::{self};
-use plumb_core::{Resource, Status};
+use plumb_core::{Diagnostic, Resource, Status};
 use std::sync::Arc;
 
 impl Steps {
@@ -34,7 +34,13 @@ impl Steps {
         };
         let mut comparison = self.compare(job, &old, &new).await?;
         let decision = decide::decide(&old.resource, &new, &mut comparison.diff);
-        self.progress.raise_all(findings, decision != Decision::Same)?;
+        // A stray field that the check drops is never in the state, so nothing tells whether it is new.
+        let is_kept = |(_, finding): &(Guard, Diagnostic)| {
+            finding.path.as_ref().is_some_and(|path| path.get(&new.inputs).is_some())
+        };
+        let is_harmful =
+            decision != Decision::Same || findings.iter().any(|found| found.1.is_error() && is_kept(found));
+        self.progress.raise_all(findings, is_harmful)?;
         if !matches!(decision, Decision::Replace(_)) && !job.provider.reads_are_conclusive() {
             self.note_changed_settings(&mut old, &new)?;
         }
@@ -62,7 +68,8 @@ impl Steps {
             noted.extend(changed.iter().filter(|key| !noted.contains(key)).cloned().collect::<Vec<_>>());
         };
         if let Some(own) = old.resource.as_provider_ref() {
-            let changed = reach::changed_settings(&old.resource.inputs, &new.inputs);
+            let mut changed = reach::changed_settings(&old.resource.inputs, &new.inputs);
+            changed.extend(reach::changed_variables(&old.resource, new, &self.config.variables));
             let is_served = |entry: &Resource| {
                 entry.has_object() && entry.provider.as_ref().is_some_and(|provider| provider.id == own.id)
             };
@@ -79,6 +86,15 @@ impl Steps {
             add(Arc::make_mut(&mut old.resource), &changed);
         }
         Ok(())
+    }
+
+    /// Comes after [`Self::note_changed_settings`], so that no change is lost between the two.
+    pub(super) fn record_variables(&self, provider: EntryId) -> Done {
+        self.state.edit(provider, |old| {
+            let mut new = old.clone();
+            new.notes.variables = Some(reach::variables(old, &self.config.variables));
+            Some(new).filter(|new| new != old)
+        })
     }
 
     async fn forced_replacement(&self, old: &Entry, wanted: &Resource) -> Done<Option<ReplaceCause>> {

@@ -59,7 +59,8 @@ impl Steps {
         let events = &self.progress.events;
         let (change, failure) = match result {
             Ok(state) => {
-                new.notes = Notes { maybe_shared: old.notes.maybe_shared, ..Notes::default() };
+                let (maybe_shared, variables) = (old.notes.maybe_shared, old.notes.variables.clone());
+                new.notes = Notes { maybe_shared, variables, ..Notes::default() };
                 let still_unkept = unkept::still_unkept(&old, &new.inputs);
                 let updated = self.with_notes(with_answer(events, new, state), still_unkept);
                 step.new = Some(updated.clone());
