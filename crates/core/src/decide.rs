@@ -117,7 +117,7 @@ pub fn inputs_without(dependent: &Resource, is_going: impl Fn(&Urn) -> bool) -> 
     affected.peek()?;
     let mut inputs = dependent.inputs.clone();
     for (key, _) in affected {
-        inputs.entry(key.clone()).and_modify(|value| *value = crate::Value::Unknown);
+        inputs.get_mut(key).into_iter().for_each(|value| *value = crate::Value::Unknown);
     }
     Some(inputs)
 }

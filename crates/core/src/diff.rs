@@ -141,7 +141,7 @@ fn compare_fields(
     new: &Properties,
     found: &mut Vec<(PropertyPath, ChangeKind)>,
 ) {
-    for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
+    for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(key))) {
         compare(|| at.key(key), old.get(key), new.get(key), found);
     }
 }

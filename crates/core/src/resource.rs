@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::package::Extensions;
+use crate::value::Map;
 use crate::{Properties, ProviderRef, Urn, Value};
 
 /// Who looks after the object behind an entry.
@@ -125,7 +126,7 @@ pub struct Resource {
     /// What must exist before it, for any reason.
     pub dependencies: Vec<Urn>,
     /// What each input came from.
-    pub property_dependencies: BTreeMap<String, Vec<Urn>>,
+    pub property_dependencies: Map<Vec<Urn>>,
     /// The resource whose delete takes this object along.
     pub deleted_with: Option<Urn>,
     /// The resources whose replacement replaces this one too.
@@ -187,7 +188,7 @@ impl Resource {
             parent: None,
             provider: None,
             dependencies: Vec::new(),
-            property_dependencies: BTreeMap::new(),
+            property_dependencies: Map::new(),
             deleted_with: None,
             replace_with: Vec::new(),
             protect: false,

@@ -151,7 +151,7 @@ impl Provider for Kubernetes {
 
     async fn diff_config(&self, request: DiffRequest<'_>) -> ProviderResult<Diff> {
         let (old, new) = (settings_of(request.old.inputs), settings_of(request.inputs));
-        let unknown = CLUSTER_KEYS.iter().any(|key| new.get(*key).is_some_and(Value::contains_unknown));
+        let unknown = CLUSTER_KEYS.iter().any(|key| new.get(key).is_some_and(Value::contains_unknown));
         let identified = has(&old, "clusterIdentifier") && has(&new, "clusterIdentifier");
         let moves = !identified
             && (unknown || self.leads_elsewhere(request.old.id, [&old, &new]).await == Some(true));

@@ -42,7 +42,7 @@ impl Session {
             _ => return Ok(Reach::Skip),
         };
         let is_stored =
-            state::uid(outputs).is_some() || [CLUSTER, INPUTS].iter().any(|key| outputs.contains_key(*key));
+            state::uid(outputs).is_some() || [CLUSTER, INPUTS].iter().any(|key| outputs.contains_key(key));
         if !is_stored || self.is_confirmed(&cluster.identity.server) {
             // What is imported joins the stack as a new object does.
             self.admit_new().await?;

@@ -1,6 +1,7 @@
 //! A YAML file that people edit too: errors point at its lines, and changes leave the rest as it was.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use plumb_base::text::{BYTE_ORDER_MARK, without_bom};
 use plumb_core::guard::fields::nearest_spelling;
@@ -10,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 
 use crate::files::{self, Readers};
-use crate::yaml::{self, Digits, Entry, Node, Position};
+use crate::yaml::{self, Content, Digits, Entry, Node, Position};
 use crate::{codes, edit};
 
 pub type Fields = Map<String, Json>;
@@ -34,9 +35,24 @@ impl Document {
 
     /// Reads `raw` as the contents of the file at `path`.
     pub fn parse(path: &Path, raw: &str) -> Result<Self, Diagnostic> {
+        Self::parse_without(path, raw, &[])
+    }
+
+    /// The document with all that [`Self::parse_without`] has left out. Only this may be rewritten.
+    pub(crate) fn whole(&self) -> Result<Self, Diagnostic> {
+        Self::parse(&self.path, &self.raw)
+    }
+
+    /// [`Self::parse`], which keeps an empty list for the value of each of the `bulky` keys.
+    pub(crate) fn parse_without(path: &Path, raw: &str, bulky: &[&str]) -> Result<Self, Diagnostic> {
         let file = path.display().to_string();
-        let tree: Option<Node> = yaml::parse(raw, MAX_DEPTH)
+        let mut tree: Option<Node> = yaml::parse(raw, MAX_DEPTH)
             .map_err(|fault| fault.into_diagnostic(codes::INVALID_PROJECT_FILE, &file))?;
+        if let Some(Node { content: Content::Map(entries), .. }) = &mut tree {
+            for entry in Arc::make_mut(entries).iter_mut().filter(|entry| bulky.contains(&&*entry.key)) {
+                entry.value.content = Content::List(Arc::default());
+            }
+        }
         let fields = match tree.as_ref().map(Node::to_json) {
             None => Fields::new(),
             Some(Json::Object(fields)) => fields,

@@ -160,7 +160,9 @@ impl Project {
 
     /// Reads `text` as the contents of the project file at `path`.
     pub fn parse(path: &Path, text: &str) -> Result<Self, Diagnostic> {
-        let document = Document::parse(path, text)?;
+        // The runtime of YAML reads these for itself.
+        let document =
+            Document::parse_without(path, text, &["resources", "variables", "outputs", "components"])?;
         let name = read_name(&document)?;
         let runtime = read_runtime(&document)?;
         let mut stack_config_dir: Option<String> = document.get(&["stackConfigDir"], "a folder's path")?;
@@ -241,7 +243,8 @@ impl Project {
 
     /// Sets the value under these nested keys in the project file, and leaves the rest of it as it is.
     pub fn save_field(&self, keys: &[&str], value: Json) -> Result<(), Diagnostic> {
-        let mut root = Json::Object(self.document.fields.clone());
+        let document = self.document.whole()?;
+        let mut root = Json::Object(document.fields.clone());
         let place = keys.iter().fold(&mut root, |place, key| {
             if !place.is_object() {
                 *place = Fields::new().into();
@@ -249,7 +252,7 @@ impl Project {
             &mut place[key]
         });
         *place = value;
-        let text = self.document.rewritten(root.as_object().unwrap_or(&self.document.fields))?;
+        let text = document.rewritten(root.as_object().unwrap_or(&document.fields))?;
         Self::parse(self.path(), &text)?;
         files::write(self.path(), text.as_bytes(), files::Readers::Anyone)
     }

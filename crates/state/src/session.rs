@@ -89,6 +89,13 @@ impl Session {
         self.backend.announce(update).await
     }
 
+    /// Whether [`Self::journal`] under `key` would only open a file, which a release takes away again. Its round trips can
+    /// then be made during the preview.
+    pub fn may_journal_early(&self, key: &Key) -> bool {
+        let has_key = self.state().is_ok_and(|state| state.secrets_provider() == Some(key.provider()));
+        has_key && self.backend.journal_is_private() && !self.is_amended && !self.is_half_migrated
+    }
+
     /// The journal that extends what `load` gave. `key` encrypts it, and the state from now on.
     pub async fn journal(&mut self, key: Arc<Key>) -> Result<Arc<dyn Journal>> {
         if let Some(journal) = &self.journal {

@@ -79,6 +79,11 @@ pub(crate) trait Session: Send + Sync {
         Ok(Reporter::default())
     }
 
+    /// Whether to start a journal tells nobody of an update.
+    fn journal_is_private(&self) -> bool {
+        false
+    }
+
     /// Called at most once. `base` is the state, decrypted. With `is_new`, it or its key is not the stored one.
     async fn journal(
         &mut self,

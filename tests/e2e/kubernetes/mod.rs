@@ -6,6 +6,7 @@ mod clusters;
 mod connection;
 pub mod fixture;
 mod helm;
+mod hidden;
 mod kubeconfigs;
 mod manifests;
 mod objects;

@@ -152,3 +152,25 @@ fn the_example_deploys_and_keeps_its_secret_under_each_key() {
     app.ok(&["destroy", "--all", "--stack", "dev", "--yes"]);
     assert_eq!(app.dir().join("cloud").read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_change_that_only_the_update_makes_still_waits_for_the_key() {
+    let mut repo = Repository::new();
+    repo.app.add_to_path(&plumb_testkit::tools("python").join("bin"));
+    repo.project("late", "python", "");
+    let program = "import os, pulumi\nif os.environ.get('LATE') and not pulumi.runtime.is_dry_run():\n    \
+        pulumi.CustomResource('lab:index:Thing', 'late', {'name': 'late', 'value': pulumi.Output.secret('hunter2')})";
+    repo.app.write("late/__main__.py", program);
+    repo.all("up --yes").succeeded();
+
+    repo.app.set_env("LATE", "true");
+    repo.app.set_env("PULUMI_CONFIG_PASSPHRASE", "wrong");
+    let refused = repo.all("up --yes");
+    assert!(refused.code != Some(0) && repo.lab.objects().is_empty(), "{refused}");
+    refused.says("incorrect passphrase");
+
+    repo.app.set_env("PULUMI_CONFIG_PASSPHRASE", "correct horse");
+    repo.all("up --yes").succeeded();
+    let state = repo.one("late", "stack export").stdout;
+    assert!(repo.lab.objects().len() == 1 && state.contains("ciphertext") && !state.contains("hunter2"));
+}

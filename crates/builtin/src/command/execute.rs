@@ -181,7 +181,7 @@ impl Execution<'_> {
         let text = String::from_utf8_lossy(bytes);
         let mut is_repeated = |value: &Value| matches!(value, Value::String(secret) if !secret.trim().is_empty() && text.contains(secret.trim()));
         let mut given =
-            self.inputs.values().chain(STREAMS.iter().filter_map(|(name, _)| self.previous.get(*name)));
+            self.inputs.values().chain(STREAMS.iter().filter_map(|(name, _)| self.previous.get(name)));
         let leaks =
             given.any(|value| value.any(&mut |value| value.is_secret() && value.any(&mut is_repeated)));
         let text = text.strip_suffix('\n').unwrap_or(&text);

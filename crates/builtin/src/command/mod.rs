@@ -84,7 +84,7 @@ fn check(spec: &Spec, given: &Properties) -> Checked {
 /// The outputs in a preview: the inputs, and unknowns for what the command will give.
 fn predicted(inputs: &Properties) -> Properties {
     let files = [("assetPaths", "assets"), ("archivePaths", "archive")];
-    let files = files.into_iter().filter(|(input, _)| inputs.contains_key(*input)).map(|(_, output)| output);
+    let files = files.into_iter().filter(|(input, _)| inputs.contains_key(input)).map(|(_, output)| output);
     let unknown = ["stdout", "stderr"].into_iter().chain(files).map(|name| (name.to_owned(), Value::Unknown));
     inputs.clone().into_iter().chain(unknown).collect()
 }

@@ -52,7 +52,7 @@ async fn off_thread<T: Send + 'static>(
 fn state(kind: Kind, plan: Properties, Drawn { id, results }: Drawn) -> ObjectState {
     // These inputs reappear in the results.
     let echoes_secret =
-        ["prefix", "inputs"].iter().any(|name| plan.get(*name).is_some_and(Value::contains_secret));
+        ["prefix", "inputs"].iter().any(|name| plan.get(name).is_some_and(Value::contains_secret));
     let mut outputs = plan;
     for (name, value) in results {
         let always_secret = kind.spec().results.iter().any(|field| field.name == name && field.secret);

@@ -158,7 +158,7 @@ impl Walk<'_> {
                         key,
                         fields
                             .keys()
-                            .filter(|field| !object.contains_key(*field) && !may_invert(key, field))
+                            .filter(|field| !object.contains_key(field) && !may_invert(key, field))
                             .map(String::as_str),
                     )
                     .map(str::to_owned),

@@ -105,7 +105,7 @@ pub fn stood_side_by_side(one: &Resource, other: &Resource) -> bool {
 
 /// The inputs in which the two differ: in the cloud, where it reports them, and otherwise as they were sent.
 pub fn differing_inputs(one: &Resource, other: &Resource) -> Vec<String> {
-    let keys = one.inputs.keys().chain(other.inputs.keys().filter(|key| !one.inputs.contains_key(*key)));
+    let keys = one.inputs.keys().chain(other.inputs.keys().filter(|key| !one.inputs.contains_key(key)));
     let sent = |resource: &'_ Resource, key: &str| resource.inputs.get(key).cloned().unwrap_or_default();
     let differs = |key: &&String| {
         !agree(&one.outputs, &other.outputs, key)

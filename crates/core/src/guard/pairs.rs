@@ -43,7 +43,7 @@ fn short_type(token: &str) -> String {
 /// The values by which a child may point at `parent`.
 pub fn names_of(parent: &Resource) -> impl Iterator<Item = &str> {
     let names =
-        PARENT_NAMES.iter().filter_map(|key| parent.outputs.get(*key).or(parent.inputs.get(*key))?.as_str());
+        PARENT_NAMES.iter().filter_map(|key| parent.outputs.get(key).or(parent.inputs.get(key))?.as_str());
     names.chain(parent.id.as_deref())
 }
 

@@ -85,7 +85,7 @@ pub fn changed_settings(old: &Properties, new: &Properties) -> Vec<String> {
         let value = settings.get(key).filter(|value| !value.is_null())?;
         Some(value.as_str().map_or_else(|| Value::to_revealed_json(value).to_string(), str::to_owned))
     };
-    let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
+    let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(key)));
     let may_matter = |key: &&String| {
         let is_credential = mentions(key, &["login"]);
         !key.starts_with("__") && (is_credential || !mentions(key, &HARMLESS))

@@ -1,12 +1,13 @@
 //! Property values: JSON, plus secrets, unknowns, assets and references.
 
 pub mod json;
+pub mod map;
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
+pub use self::map::Map;
 use crate::{Diagnostic, Urn, codes};
 
 /// The key that marks an object as one of the special values.
@@ -29,7 +30,7 @@ pub const UNKNOWN_STRING: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 pub const MAX_DEPTH: usize = 200;
 
 /// A resource's inputs or outputs, or the fields of an object.
-pub type Properties = BTreeMap<String, Value>;
+pub type Properties = Map<Value>;
 
 /// `==` is exact. [`Value::same_content`] ignores secrecy. `Debug` never shows a secret.
 #[derive(Clone, PartialEq, Default)]
@@ -322,7 +323,7 @@ pub fn same_content(left: &Properties, right: &Properties) -> bool {
 
 /// [`Value::inherit_secrecy`] for two sets of properties.
 pub fn inherit_secrecy(target: &mut Properties, source: &Properties) {
-    for (key, source) in source {
+    for (key, source) in source.iter().filter(|(_, source)| source.contains_secret()) {
         if let Some(value) = target.get_mut(key) {
             value.inherit_secrecy(source);
         }

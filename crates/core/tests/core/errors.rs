@@ -22,6 +22,8 @@ fn each_cloud_has_its_words_and_a_lost_answer_outweighs_them() {
         (Cause::LostAnswer, "Post \"https://api\": EOF"),
         (Cause::Unclear, "listening on 443 failed"),
         (Cause::Unclear, "thereof"),
+        (Cause::Unclear, "waiting for EC2 VPC create: StatusCode: 403, UnauthorizedOperation"),
+        (Cause::Unclear, "setting tags: AccessDenied"),
     ];
     for (expected, message) in cases {
         assert_eq!(of("aws:index:Thing", message), expected, "{message}");

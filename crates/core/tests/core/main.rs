@@ -4,7 +4,9 @@
 
 mod errors;
 mod fields;
+mod hidden;
 mod migrations;
+mod reach;
 mod readers;
 mod real_schemas;
 mod secrets;

@@ -19,7 +19,8 @@ fn values() -> impl Strategy<Value = Value> {
     leaf.prop_recursive(4, 24, 4, |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..4).prop_map(Value::Array),
-            prop::collection::btree_map("[ab]", inner.clone(), 0..3).prop_map(Value::Object),
+            prop::collection::btree_map("[ab]", inner.clone(), 0..3)
+                .prop_map(|fields| Value::Object(fields.into_iter().collect())),
             inner.prop_map(Value::secret),
         ]
     })

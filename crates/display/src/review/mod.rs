@@ -128,7 +128,7 @@ fn forced_by(step: &Step) -> impl Iterator<Item = &Urn> {
         _ => None,
     });
     let sources = step.new.iter().flat_map(|new| {
-        let is_unknown = |key: &&String| new.inputs.get(*key).is_some_and(|value| value.contains_unknown());
+        let is_unknown = |key: &&String| new.inputs.get(key).is_some_and(|value| value.contains_unknown());
         step.diff.replace_keys.iter().filter(is_unknown).filter_map(|key| new.property_dependencies.get(key))
     });
     upstream.chain(sources.flatten())

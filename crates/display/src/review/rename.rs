@@ -63,7 +63,7 @@ fn alike(old: &Resource, new: &Resource) -> bool {
 }
 
 fn alike_fields(old: &plumb_core::Properties, new: &plumb_core::Properties, names: (&str, &str)) -> bool {
-    old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))).all(|key| {
+    old.keys().chain(new.keys().filter(|key| !old.contains_key(key))).all(|key| {
         let (old, new) = (old.get(key).unwrap_or(&Value::Null), new.get(key).unwrap_or(&Value::Null));
         key.starts_with("__") || alike_values(old, new, names)
     })

@@ -33,6 +33,8 @@ pub enum Fault {
 #[derive(Default)]
 pub struct World {
     pub objects: BTreeMap<String, Properties>,
+    /// An input that no diff shows.
+    pub overlooks: Option<&'static str>,
     pub calls: Vec<String>,
     pub faults: HashMap<String, VecDeque<Fault>>,
     /// Reads claim to find any id.
@@ -281,7 +283,7 @@ impl Provider for Lab {
             });
         }
         if let Some(list) = inline_list(request.urn) {
-            live.entry(list.into()).and_modify(|elements| {
+            live.get_mut(list).into_iter().for_each(|elements| {
                 elements.rewrite(&mut |value| {
                     if let Value::Object(element) = value {
                         element.retain(|key, _| key == "name");
@@ -290,6 +292,12 @@ impl Provider for Lab {
             });
             live.retain(|key, _| key != list || request.inputs.contains_key(list));
         }
+        let overlooked = self
+            .world
+            .lock()
+            .overlooks
+            .and_then(|key| request.inputs.get(key).map(|value| (key.to_owned(), value.clone())));
+        live.extend(overlooked);
         Ok(Diff::of_inputs(&live, request.inputs, |path| REPLACING.contains(&path.root_key().unwrap())))
     }
 

@@ -33,6 +33,13 @@ fn a_stray_field_that_the_state_has_already_is_a_warning() {
     stack.up(program("2")).failed_with(codes::INVALID_SETTING);
 }
 
+#[test]
+fn a_new_stray_field_is_an_error_even_if_the_provider_sees_no_change() {
+    let mut stack = Stack::with([named("a")]);
+    stack.cloud.0.lock().overlooks = Some("valeu");
+    stack.up([named("a").set("valeu", "1")]).failed_with(codes::UNKNOWN_FIELD);
+}
+
 fn elements(names: &[&str]) -> Value {
     Value::Array(names.iter().map(|name| props! { "name": name }.into()).collect())
 }

@@ -90,6 +90,42 @@ fn a_provider_that_now_looks_elsewhere_has_not_shown_that_anything_is_gone() {
 }
 
 #[test]
+fn a_provider_that_a_variable_has_moved_has_not_shown_that_anything_is_gone() {
+    let program = |names: &[&str]| served([("version", "1.0.0")], names);
+    let log_in = |stack: &mut Stack, token: Option<&str>, account| {
+        stack.variables = token.map(|token| ("WILD_TOKEN".into(), token.into())).into_iter().collect();
+        stack.cloud.0.lock().wild.account = account;
+    };
+    let mut stack = Stack::with(program(&["a", "b"]));
+    log_in(&mut stack, Some("theirs"), "theirs/");
+    // Before an update has recorded the new variable, and after.
+    for _ in 0..2 {
+        assert!(stack.refresh().diagnostics.iter().any(|said| said.notes[0].contains("WILD_TOKEN")));
+        assert_eq!((stack.destroy().status, stack.managed_ids().len()), (RunStatus::Failed, 2));
+        stack.up(program(&["a"])).failed_with(codes::OUT_OF_REACH);
+    }
+
+    // Other credentials of the first account find one object, and so are believed about the other.
+    log_in(&mut stack, Some("renewed"), "");
+    stack.cloud.0.lock().wild.all.retain(|key, _| key.2 != "a");
+    stack.refresh().succeeded();
+    assert_eq!(stack.managed_ids(), ["b"]);
+    stack.destroy().did(["delete b"]);
+}
+
+#[test]
+fn a_provider_that_logs_in_and_finds_none_of_many_objects_forgets_nothing() {
+    let mut stack = Stack::with(["a", "b", "c", "d"].map(named));
+    stack.snapshot.resources.iter_mut().for_each(|entry| std::sync::Arc::make_mut(entry).created = None);
+    let mut objects = std::mem::take(&mut stack.cloud.0.lock().objects);
+    assert_eq!((stack.refresh().status, stack.managed_ids().len()), (RunStatus::Failed, 4));
+
+    stack.cloud.0.lock().objects.extend(objects.pop_last());
+    stack.refresh().succeeded();
+    assert_eq!(stack.managed_ids(), ["d"]);
+}
+
+#[test]
 fn credentials_from_outside_the_state_that_lead_to_another_account_change_nothing() {
     let role = |name: &str, account: &str| {
         wild("Plain", name)

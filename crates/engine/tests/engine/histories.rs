@@ -141,7 +141,7 @@ fn assert_heals(stack: &mut Stack, program: Listing, context: &str) {
         let (object, entry) = (stack.object(name), stack.entry(name));
         assert_eq!(object, entry.inputs, "{name} in {context}");
         let asked: BTreeMap<_, _> =
-            spec.registration.inputs.iter().filter(|(key, value)| object.get(*key) != Some(value)).collect();
+            spec.registration.inputs.iter().filter(|(key, value)| object.get(key) != Some(value)).collect();
         assert_eq!(asked, BTreeMap::<&String, &Value>::new(), "{name} in {context}");
     }
     assert_eq!(stack.up(program).succeeded().calls, [""; 0], "{context}");

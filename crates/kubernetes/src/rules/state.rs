@@ -75,8 +75,7 @@ pub fn is_import(old: Stored<'_>) -> bool {
 
 /// Whether Pulumi's provider stored the inputs. It leaves out empty values, and fields that the kind lacks.
 pub fn is_pulumis(old: Stored<'_>) -> bool {
-    old.outputs.contains_key(FIELD_MANAGER)
-        && ![MARKER, PATCH].iter().any(|key| old.inputs.contains_key(*key))
+    old.outputs.contains_key(FIELD_MANAGER) && ![MARKER, PATCH].iter().any(|key| old.inputs.contains_key(key))
 }
 
 pub fn is_in_chart(urn: &Urn) -> bool {

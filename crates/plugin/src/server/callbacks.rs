@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use plumb_core::migration::{Rewrite, refusal};
 use plumb_core::stored::{StoredResource, Written};
 use plumb_core::value::MAX_DEPTH;
+use plumb_core::value::contains_unknown;
 use plumb_core::value::json::{self, Secrets};
 use plumb_core::{Diagnostic, Properties, Resource, Urn};
 use plumb_engine::monitor::{
@@ -131,12 +132,7 @@ impl Migration for Callback {
         let decode = |stored: StoredResource| {
             let resource = stored.decode_with(|value| json::decode(value, None))?;
             // A ciphertext is read as an unknown.
-            match resource
-                .inputs
-                .values()
-                .chain(resource.outputs.values())
-                .any(|value| value.contains_unknown())
-            {
+            match contains_unknown(&resource.inputs) || contains_unknown(&resource.outputs) {
                 true if !old.contains(&resource) => {
                     Err(refusal(format!("{} holds a value that is unknown or encrypted", resource.urn)))
                 }

@@ -61,8 +61,10 @@ pub fn parse_dependencies(
     wire.into_iter().map(|(key, list)| Ok((key, parse_urns(&list.urns)?))).collect()
 }
 
-pub fn encode_dependencies(dependencies: &BTreeMap<String, Vec<Urn>>) -> BTreeMap<String, pb::Urns> {
-    dependencies.iter().map(|(key, urns)| (key.clone(), pb::Urns { urns: urn_texts(urns) })).collect()
+pub fn encode_dependencies<'a>(
+    dependencies: impl IntoIterator<Item = (&'a String, &'a Vec<Urn>)>,
+) -> BTreeMap<String, pb::Urns> {
+    dependencies.into_iter().map(|(key, urns)| (key.clone(), pb::Urns { urns: urn_texts(urns) })).collect()
 }
 
 pub fn config(info: &RunInfo) -> BTreeMap<String, String> {

@@ -78,7 +78,7 @@ impl State {
 /// Whether these are the outputs of an object, and not the hints that a program gave to find one.
 pub fn is_stored(kind: &Kind, id: &str, outputs: &Properties) -> bool {
     let id_property = kind.id_field().map_or(META, |id| &id.property);
-    id == MISSING_ID || [META, DELTA, id_property].iter().any(|key| outputs.contains_key(*key))
+    id == MISSING_ID || [META, DELTA, id_property].iter().any(|key| outputs.contains_key(key))
 }
 
 impl StoredState {

@@ -82,7 +82,7 @@ fn stale(reader: &Snapshot, references: &[Urn], upstream: &Snapshot) -> Vec<Stri
     let (then, now) = (as_read(reader, references), upstream.outputs());
     let used: BTreeSet<_> = uses_in("", reader, references).into_iter().map(|found| found.output).collect();
     let is_stale = |key: &&String| {
-        let [then, now] = [&then, &now].map(|outputs| outputs.get(*key).unwrap_or(&Value::Null));
+        let [then, now] = [&then, &now].map(|outputs| outputs.get(key).unwrap_or(&Value::Null));
         // A secret whose key is not at hand cannot be compared.
         let has_changed = !then.contains_unknown() && !now.contains_unknown() && !then.same_content(now);
         has_changed && (used.contains(&None) || used.contains(&Some((*key).clone())))

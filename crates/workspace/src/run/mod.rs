@@ -124,6 +124,12 @@ async fn apply_locked(
     let mut gate = None;
     if options.previews() {
         options.plan.iter().try_for_each(|plan| plan.check_origin(&runner.origin(before)?))?;
+        if pool.is_some()
+            && runner.config.complete(before).is_none()
+            && locked.session.may_journal_early(&locked.key)
+        {
+            locked.session.journal(locked.key.clone()).await?;
+        }
         let preview = runner.run(pass(None, None)).await?;
         if !preview.succeeded() {
             return Ok((preview, None));

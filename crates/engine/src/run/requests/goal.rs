@@ -258,7 +258,7 @@ impl Requests {
             parent: registration.parent,
             provider,
             dependencies: options.depends_on,
-            property_dependencies,
+            property_dependencies: property_dependencies.into_iter().collect(),
             deleted_with: options.deleted_with,
             replace_with: options.replace_with,
             protect: options.protect.unwrap_or_default(),

@@ -74,7 +74,7 @@ impl Requests {
     fn set_outputs(
         &self,
         entry: EntryId,
-        mut outputs: Properties,
+        outputs: Properties,
         keep_old: bool,
     ) -> Done<Option<Arc<Resource>>> {
         let Steps { config, progress, state, registry, .. } = &self.steps;
@@ -84,12 +84,10 @@ impl Requests {
         let has_gap = registry.gap().is_some();
         let is_missing =
             |value: &Value| !config.is_preview() && value.contains_unknown() || has_gap && value.is_null();
-        let missing: Vec<String> =
-            outputs.extract_if(.., |_, value| is_missing(value)).map(|(key, _)| key).collect();
-        for (key, value) in old.outputs.iter().filter(|(key, _)| keep_old || has_gap || missing.contains(key))
-        {
-            outputs.entry(key.clone()).or_insert_with(|| value.clone());
-        }
+        let mut kept = old.outputs.clone();
+        kept.retain(|key, _| keep_old || has_gap || outputs.get(key).is_some_and(is_missing));
+        let outputs =
+            kept.into_iter().chain(outputs.into_iter().filter(|(_, value)| !is_missing(value))).collect();
         let mut new = Resource { outputs, ..(*old).clone() };
         new.mark_secret_outputs();
         let new = Arc::new(new);

@@ -245,6 +245,8 @@ impl Steps {
 
 fn mark<'a>(properties: &mut Properties, keys: impl Iterator<Item = &'a String>) {
     for key in keys {
-        properties.entry(key.clone()).and_modify(|value| *value = Value::secret(std::mem::take(value)));
+        if let Some(value) = properties.get_mut(key) {
+            *value = Value::secret(std::mem::take(value));
+        }
     }
 }

@@ -55,7 +55,9 @@ impl Steps {
             job.goal.declared.delete_before_replace.unwrap_or(diff.delete_before_replace || draft.fixed_name);
         let delete_first = is_gone || goes_first && old.resource.role == Role::Managed;
         // The option that is written along with the replacing edit is meant for the object that is there.
-        Arc::make_mut(&mut old.resource).retain_on_delete |= wanted.retain_on_delete;
+        if wanted.retain_on_delete {
+            Arc::make_mut(&mut old.resource).retain_on_delete = true;
+        }
         let replacement = Replacement { cause, delete_first };
         let step = |op| Step {
             diff: diff.clone(),

@@ -39,6 +39,10 @@ impl traits::Session for StoreSession {
         Ok(State::new(self.checkpoint.parsed.clone()?, Vec::new()))
     }
 
+    fn journal_is_private(&self) -> bool {
+        true
+    }
+
     async fn journal(
         &mut self,
         base: Snapshot,
