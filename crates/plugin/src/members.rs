@@ -15,7 +15,7 @@ fn patterns(folder: &Path, runtime: &str) -> Option<Vec<String>> {
     match runtime {
         "nodejs" | "bun" => {
             if let Some(text) = read("pnpm-workspace.yaml") {
-                return list(&serde_saphyr::from_str::<Json>(&text).ok()?["packages"]);
+                return list(&plumb_project::yaml::to_json(&text).ok()?["packages"]);
             }
             let manifest: Json = serde_json::from_str(&read("package.json")?).ok()?;
             list(&manifest["workspaces"]).or_else(|| list(&manifest["workspaces"]["packages"]))

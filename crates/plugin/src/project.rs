@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use plumb_core::value::MAX_DEPTH;
 use plumb_core::{Code, Diagnostic};
+use plumb_project::yaml::{self, Node};
 use semver::Version;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
@@ -96,12 +98,9 @@ impl Runtime {
 }
 
 /// PulumiPlugin.yaml or PulumiPolicy.yaml.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Manifest {
     pub runtime: Runtime,
     pub version: Option<String>,
-    required_pulumi_version: Option<String>,
 }
 
 impl Manifest {
@@ -113,8 +112,17 @@ impl Manifest {
             )
         };
         let text = plumb_base::text::read(file).map_err(|error| unreadable(error.to_string()))?;
-        let manifest: Self = serde_saphyr::from_str(&text).map_err(|error| unreadable(error.to_string()))?;
-        manifest.required_pulumi_version.as_deref().map(check_pulumi_version).transpose()?;
+        let tree: Option<Node> =
+            yaml::parse(&text, MAX_DEPTH).map_err(|fault| unreadable(fault.to_string()))?;
+        let get = |key| tree.as_ref()?.get(key).filter(|node| !node.is_null());
+        // A version such as 1.10 is text, with or without quotes.
+        let text = |key| Some(get(key)?.as_text()?.to_owned());
+        let runtime = Runtime::deserialize(get("runtime").map(Node::to_json).unwrap_or_default());
+        let manifest = Self {
+            runtime: runtime.map_err(|error| unreadable(error.to_string()))?,
+            version: text("version"),
+        };
+        text("requiredPulumiVersion").as_deref().map(check_pulumi_version).transpose()?;
         Ok(manifest)
     }
 }

@@ -189,8 +189,7 @@ fn read_schema_file(path: &Path) -> Result<String, Diagnostic> {
     if path.extension().is_some_and(|extension| extension == "json") {
         return Ok(text);
     }
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    let schema: Json = serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
+    let schema = plumb_project::yaml::to_json(&text).map_err(|error| {
         Diagnostic::error(codes::INVALID_INPUT_FILE, format!("{} is not YAML: {error}", path.display()))
             .remedy("mend the file")
     })?;

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 use plumb_core::Diagnostic;
 use serde_json::{Map, Value as Json};
-use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 
 use super::scalar;
 use crate::codes;

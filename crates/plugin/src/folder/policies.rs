@@ -66,8 +66,8 @@ fn own_project(manifest: &Path) -> Result<Project, Diagnostic> {
     let mut project = Project::from_manifest(manifest, codes::POLICY_PACK_FAILED)?;
     if project.runtime.name == "python" && !project.runtime.options.contains_key("virtualenv") {
         project.runtime.options.insert("virtualenv".into(), "venv".into());
-        let mut fields: Json =
-            serde_saphyr::from_str(&plumb_base::text::read(manifest).map_err(failed)?).map_err(failed)?;
+        let mut fields = plumb_project::yaml::to_json(&plumb_base::text::read(manifest).map_err(failed)?)
+            .map_err(failed)?;
         fields["runtime"] = serde_json::json!({ "name": "python", "options": project.runtime.options });
         fs_err::write(manifest, fields.to_string()).map_err(failed)?;
     }

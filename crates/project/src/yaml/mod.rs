@@ -12,6 +12,12 @@ use plumb_core::{Code, Diagnostic, SourcePosition};
 pub use self::reader::parse;
 pub use self::scalar::{Digits, Scalar};
 
+/// The data of a file whose positions do not matter. An empty one is null, and an error says where it is.
+pub fn to_json(text: &str) -> Result<serde_json::Value, String> {
+    let tree: Option<Node> = parse(text, plumb_core::value::MAX_DEPTH).map_err(|fault| fault.to_string())?;
+    Ok(tree.as_ref().map(Node::to_json).unwrap_or_default())
+}
+
 /// A place in a file. Both count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
@@ -41,6 +47,12 @@ pub enum FaultKind {
     Malformed,
     Unsupported,
     TooLarge,
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "line {}: {}", self.at.line, self.message)
+    }
 }
 
 impl Fault {

@@ -186,12 +186,9 @@ fn stack_of(file: &str) -> Option<&str> {
 }
 
 fn layout_of(meta: &[u8], place: &str) -> Result<Layout> {
-    #[derive(serde::Deserialize)]
-    struct Meta {
-        version: u64,
-    }
-    let unreadable = |_| corrupt(place, "it gives no version").remedy("make its content `version: 1`");
-    match serde_saphyr::from_slice::<Meta>(meta).map_err(unreadable)?.version {
+    let meta = plumb_project::yaml::to_json(&String::from_utf8_lossy(meta)).unwrap_or_default();
+    let unreadable = || corrupt(place, "it gives no version").remedy("make its content `version: 1`");
+    match meta["version"].as_u64().ok_or_else(unreadable)? {
         0 => Ok(Layout::Legacy),
         1 => Ok(Layout::Projects),
         version => Err(Diagnostic::error(

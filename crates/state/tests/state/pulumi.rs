@@ -35,8 +35,10 @@ impl Pulumi<'_> {
     }
 
     fn config_file(&self) -> Json {
-        serde_saphyr::from_str(&std::fs::read_to_string(self.0.home.path().join("Pulumi.dev.yaml")).unwrap())
-            .unwrap()
+        plumb_project::yaml::to_json(
+            &std::fs::read_to_string(self.0.home.path().join("Pulumi.dev.yaml")).unwrap(),
+        )
+        .unwrap()
     }
 }
 
