@@ -169,6 +169,7 @@ def limit(plan: Plan, results: Results) -> None:
 
 GUARDS = [
     "changedSettings",
+    "hiddenInputs",
     "otherStacks",
     "pendingCreates",
     "sharedIds",

@@ -87,8 +87,8 @@ pub struct Step {
     pub old: Option<Arc<Resource>>,
     /// Has its id and outputs once the step has finished. After a refresh, `None` means that the object is gone.
     pub new: Option<Arc<Resource>>,
-    /// What differs between the two.
-    pub diff: Diff,
+    /// What differs between the two. The steps of a replacement share it.
+    pub diff: Arc<Diff>,
     /// Set on each step of a replacement, but for the delete of what an earlier run replaced.
     pub replacement: Option<Replacement>,
     /// A previewed delete that may not happen: the program met unknown values and may register it yet.
@@ -100,16 +100,7 @@ pub struct Step {
 impl Step {
     /// A step with no diff, which is part of no replacement.
     pub fn new(op: Op, urn: Urn, old: Option<Arc<Resource>>, new: Option<Arc<Resource>>) -> Self {
-        Self {
-            op,
-            urn,
-            old,
-            new,
-            diff: Diff::default(),
-            replacement: None,
-            uncertain: false,
-            retained: false,
-        }
+        Self { op, urn, old, new, diff: Arc::default(), replacement: None, uncertain: false, retained: false }
     }
 
     /// The operation under which a finished step counts in a summary, if it does.

@@ -78,10 +78,26 @@ fn a_release_of_pulumis_is_known_by_its_values_and_its_time() {
         }
     });
     kube.ok(&["preview", "--expect-no-changes"]);
-    let long_ago = Json::from("2020-01-01T00:00:00Z");
-    kube.edit_state(|entry| (entry["created"], entry["modified"]) = (long_ago.clone(), long_ago.clone()));
-    kube.fails(&["destroy", "--yes", "--skip-preview"]).says("may not be this stack's");
+    let saved: jiff::Timestamp = kube.resource("release")["modified"].as_str().unwrap().parse().unwrap();
+    let move_by = |seconds| {
+        let time = Json::from((saved + jiff::SignedDuration::from_secs(seconds)).to_string());
+        kube.edit_state(|entry| (entry["created"], entry["modified"]) = (time.clone(), time.clone()));
+    };
+    // As when one pipeline deploys the same release to one cluster after another.
+    for seconds in [-30, 30] {
+        move_by(seconds);
+        kube.fails(&["destroy", "--yes", "--skip-preview"]).says("may not be this stack's");
+    }
     assert_eq!(history(&kube), ["deployed"]);
+
+    // A release that was waited for began long before, and ended then.
+    let ended = saved.as_second() + 200;
+    kube.tool(
+        "kubectl",
+        &["label", "secret", "--selector=owner=helm", "--overwrite", &format!("modifiedAt={ended}")],
+    );
+    move_by(201);
+    kube.ok(&["destroy", "--yes", "--skip-preview"]);
 }
 
 #[test]

@@ -88,10 +88,19 @@ impl<V: Clone> Map<V> {
         match self.position(&key) {
             Ok(at) => Some(std::mem::replace(&mut self.entries_mut()[at].1, value)),
             Err(at) => {
-                self.entries_mut().insert(at, (key, value));
+                self.insert_at(at, key, value);
                 None
             }
         }
+    }
+
+    fn insert_at(&mut self, at: usize, key: String, value: V) {
+        let entries = self.entries_mut();
+        // Most maps stay small, and are kept for the whole run, so they get no room to spare.
+        if entries.len() < 8 {
+            entries.reserve_exact(1);
+        }
+        entries.insert(at, (key, value));
     }
 
     pub fn remove(&mut self, key: &str) -> Option<V> {
@@ -130,12 +139,11 @@ pub struct Entry<'a, V> {
 #[allow(missing_docs, reason = "each is as in `BTreeMap`")]
 impl<'a, V: Clone> Entry<'a, V> {
     pub fn or_insert_with(self, make: impl FnOnce() -> V) -> &'a mut V {
-        let (found, entries) = (self.map.position(&self.key), self.map.entries_mut());
-        let at = found.unwrap_or_else(|at| {
-            entries.insert(at, (self.key, make()));
+        let at = self.map.position(&self.key).unwrap_or_else(|at| {
+            self.map.insert_at(at, self.key, make());
             at
         });
-        &mut entries[at].1
+        &mut self.map.entries_mut()[at].1
     }
 
     pub fn or_insert(self, value: V) -> &'a mut V {

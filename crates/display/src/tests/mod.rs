@@ -76,7 +76,7 @@ fn same(resource: Resource) -> Step {
 fn update(old: Resource, new: Resource) -> Step {
     let diff =
         Diff::of_inputs(&old.inputs, &new.inputs, |path| matches!(path.root_key(), Some("zone" | "pin")));
-    Step { diff, ..step(Op::Update, Some(old), Some(new)) }
+    Step { diff: diff.into(), ..step(Op::Update, Some(old), Some(new)) }
 }
 
 /// The three steps of a replacement, in their order.

@@ -76,7 +76,7 @@ fn a_change_that_the_inputs_do_not_explain_is_looked_for_in_the_outputs() {
     let live = Resource { outputs: props! {"size": 5}, ..wanted.clone() };
     let change = PropertyChange { kind: ChangeKind::Update, replaces: false, against_inputs: false };
     let diff = Diff::from_changes(["size", "expiry"].map(|key| (PropertyPath::root(key), change)).into());
-    assert_snapshot!(preview(Options::default(), [Step { diff, ..update(live, wanted) }]));
+    assert_snapshot!(preview(Options::default(), [Step { diff: diff.into(), ..update(live, wanted) }]));
 }
 
 #[test]
@@ -179,6 +179,6 @@ fn the_objects_inside_a_release_are_shown_and_the_servers_bookkeeping_is_not() {
         step(Op::Refresh, Some(map("1")), Some(map("2"))),
         step(Op::Update, Some(gone), Some(upgraded)),
     ];
-    let steps = steps.map(|step| Step { diff: changed.clone(), ..step });
+    let steps = steps.map(|step| Step { diff: changed.clone().into(), ..step });
     assert_snapshot!(preview(Options::default(), steps));
 }

@@ -10,7 +10,7 @@ use super::*;
 fn reporting(paths: &[&str], step: Step) -> Step {
     let change = PropertyChange { kind: ChangeKind::Add, replaces: false, against_inputs: false };
     Step {
-        diff: Diff::from_changes(paths.iter().map(|path| (path.parse().unwrap(), change)).collect()),
+        diff: Diff::from_changes(paths.iter().map(|path| (path.parse().unwrap(), change)).collect()).into(),
         ..step
     }
 }

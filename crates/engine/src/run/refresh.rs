@@ -73,7 +73,7 @@ impl Refresher {
                 let mut new = self.as_read(&old, found.state);
                 let may_be_mended = !new.init_errors.is_empty() && found.reasons.is_empty();
                 if may_be_mended || !Arc::ptr_eq(&new, resource) {
-                    step.diff = self.drift(&*provider, &old, new.clone()).await;
+                    step.diff = self.drift(&*provider, &old, new.clone()).await.into();
                     // It is ready, and is what was asked for. Its type may have no update to say so.
                     if may_be_mended && step.diff.changed == Some(false) {
                         Arc::make_mut(&mut new).init_errors.clear();

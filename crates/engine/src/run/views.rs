@@ -131,7 +131,7 @@ impl Views {
             });
             let is_replacement = matches!(op, Op::Replace | Op::CreateReplacement | Op::DeleteReplaced);
             let step = Step {
-                diff,
+                diff: diff.into(),
                 replacement: (is_replacement && source == ViewSource::Change)
                     .then_some(Replacement { cause: ReplaceCause::Properties, delete_first: false }),
                 ..Step::new(

@@ -1,12 +1,14 @@
 //! What must be shown of a release before it is forgotten, taken for the stack's, or uninstalled to make room.
 
+use std::ops::RangeInclusive;
+
 use futures::future::try_join_all;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use plumb_core::{Diagnostic, Properties};
 use plumb_engine::provider::{ProviderResult, Stored};
 
 use super::release::Releases;
-use super::release_inputs::DEFAULT_TIMEOUT;
+
 use super::release_store::{OWNER_LABEL, Record, Store};
 use crate::cluster::client::Call;
 use crate::cluster::discovery::Resource;
@@ -17,14 +19,14 @@ use crate::rules::names::{Id, Kind};
 use crate::rules::state::MARKED;
 use crate::rules::{successor, text};
 
-/// How long after Helm's own time-out the state may have been written, and how far two clocks may be apart.
-const SLACK: SignedDuration = SignedDuration::from_mins(10);
+/// How many seconds may lie between Helm's stamp and the engine's. One machine makes both, one after the other.
+const SLACK: i64 = 5;
 
 impl Releases<'_> {
     /// Whether the cluster has the very release that the state knows.
     ///
     /// One that Pulumi made has no uid and bears no marker, and another cluster may well have the same chart. So
-    /// its stored revision must have the same values too, and must date from when the state was written.
+    /// its stored revision must have the same values too, and must date from the moment when the state was written.
     pub(super) async fn is_here(&self, old: Stored<'_>) -> Result<bool, Diagnostic> {
         let (store, outputs) = (self.store_at(old.id)?, Arguments(old.outputs));
         if let Some(marker) = outputs.text(MARKED) {
@@ -39,19 +41,29 @@ impl Releases<'_> {
         let is_alike =
             ["chart", "version"].iter().all(|key| status.text(key) == record.metadata[key].as_str())
                 && (outputs.flag("reuseValues") || values.same_content(&record.values.clone().into()));
-        let waited = outputs.number("timeout").unwrap_or(DEFAULT_TIMEOUT);
+        if !is_alike {
+            return Ok(false);
+        }
         let [created, modified] = self.session.past.times_of(self.urn, old.id);
-        Ok(is_alike
-            && (dates_from(&record, modified, waited)
-                || store.at(Some(1.0)).await?.is_some_and(|first| dates_from(&first, created, waited))))
+        // A refresh moves `modified` on, but not `created`.
+        let saved = [modified, created].into_iter().flatten();
+        let ends: Vec<_> = saved.flat_map(seconds_before).map(|second| second.to_string()).collect();
+        let finished_then = format!("version={},modifiedAt in ({})", record.revision(), ends.join(","));
+        Ok(began_at(&record, modified)
+            || (!ends.is_empty() && store.matches(&finished_then).await?)
+            || store.at(Some(1.0)).await?.is_some_and(|first| began_at(&first, created)))
     }
 }
 
-/// Whether a step that ended at `saved`, and waited up to so many seconds, can have made the revision.
-fn dates_from(record: &Record, saved: Option<Timestamp>, waited: f64) -> bool {
-    let Some(saved) = saved else { return true };
-    let age = text(&record.metadata["deployedAt"]).parse().map(|began| saved.duration_since(began));
-    age.is_ok_and(|age| age >= -SLACK && (age - SLACK).as_secs_f64() <= waited)
+/// The seconds in which Helm can have written a record, for a step that ended at `saved`.
+fn seconds_before(saved: Timestamp) -> RangeInclusive<i64> {
+    saved.as_second() - SLACK..=saved.as_second()
+}
+
+/// Whether a step that waited for nothing, and ended at `saved`, can have made the revision.
+fn began_at(record: &Record, saved: Option<Timestamp>) -> bool {
+    let began = text(&record.metadata["deployedAt"]).parse::<Timestamp>().ok();
+    began.zip(saved).is_some_and(|(began, saved)| seconds_before(saved).contains(&began.as_second()))
 }
 
 impl Store<'_> {
@@ -118,7 +130,8 @@ mod tests {
     fn a_revision_of_another_time_is_another_releases() {
         let metadata = json!({ "deployedAt": "2026-03-01T13:00:00+01:00" });
         let record = Record { metadata, values: json!({}), objects: Vec::new(), has_shed: false };
-        let fits = |saved| dates_from(&record, format!("2026-03-01T{saved}:00Z").parse().ok(), 300.0);
-        assert_eq!(["11:45", "12:00", "12:14", "12:16"].map(fits), [false, true, true, false]);
+        let fits = |saved| began_at(&record, format!("2026-03-01T{saved}Z").parse().ok());
+        let times = ["11:59:59", "12:00:00", "12:00:05", "12:00:06", "not on record"];
+        assert_eq!(times.map(fits), [false, true, true, false, false]);
     }
 }

@@ -24,7 +24,10 @@ fn step(op: Op, name: &str, inputs: Properties) -> Step {
     let diff = Diff::of_inputs(&Properties::new(), &inputs, |_| op == Op::Replace);
     let (old, new) = (thing(name, Properties::new()), thing(name, inputs));
     let has_new = !matches!(op, Op::Delete | Op::DeleteReplaced);
-    Step { diff, ..Step::new(op, old.urn.clone(), (op != Op::Create).then_some(old), has_new.then_some(new)) }
+    Step {
+        diff: diff.into(),
+        ..Step::new(op, old.urn.clone(), (op != Op::Create).then_some(old), has_new.then_some(new))
+    }
 }
 
 fn replacing(step: Step, delete_first: bool) -> Step {

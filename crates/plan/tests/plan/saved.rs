@@ -96,7 +96,7 @@ fn a_later_preview_may_do_less_but_nothing_else() {
     assert!(saved.check_changes(&plan([sized(Op::Update, "a", 2)])).is_ok());
 
     let mut drifted = sized(Op::Update, "d", 1);
-    drifted.diff.keys.push("password".into());
+    Arc::make_mut(&mut drifted.diff).keys.push("password".into());
     let later =
         plan([sized(Op::Update, "a", 200), sized(Op::Delete, "b", 0), sized(Op::Create, "c", 1), drifted]);
     assert_eq!(

@@ -13,7 +13,6 @@ use tokio::sync::{Semaphore, watch};
 use super::schedule::{Published, Rules, Schedule};
 use super::{Ending, Member};
 use crate::other_stacks::States;
-
 use crate::run::runner::Peers;
 use crate::{Result, Stack, codes};
 

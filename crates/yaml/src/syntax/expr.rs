@@ -21,8 +21,8 @@ pub(crate) enum Form {
     Literal(Value),
     Access(Access),
     Text(Vec<Part>),
-    List(Vec<Expr>),
-    Map(Vec<(Expr, Expr)>),
+    List(Box<[Expr]>),
+    Map(Box<[(Expr, Expr)]>),
     Call(Function, Box<Expr>),
     Invoke(Box<Invoke>),
 }
@@ -167,7 +167,7 @@ fn list(items: Vec<Expr>) -> Form {
     if items.iter().all(Expr::is_literal) {
         return Form::Literal(Value::Array(items.into_iter().map(Expr::into_literal).collect()));
     }
-    Form::List(items)
+    Form::List(items.into())
 }
 
 fn map(pairs: Vec<(Expr, Expr)>) -> Form {
@@ -177,7 +177,7 @@ fn map(pairs: Vec<(Expr, Expr)>) -> Form {
         };
         return Form::Literal(Value::Object(pairs.into_iter().filter_map(field).collect()));
     }
-    Form::Map(pairs)
+    Form::Map(pairs.into())
 }
 
 /// The call that a map stands for, if it is one.

@@ -159,7 +159,7 @@ impl Steps {
             self.views.after_read(&new)?;
         }
         if let Some(old) = &step.old {
-            step.diff = Diff::of_inputs(&old.outputs, &new.outputs, |_| false);
+            step.diff = Diff::of_inputs(&old.outputs, &new.outputs, |_| false).into();
         }
         step.new = Some(new);
         let step = self.progress.step_finished(step);

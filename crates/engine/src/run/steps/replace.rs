@@ -58,7 +58,7 @@ impl Steps {
         if wanted.retain_on_delete {
             Arc::make_mut(&mut old.resource).retain_on_delete = true;
         }
-        let replacement = Replacement { cause, delete_first };
+        let (replacement, diff) = (Replacement { cause, delete_first }, Arc::new(diff));
         let step = |op| Step {
             diff: diff.clone(),
             replacement: Some(replacement.clone()),
@@ -152,7 +152,7 @@ impl Steps {
             let promoted = Entry { id: spare.id, resource: Arc::new(resource) };
             let replacement = Replacement { cause: cause.clone(), delete_first: false };
             let marker = Step {
-                diff: diff.clone(),
+                diff: diff.clone().into(),
                 replacement: Some(replacement.clone()),
                 ..Step::new(
                     Op::Replace,

@@ -129,8 +129,10 @@ impl Steps {
             (Change::Put { entry, resource: resource.clone() }, resource)
         };
         self.state.record(vec![change])?;
-        let step =
-            Step { diff: Diff::unchanged(), ..Step::new(Op::Same, new.urn.clone(), Some(old), Some(new)) };
+        let step = Step {
+            diff: Diff::unchanged().into(),
+            ..Step::new(Op::Same, new.urn.clone(), Some(old), Some(new))
+        };
         let step = if announced { Arc::new(step) } else { self.progress.instant_step(step) };
         self.views.keep(&step.urn);
         Ok(Reached { entry, stage: Stage::Done, step })

@@ -33,8 +33,10 @@ impl Steps {
         let Entry { id: entry, resource: old } = old;
         new.take_state_from(&old);
         let asked = Arc::new(Resource { outputs: Properties::new(), ..new.clone() });
-        let mut step =
-            Step { diff, ..Step::new(Op::Update, new.urn.clone(), Some(old.clone()), Some(asked.clone())) };
+        let mut step = Step {
+            diff: diff.into(),
+            ..Step::new(Op::Update, new.urn.clone(), Some(old.clone()), Some(asked.clone()))
+        };
         self.executor.admit(&step).await?;
 
         let (inputs, live) = widened
