@@ -10,6 +10,7 @@ mod harness;
 mod installing;
 mod kubernetes;
 mod manual;
+mod released;
 mod review;
 mod sdk;
 mod stacks;
