@@ -23,6 +23,7 @@ pub mod path;
 pub mod resource;
 pub mod schema;
 pub mod secrets;
+pub mod setting;
 pub mod snapshot;
 pub mod step;
 pub mod stored;

@@ -7,7 +7,7 @@ use plumb_core::autonaming::Rules;
 use plumb_core::guard::pairs::Pairs;
 use plumb_core::guard::reach::Variables;
 use plumb_core::guard::{Guard, Level};
-use plumb_core::{Diagnostic, Properties, Urn, Value, codes};
+use plumb_core::{Diagnostic, Properties, Urn, Value, setting};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -119,15 +119,6 @@ fn provider_settings(config: &Values, events: &Events) -> Result<BTreeMap<String
     Ok(all.into_iter().flatten().map(convert).collect())
 }
 
-/// A structured value is JSON text, and a plain one is its own text.
 fn read<T: DeserializeOwned>(config: &Values, key: &str, form: &str) -> Result<Option<T>, Diagnostic> {
-    let Some(value) = config.get(key).filter(|value| !value.text.is_empty()) else { return Ok(None) };
-    let json =
-        serde_json::from_str(&value.text).unwrap_or_else(|_| serde_json::Value::from(value.text.as_str()));
-    serde_json::from_value(json).map(Some).map_err(|error| {
-        let diagnostic =
-            Diagnostic::error(codes::INVALID_SETTING, format!("the config key `{key}` must be {form}"))
-                .remedy(format!("correct it in the stack's config file, or run `plumb config rm {key}`"));
-        if value.secret { diagnostic } else { diagnostic.note(error.to_string()) }
-    })
+    config.get(key).map_or(Ok(None), |value| setting::parse(key, form, &value.text, value.secret))
 }

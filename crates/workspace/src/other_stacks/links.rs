@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use plumb_core::urn::STACK_REFERENCE;
-use plumb_core::{Diagnostic, Resource, Snapshot, Urn, Value};
+use plumb_core::{Resource, Snapshot, Urn, Value};
 use plumb_project::Key;
 use plumb_state::StackName;
 use serde::de::DeserializeOwned;
@@ -82,15 +82,8 @@ impl Stack {
             None => file.config,
         };
         let Some(value) = config.0.get(&Key::parse(key, self.project_name()?)?) else { return Ok(None) };
-        // `config set` stores a list that is given as JSON as its text.
-        let parsed = value.as_str().and_then(|text| serde_json::from_str(text).ok());
-        T::deserialize(parsed.as_ref().unwrap_or(value)).map(Some).map_err(|_| {
-            Diagnostic::error(
-                plumb_core::codes::INVALID_SETTING,
-                format!("the config key `{key}` must be {form}"),
-            )
-            .remedy(format!("correct it in the stack's config file, or run `plumb config rm {key}`"))
-        })
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        plumb_core::setting::parse(key, form, &text, false)
     }
 
     pub(crate) async fn declared_needs(&self) -> Result<Declared> {
