@@ -98,6 +98,7 @@ async fn this_users_connection_is_trusted_until_it_is_closed() {
     let served = listener.accept().await.unwrap().0;
     assert!(peer::is_trusted(&served).await);
     drop(client);
-    served.readable().await.unwrap();
+    // A child that another test has just forked may hold the socket for a moment.
+    assert_eq!(served.peek(&mut [0]).await.unwrap(), 0);
     assert!(!peer::is_trusted(&served).await);
 }

@@ -42,10 +42,13 @@ fn a_secret_that_the_program_makes_stays_secret_in_a_v3_chart() {
 
 #[test]
 fn one_pattern_of_a_group_that_matches_nothing_deletes_nothing() {
-    for (is_patched, refusal) in
-        [(true, "finds no manifest for `db/*.yaml`"), (false, "may only have missed its file")]
-    {
-        let kube = program(is_patched, r#"k8s.yaml.ConfigGroup("group", files=["web/*.yaml", "db/*.yaml"])"#);
+    for (is_patched, kind, refusal) in [
+        (true, "list", "finds no manifest for `db/*.yaml`"),
+        (true, "iter", "may only have missed its file"),
+        (false, "list", "may only have missed its file"),
+    ] {
+        let group = format!(r#"k8s.yaml.ConfigGroup("group", files={kind}(["web/*.yaml", "db/*.yaml"]))"#);
+        let kube = program(is_patched, &group);
         kube.write("web/web.yaml", &format!("{}\n---\n{}", manifest("web"), manifest("extra")));
         kube.write("db/db.yaml", &manifest("db"));
         kube.up();

@@ -210,11 +210,12 @@ def show_hidden_inputs() -> None:
     def __init__(self: Any, t: str, name: str, props: Any = None, *rest: Any, **named: Any) -> None:
         if t == "kubernetes:helm.sh/v3:Chart" and not props:
             config = sys._getframe(1).f_locals.get("config")
-            if hasattr(config, "values"):
+            if config is not None and hasattr(config, "values"):
                 props = {"__given": {"values": outputs_in(config.values)}}
         elif t == "kubernetes:yaml:ConfigGroup" and not props:
             files = sys._getframe(1).f_locals.get("files")
-            if files is not None:
+            # To read an iterator would leave the SDK none of its files.
+            if isinstance(files, (list, tuple, set)):
                 props = {"__given": {"files": list(files)}}
         original(self, t, name, props, *rest, **named)
 
