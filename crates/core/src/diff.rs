@@ -38,8 +38,8 @@ pub struct Diff {
     pub keys: Vec<String>,
     /// Those of them that force a replacement.
     pub replace_keys: Vec<String>,
-    /// The changes path by path, where the provider gives them.
-    pub detailed: Option<BTreeMap<PropertyPath, PropertyChange>>,
+    /// The changes in the order of their paths, where the provider gives them.
+    pub detailed: Option<Vec<(PropertyPath, PropertyChange)>>,
     /// The old object and its replacement cannot exist together.
     pub delete_before_replace: bool,
 }
@@ -57,13 +57,18 @@ impl Diff {
             let mut keys: Vec<_> =
                 wanted.filter_map(|(path, _)| path.root_key().map(str::to_owned)).collect();
             keys.dedup();
+            keys.shrink_to_fit();
             keys
         };
+        // A run keeps the diff of every step, so none has room to spare.
+        let mut detailed = Vec::with_capacity(changes.len());
+        let (keys, replace_keys) = (roots(false), roots(true));
+        detailed.extend(changes);
         Self {
-            changed: Some(!changes.is_empty()),
-            keys: roots(false),
-            replace_keys: roots(true),
-            detailed: Some(changes),
+            changed: Some(!detailed.is_empty()),
+            keys,
+            replace_keys,
+            detailed: Some(detailed),
             delete_before_replace: false,
         }
     }
@@ -84,9 +89,9 @@ impl Diff {
         let mut rest = self;
         match &mut rest.detailed {
             Some(detailed) if !detailed.is_empty() => {
-                let before = Self::from_changes(detailed.clone());
-                detailed.retain(|path, _| stays(path));
-                let after = Self::from_changes(detailed.clone());
+                let before = Self::from_changes(detailed.iter().cloned().collect());
+                detailed.retain(|(path, _)| stays(path));
+                let after = Self::from_changes(detailed.iter().cloned().collect());
                 rest.keys.retain(|key| after.keys.contains(key) || !before.keys.contains(key));
                 rest.replace_keys
                     .retain(|key| after.replace_keys.contains(key) || !before.replace_keys.contains(key));
@@ -97,7 +102,7 @@ impl Diff {
         }
         rest.keys.retain(|key| stays(&PropertyPath::parse_or_key(key)));
         rest.replace_keys.retain(|key| stays(&PropertyPath::parse_or_key(key)));
-        if rest.keys.is_empty() && !rest.replaces() && rest.detailed.iter().all(BTreeMap::is_empty) {
+        if rest.keys.is_empty() && !rest.replaces() && rest.detailed.iter().all(Vec::is_empty) {
             rest.changed = Some(false);
         }
         rest
@@ -106,7 +111,7 @@ impl Diff {
     /// The same changes, seen from the other side. Nothing in it replaces.
     pub fn reversed(mut self) -> Self {
         self.replace_keys.clear();
-        for change in self.detailed.iter_mut().flat_map(BTreeMap::values_mut) {
+        for (_, change) in self.detailed.iter_mut().flatten() {
             change.replaces = false;
             change.kind = match change.kind {
                 ChangeKind::Add => ChangeKind::Delete,

@@ -25,6 +25,7 @@ pub mod schema;
 pub mod secrets;
 pub mod setting;
 pub mod snapshot;
+pub mod sparse;
 pub mod step;
 pub mod stored;
 pub mod targets;

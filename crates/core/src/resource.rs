@@ -1,10 +1,12 @@
 //! One entry of a stack's state.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
 use crate::package::Extensions;
+use crate::sparse::{Empty, Sparse};
 use crate::value::Map;
 use crate::{Properties, ProviderRef, Urn, Value};
 
@@ -104,6 +106,13 @@ pub struct Notes {
     pub variables: Option<crate::guard::reach::Variables>,
 }
 
+impl Empty for Notes {
+    fn empty() -> &'static Self {
+        static EMPTY: LazyLock<Notes> = LazyLock::new(Notes::default);
+        &EMPTY
+    }
+}
+
 /// A resource, with its options and what is known of its object.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resource {
@@ -154,7 +163,7 @@ pub struct Resource {
     /// The id under which the object was taken over.
     pub import_id: Option<String>,
     /// The program's hooks for it.
-    pub hooks: HookBindings,
+    pub hooks: Sparse<HookBindings>,
     /// Paths whose changes are not shown.
     pub hide_diff: Vec<String>,
     /// In a view: the resource whose provider looks after this object, and reports what becomes of it.
@@ -162,7 +171,7 @@ pub struct Resource {
     /// For a type of an extension package: the key of that package in its provider's [`Self::extensions`].
     pub extension_ref: Option<String>,
     /// In a provider: the packages that it must be told of before it can serve their resources.
-    pub extensions: Extensions,
+    pub extensions: Sparse<Extensions>,
     /// RFC 3339, kept as it was written.
     pub created: Option<String>,
     /// When its inputs or outputs last changed, in the same form.
@@ -170,9 +179,9 @@ pub struct Resource {
     /// `project:///<file>#<line>[,<column>]`.
     pub source_position: Option<String>,
     /// What the guards remember.
-    pub notes: Notes,
+    pub notes: Sparse<Notes>,
     /// The fields of a checkpoint that Plumb does not use. They survive a round trip.
-    pub extra: serde_json::Map<String, serde_json::Value>,
+    pub extra: Sparse<serde_json::Map<String, serde_json::Value>>,
 }
 
 impl Resource {
@@ -202,16 +211,16 @@ impl Resource {
             replacement_trigger: Value::Null,
             custom_timeouts: CustomTimeouts::default(),
             import_id: None,
-            hooks: HookBindings::new(),
+            hooks: Sparse::default(),
             hide_diff: Vec::new(),
             view_of: None,
             extension_ref: None,
-            extensions: Extensions::new(),
+            extensions: Sparse::default(),
             created: None,
             modified: None,
             source_position: None,
-            notes: Notes::default(),
-            extra: serde_json::Map::new(),
+            notes: Sparse::default(),
+            extra: Sparse::default(),
         }
     }
 

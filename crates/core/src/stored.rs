@@ -160,11 +160,11 @@ impl StoredResource {
             replacement_trigger: value(self.replacement_trigger.unwrap_or_default())?,
             custom_timeouts: timeouts.known,
             import_id: present(self.import_id),
-            hooks: self.resource_hooks.unwrap_or_default(),
+            hooks: self.resource_hooks.unwrap_or_default().into(),
             hide_diff: self.hide_diff.unwrap_or_default(),
             view_of: present(self.view_of).map(Urn::try_from).transpose()?,
             extension_ref: present(self.extension_ref),
-            extensions: self.plumb_extensions.unwrap_or_default(),
+            extensions: self.plumb_extensions.unwrap_or_default().into(),
             created: self.created,
             modified: self.modified,
             source_position: present(self.source_position),
@@ -180,8 +180,9 @@ impl StoredResource {
                 kept_since: notes.kept_since,
                 depends_on: notes.depends_on,
                 variables: notes.variables,
-            },
-            extra: self.extra,
+            }
+            .into(),
+            extra: self.extra.into(),
         })
     }
 }
@@ -240,11 +241,11 @@ impl Serialize for Written<'_> {
         let trigger = &resource.replacement_trigger;
         fields.put_if(*trigger != Value::Null, "replacementTrigger", &Encoded(trigger, secrets))?;
         fields.put("refreshBeforeUpdate", &resource.refresh_before_update)?;
-        fields.put("resourceHooks", &resource.hooks)?;
+        fields.put("resourceHooks", &*resource.hooks)?;
         fields.put("viewOf", &resource.view_of)?;
         fields.put("extensionRef", &resource.extension_ref)?;
-        fields.put("plumbExtensions", &resource.extensions)?;
-        if resource.notes != Notes::default() || resource.extra.contains_key(NOTES) {
+        fields.put("plumbExtensions", &*resource.extensions)?;
+        if *resource.notes != Notes::default() || resource.extra.contains_key(NOTES) {
             let Notes {
                 unverified,
                 unkept,
@@ -257,7 +258,7 @@ impl Serialize for Written<'_> {
                 kept_since,
                 depends_on,
                 variables,
-            } = &resource.notes;
+            } = &*resource.notes;
             let notes = StoredNotes {
                 unverified: *unverified,
                 unkept: (!unkept.is_empty()).then_some(Encoded(unkept, secrets)),
@@ -274,7 +275,7 @@ impl Serialize for Written<'_> {
             };
             fields.0.serialize_entry(NOTES, &notes)?;
         }
-        for (key, value) in &resource.extra {
+        for (key, value) in &*resource.extra {
             fields.put_if(![NOTES, TIMEOUTS, OPERATION].contains(&key.as_str()), key, value)?;
         }
         fields.0.end()

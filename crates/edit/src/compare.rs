@@ -122,7 +122,7 @@ fn fields_of(resource: &Resource) -> Properties {
         "replaceOnChanges": resource.replace_on_changes,
         "customTimeouts": json!(resource.custom_timeouts),
         "importID": resource.import_id,
-        "resourceHooks": resource.hooks,
+        "resourceHooks": *resource.hooks,
     };
     fields.insert("inputs".into(), resource.inputs.clone().into());
     fields.insert("outputs".into(), resource.outputs.clone().into());

@@ -81,7 +81,9 @@ impl Providers {
             idle: Mutex::default(),
             started: Arc::new(Mutex::new(reused.all())),
             reused,
-            extensions: Mutex::new(state.old_state().iter().flat_map(|old| old.extensions.clone()).collect()),
+            extensions: Mutex::new(
+                state.old_state().iter().flat_map(|old| (*old.extensions).clone()).collect(),
+            ),
             moves: Memo::default(),
         }
     }

@@ -1,5 +1,7 @@
 //! Diffs on the wire.
 
+use std::collections::BTreeMap;
+
 use plumb_core::PropertyPath;
 use plumb_core::diff::{ChangeKind, Diff, PropertyChange};
 use plumb_engine::provider::DiffRequest;
@@ -33,7 +35,7 @@ pub fn decode(wire: pb::DiffResponse) -> Diff {
             Changes::None => Some(false),
             Changes::Some => Some(true),
         },
-        detailed: wire.has_detailed_diff.then(|| changes.collect()),
+        detailed: wire.has_detailed_diff.then(|| changes.collect::<BTreeMap<_, _>>().into_iter().collect()),
         keys: wire.diffs,
         replace_keys: wire.replaces,
         delete_before_replace: wire.delete_before_replace,

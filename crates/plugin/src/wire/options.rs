@@ -87,7 +87,7 @@ pub fn encode_stored(resource: &Resource) -> pb::ResourceOptions {
         hide_diff: resource.hide_diff.clone(),
         custom_timeouts: resource.custom_timeouts,
         import_id: resource.import_id.clone(),
-        hooks: resource.hooks.clone(),
+        hooks: (*resource.hooks).clone(),
         ..ResourceOptions::default()
     };
     pb::ResourceOptions { parent: optional_text(resource.parent.as_ref()), ..encode(&options) }

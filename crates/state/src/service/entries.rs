@@ -201,7 +201,7 @@ impl Replica {
     }
 
     fn list_extensions(&mut self, provider: &Resource) {
-        let extensions = provider.extensions.clone().into_iter();
+        let extensions = (*provider.extensions).clone().into_iter();
         self.entries.extend(extensions.map(|(key, extension)| Entry::Extension { key, extension }));
     }
 

@@ -24,7 +24,7 @@ const PREFIX: &str = "plumb:///notes/";
 
 /// The resource as the service is sent it.
 pub(super) fn pack(resource: &Arc<Resource>, crypter: &Crypter) -> Result<Arc<Resource>> {
-    if resource.notes == Notes::default() && !resource.extra.contains_key(NOTES) {
+    if *resource.notes == Notes::default() && !resource.extra.contains_key(NOTES) {
         return Ok(resource.clone());
     }
     let written = serde_json::to_value(Sealed(resource, Some(crypter))).map_err(unwritable)?;
@@ -32,7 +32,7 @@ pub(super) fn pack(resource: &Arc<Resource>, crypter: &Crypter) -> Result<Arc<Re
     let mut frames = written[TRACE].as_array().cloned().unwrap_or_default();
     frames.retain(|frame| payload(frame).is_none());
     frames.push(json!({ POSITION: format!("{PREFIX}{}/{notes}", key_digest(&written)) }));
-    let mut packed = Resource { notes: Notes::default(), ..Resource::clone(resource) };
+    let mut packed = Resource { notes: Default::default(), ..Resource::clone(resource) };
     packed.extra.remove(NOTES);
     packed.extra.insert(TRACE.into(), frames.into());
     Ok(packed.into())

@@ -41,7 +41,7 @@ async fn the_notes_of_the_first_release_keep_their_meaning() {
     site.write("stacks/app/dev.json", EVERY_FIELD);
     let resources = load(&stack).await.resources;
     let notes: Vec<_> =
-        resources.iter().map(|own| &own.notes).filter(|own| **own != Default::default()).collect();
+        resources.iter().map(|own| &*own.notes).filter(|own| **own != Default::default()).collect();
     let [first, second] = notes[..] else { panic!("{notes:?}") };
     assert!(first.spare && !first.unverified && second.unverified && !second.spare);
     assert_eq!(second.generated, ["name"]);
@@ -90,7 +90,7 @@ async fn views_byte_strings_and_extensions_are_stored_as_pulumi_stores_them() {
         serde_json::from_value::<Parameterization>(written.clone()).unwrap().into();
     let provider = Resource {
         urn: Urn::from_parts("dev", "app", "pulumi:providers:base", "default"),
-        extensions: [(extension.key(), extension.clone())].into(),
+        extensions: std::collections::BTreeMap::from([(extension.key(), extension.clone())]).into(),
         ..thing("provider")
     };
     let owner = Resource {

@@ -269,7 +269,7 @@ impl Requests {
             replacement_trigger: options.replacement_trigger,
             custom_timeouts: options.custom_timeouts,
             import_id: options.import_id.filter(|_| kind == Kind::Custom),
-            hooks: options.hooks,
+            hooks: options.hooks.into(),
             hide_diff: options.hide_diff,
             source_position: registration.source.as_ref().and_then(SourcePosition::to_stored),
             ..Resource::new(urn, if kind == Kind::Custom { Role::Managed } else { Role::Component })

@@ -234,6 +234,7 @@ impl Steps {
             resource.notes.unkept.extend(still_unkept);
             unkept::follow_secrecy(&mut resource);
         }
+        resource.notes.shrink();
         Arc::new(resource)
     }
 

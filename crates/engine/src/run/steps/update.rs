@@ -62,7 +62,7 @@ impl Steps {
         let (change, failure) = match result {
             Ok(state) => {
                 let (maybe_shared, variables) = (old.notes.maybe_shared, old.notes.variables.clone());
-                new.notes = Notes { maybe_shared, variables, ..Notes::default() };
+                new.notes = Notes { maybe_shared, variables, ..Notes::default() }.into();
                 let still_unkept = unkept::still_unkept(&old, &new.inputs);
                 let updated = self.with_notes(with_answer(events, new, state), still_unkept);
                 step.new = Some(updated.clone());

@@ -193,7 +193,7 @@ async fn notes_survive_a_server_that_drops_unknown_fields() {
     for journal in [false, true] {
         let (_cloud, _machine, hosted) = Hosted::new(json!({ "journal": journal })).await;
         let mut noted = thing("a");
-        noted.notes = Notes {
+        *noted.notes = Notes {
             variables: Some([("AWS_PROFILE".into(), "00ff".into())].into()),
             unverified: true,
             unkept: [("password".into(), Value::secret("swordfish-a"))].into(),
