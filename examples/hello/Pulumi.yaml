@@ -22,6 +22,7 @@ resources:
   card:
     type: command:local:Command
     properties:
+      interpreter: [sh, -c] # On Windows, Git brings one.
       create: echo "$TEXT" | tee card.txt
       delete: rm -f card.txt
       environment:

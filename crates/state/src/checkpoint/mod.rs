@@ -183,7 +183,14 @@ impl Checkpoint {
     }
 
     pub fn resources(&self, decoding: &Decoding) -> impl Iterator<Item = Result<Arc<Resource>>> {
-        self.resources.iter().enumerate().map(|(index, text)| self.decode("resource", index, text, decoding))
+        let (mut parent, mut provider) = (None, None);
+        self.resources.iter().enumerate().map(move |(index, text)| {
+            let mut resource = self.decode("resource", index, text, decoding)?;
+            let fields = Arc::make_mut(&mut resource);
+            share(&mut fields.parent, &mut parent);
+            share(&mut fields.provider, &mut provider);
+            Ok(resource)
+        })
     }
 
     pub fn snapshot(&self, decoding: &Decoding) -> Result<Snapshot> {
@@ -268,4 +275,9 @@ pub(crate) fn corrupt(origin: &str, reason: impl std::fmt::Display) -> Diagnosti
         "mend the file, or bring back a good one with `plumb stack import --file FILE`; earlier checkpoints \
          are under .pulumi/history and .pulumi/backups",
     )
+}
+
+/// Neighbours mostly have one parent and one provider, whose names are then held once.
+fn share<T: Clone + PartialEq>(own: &mut T, last: &mut T) {
+    if own == last { own.clone_from(last) } else { last.clone_from(own) }
 }

@@ -81,7 +81,11 @@ impl Frame {
         self.sign();
         let body = Body { extra: &self.checkpoint, latest: self.deployment(snapshot, Some(crypter)) };
         let file = self.file(snapshot, Content::Checkpoint(body));
-        serde_json::to_vec(&File { folded: self.folded.as_deref(), ..file }).map_err(unwritable)
+        // Room that is not written to takes no memory, and growing would hold the text twice.
+        let mut text = Vec::with_capacity(snapshot.resources.len() * 1024);
+        serde_json::to_writer(&mut text, &File { folded: self.folded.as_deref(), ..file })
+            .map_err(unwritable)?;
+        Ok(text)
     }
 
     /// What a service is sent. One that does not take `features` gets version 3, as from Pulumi.
