@@ -51,6 +51,12 @@ pub struct CustomTimeouts {
     pub read: f64,
 }
 
+impl Empty for CustomTimeouts {
+    fn empty() -> &'static Self {
+        &Self { create: 0.0, update: 0.0, delete: 0.0, read: 0.0 }
+    }
+}
+
 fn is_zero(seconds: &f64) -> bool {
     *seconds == 0.0
 }
@@ -159,13 +165,13 @@ pub struct Resource {
     /// Null where there is none.
     pub replacement_trigger: Value,
     /// How long each provider call may take.
-    pub custom_timeouts: CustomTimeouts,
+    pub custom_timeouts: Sparse<CustomTimeouts>,
     /// The id under which the object was taken over.
     pub import_id: Option<String>,
     /// The program's hooks for it.
     pub hooks: Sparse<HookBindings>,
     /// Paths whose changes are not shown.
-    pub hide_diff: Vec<String>,
+    pub hide_diff: Sparse<Vec<String>>,
     /// In a view: the resource whose provider looks after this object, and reports what becomes of it.
     pub view_of: Option<Urn>,
     /// For a type of an extension package: the key of that package in its provider's [`Self::extensions`].
@@ -209,10 +215,10 @@ impl Resource {
             ignore_changes: Vec::new(),
             replace_on_changes: Vec::new(),
             replacement_trigger: Value::Null,
-            custom_timeouts: CustomTimeouts::default(),
+            custom_timeouts: Sparse::default(),
             import_id: None,
             hooks: Sparse::default(),
-            hide_diff: Vec::new(),
+            hide_diff: Sparse::default(),
             view_of: None,
             extension_ref: None,
             extensions: Sparse::default(),

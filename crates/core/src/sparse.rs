@@ -65,6 +65,12 @@ impl<T: Empty + fmt::Debug> fmt::Debug for Sparse<T> {
     }
 }
 
+impl<T: Clone + PartialEq + 'static> Empty for Vec<T> {
+    fn empty() -> &'static Self {
+        const { &Self::new() }
+    }
+}
+
 impl<K: Clone + PartialEq + 'static, V: Clone + PartialEq + 'static> Empty for BTreeMap<K, V> {
     fn empty() -> &'static Self {
         const { &Self::new() }

@@ -158,10 +158,10 @@ impl StoredResource {
             ignore_changes: self.ignore_changes.unwrap_or_default(),
             replace_on_changes: self.replace_on_changes.unwrap_or_default(),
             replacement_trigger: value(self.replacement_trigger.unwrap_or_default())?,
-            custom_timeouts: timeouts.known,
+            custom_timeouts: timeouts.known.into(),
             import_id: present(self.import_id),
             hooks: self.resource_hooks.unwrap_or_default().into(),
-            hide_diff: self.hide_diff.unwrap_or_default(),
+            hide_diff: self.hide_diff.unwrap_or_default().into(),
             view_of: present(self.view_of).map(Urn::try_from).transpose()?,
             extension_ref: present(self.extension_ref),
             extensions: self.plumb_extensions.unwrap_or_default().into(),
@@ -226,7 +226,7 @@ impl Serialize for Written<'_> {
         fields.put("additionalSecretOutputs", &resource.additional_secret_outputs)?;
         fields.put(
             TIMEOUTS,
-            &StoredTimeouts { known: resource.custom_timeouts, extra: stashed(resource, TIMEOUTS) },
+            &StoredTimeouts { known: *resource.custom_timeouts, extra: stashed(resource, TIMEOUTS) },
         )?;
         fields.put("importID", &resource.import_id)?;
         fields.put("retainOnDelete", &resource.retain_on_delete)?;
@@ -236,7 +236,7 @@ impl Serialize for Written<'_> {
         fields.put("modified", &resource.modified)?;
         fields.put("sourcePosition", &resource.source_position)?;
         fields.put("ignoreChanges", &resource.ignore_changes)?;
-        fields.put("hideDiff", &resource.hide_diff)?;
+        fields.put("hideDiff", &*resource.hide_diff)?;
         fields.put("replaceOnChanges", &resource.replace_on_changes)?;
         let trigger = &resource.replacement_trigger;
         fields.put_if(*trigger != Value::Null, "replacementTrigger", &Encoded(trigger, secrets))?;

@@ -29,7 +29,7 @@ impl Concealed {
             };
             resource.map(copy).unwrap_or_default()
         };
-        let hidden = resources().flat_map(|resource| &resource.hide_diff);
+        let hidden = resources().flat_map(|resource| &*resource.hide_diff);
         let mut both = Self {
             old: side(step.old.as_deref()),
             new: side(step.new.as_deref()),

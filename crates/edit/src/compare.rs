@@ -120,7 +120,7 @@ fn fields_of(resource: &Resource) -> Properties {
         "additionalSecretOutputs": resource.additional_secret_outputs,
         "ignoreChanges": resource.ignore_changes,
         "replaceOnChanges": resource.replace_on_changes,
-        "customTimeouts": json!(resource.custom_timeouts),
+        "customTimeouts": json!(*resource.custom_timeouts),
         "importID": resource.import_id,
         "resourceHooks": *resource.hooks,
     };

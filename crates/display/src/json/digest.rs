@@ -109,7 +109,7 @@ fn state(resource: &Resource, side: &Side, context: &Context) -> Json {
             "propertyDependencies": resource.property_dependencies,
             "pendingReplacement": resource.status == Status::AwaitingReplacement,
             "additionalSecretOutputs": resource.additional_secret_outputs,
-            "customTimeouts": resource.custom_timeouts,
+            "customTimeouts": *resource.custom_timeouts,
             "importID": resource.import_id.as_ref().map(|id| context.shown(id)),
             "deletedWith": resource.deleted_with,
             "replaceWith": resource.replace_with,

@@ -32,7 +32,7 @@ fn steps() -> Vec<Step> {
         Resource { outputs: with("data", Value::secret(list.clone())), ..data("list", list) }
     };
     let hidden = |text| Resource {
-        hide_diff: vec!["data.body".into()],
+        hide_diff: vec!["data.body".to_owned()].into(),
         ..data("hidden", json!({"body": text}).into())
     };
     vec![

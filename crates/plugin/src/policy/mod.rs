@@ -213,7 +213,7 @@ fn request(
     properties: Option<pb::Struct>,
     provider: Option<&Resource>,
 ) -> pb::AnalyzeRequest {
-    let plumb_core::resource::CustomTimeouts { create, update, delete, read } = resource.custom_timeouts;
+    let plumb_core::resource::CustomTimeouts { create, update, delete, read } = *resource.custom_timeouts;
     pb::AnalyzeRequest {
         r#type: resource.urn.type_token().to_owned(),
         urn: resource.urn.to_string(),

@@ -84,8 +84,8 @@ pub fn encode_stored(resource: &Resource) -> pb::ResourceOptions {
         replace_on_changes: resource.replace_on_changes.clone(),
         replacement_trigger: resource.replacement_trigger.clone(),
         additional_secret_outputs: resource.additional_secret_outputs.clone(),
-        hide_diff: resource.hide_diff.clone(),
-        custom_timeouts: resource.custom_timeouts,
+        hide_diff: resource.hide_diff.to_vec(),
+        custom_timeouts: *resource.custom_timeouts,
         import_id: resource.import_id.clone(),
         hooks: (*resource.hooks).clone(),
         ..ResourceOptions::default()

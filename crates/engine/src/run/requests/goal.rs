@@ -267,10 +267,10 @@ impl Requests {
             ignore_changes: options.ignore_changes,
             replace_on_changes: options.replace_on_changes,
             replacement_trigger: options.replacement_trigger,
-            custom_timeouts: options.custom_timeouts,
+            custom_timeouts: options.custom_timeouts.into(),
             import_id: options.import_id.filter(|_| kind == Kind::Custom),
             hooks: options.hooks.into(),
-            hide_diff: options.hide_diff,
+            hide_diff: options.hide_diff.into(),
             source_position: registration.source.as_ref().and_then(SourcePosition::to_stored),
             ..Resource::new(urn, if kind == Kind::Custom { Role::Managed } else { Role::Component })
         })
