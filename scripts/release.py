@@ -70,6 +70,8 @@ class Binary:
 
 
 def build() -> Path:
+    # Nobody who installs a package waits for the compiler, so it may take its time.
+    os.environ["CARGO_PROFILE_RELEASE_OPT_LEVEL"] = "3"
     options = ["--release", "--locked", "--target-dir", str(ROOT / "target")]
     if sys.platform != "linux":
         subprocess.run(["cargo", "build", *options], cwd=ROOT, check=True)
