@@ -83,7 +83,8 @@ impl Stack {
         };
         let Some(value) = config.0.get(&Key::parse(key, self.project_name()?)?) else { return Ok(None) };
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        plumb_core::setting::parse(key, form, &text, false)
+        // Whether it is a secret is not known here, so an error must not quote it.
+        plumb_core::setting::parse(key, form, &text, true)
     }
 
     pub(crate) async fn declared_needs(&self) -> Result<Declared> {
