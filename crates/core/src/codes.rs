@@ -72,7 +72,9 @@ crate::declare_codes! {
     /// has. So all text in those values counts as secret, and no object of the group is deleted for a file that is missing.
     /// `helm.v4.Chart` and `yaml.v2.ConfigGroup` hide nothing.
     HIDDEN_INPUTS = "hidden-inputs";
-    /// The id of an object holds a secret. The checkpoint format cannot encrypt an id.
+    /// The id of an object holds a secret. Plumb stores it encrypted, with the values that repeat it. Pulumi's format has
+    /// no such ids, so Pulumi refuses to open the stack. To go back to Pulumi, set `plumb:secretIds` to `warn` and run
+    /// `plumb refresh` or `plumb up`, which stores them in the clear.
     SECRET_ID = "secret-id";
     /// The provider's error is known to mean that a new identity or role is not visible yet, so Plumb tries again.
     /// `plumb:propagationSeconds` bounds the wait.

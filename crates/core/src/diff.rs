@@ -44,6 +44,15 @@ pub struct Diff {
     pub delete_before_replace: bool,
 }
 
+/// The top-level properties that sorted `changes` touch.
+fn root_keys(changes: &[(PropertyPath, PropertyChange)], only_replacing: bool) -> Vec<String> {
+    let wanted = changes.iter().filter(|(_, change)| change.replaces || !only_replacing);
+    let mut keys: Vec<_> = wanted.filter_map(|(path, _)| path.root_key().map(str::to_owned)).collect();
+    keys.dedup();
+    keys.shrink_to_fit();
+    keys
+}
+
 impl Diff {
     /// The answer that nothing differs.
     pub fn unchanged() -> Self {
@@ -52,23 +61,13 @@ impl Diff {
 
     /// A complete answer from the changes path by path.
     pub fn from_changes(changes: BTreeMap<PropertyPath, PropertyChange>) -> Self {
-        let roots = |only_replacing: bool| {
-            let wanted = changes.iter().filter(|(_, change)| change.replaces || !only_replacing);
-            let mut keys: Vec<_> =
-                wanted.filter_map(|(path, _)| path.root_key().map(str::to_owned)).collect();
-            keys.dedup();
-            keys.shrink_to_fit();
-            keys
-        };
-        // A run keeps the diff of every step, so none has room to spare.
-        let mut detailed = Vec::with_capacity(changes.len());
-        let (keys, replace_keys) = (roots(false), roots(true));
-        detailed.extend(changes);
+        let detailed: Vec<_> = changes.into_iter().collect();
         Self {
             changed: Some(!detailed.is_empty()),
-            keys,
-            replace_keys,
-            detailed: Some(detailed),
+            keys: root_keys(&detailed, false),
+            replace_keys: root_keys(&detailed, true),
+            // A run keeps the diff of every step, so none has room to spare.
+            detailed: Some(detailed.into_boxed_slice().into_vec()),
             delete_before_replace: false,
         }
     }
@@ -89,12 +88,13 @@ impl Diff {
         let mut rest = self;
         match &mut rest.detailed {
             Some(detailed) if !detailed.is_empty() => {
-                let before = Self::from_changes(detailed.iter().cloned().collect());
+                let before = [false, true].map(|only_replacing| root_keys(detailed, only_replacing));
                 detailed.retain(|(path, _)| stays(path));
-                let after = Self::from_changes(detailed.iter().cloned().collect());
-                rest.keys.retain(|key| after.keys.contains(key) || !before.keys.contains(key));
-                rest.replace_keys
-                    .retain(|key| after.replace_keys.contains(key) || !before.replace_keys.contains(key));
+                for (keys, only_replacing) in [(&mut rest.keys, false), (&mut rest.replace_keys, true)] {
+                    let (before, after) =
+                        (&before[usize::from(only_replacing)], root_keys(detailed, only_replacing));
+                    keys.retain(|key| after.contains(key) || !before.contains(key));
+                }
             }
             // It does not say what changed, so nothing can be taken out.
             _ if !named => return rest,

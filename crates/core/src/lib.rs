@@ -22,6 +22,7 @@ pub mod package;
 pub mod path;
 pub mod resource;
 pub mod schema;
+pub mod seal;
 pub mod secrets;
 pub mod setting;
 pub mod snapshot;

@@ -110,6 +110,8 @@ pub struct Notes {
     pub depends_on: Vec<String>,
     /// In a provider: the digests of the variables that may say where it looks, as of the last update.
     pub variables: Option<crate::guard::reach::Variables>,
+    /// The parts that are stored encrypted because an id holds a secret.
+    pub seal: Option<crate::seal::Seal>,
 }
 
 impl Empty for Notes {
@@ -248,7 +250,7 @@ impl Resource {
         self.source_position = self.source_position.take().or_else(|| old.source_position.clone());
     }
 
-    /// Applies `additionalSecretOutputs`. An id is never secret.
+    /// Applies `additionalSecretOutputs`, which cannot name the id.
     pub fn mark_secret_outputs(&mut self) {
         for key in self.additional_secret_outputs.iter().filter(|key| *key != "id") {
             if let Some(value) = self.outputs.get_mut(key) {

@@ -108,6 +108,14 @@ fn slot(start: [u8; PREFIX]) -> usize {
     (u32::from_le_bytes(start).wrapping_mul(0x9E37_79B1) >> 16) as usize
 }
 
+impl<'a> FromIterator<&'a str> for KnownSecrets {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(secrets: I) -> Self {
+        let mut known = Self::default();
+        secrets.into_iter().for_each(|secret| known.add(secret));
+        known
+    }
+}
+
 impl KnownSecrets {
     /// Whether no secret is known.
     pub fn is_empty(&self) -> bool {
@@ -117,6 +125,10 @@ impl KnownSecrets {
     /// Notes a value that is no secret, so that it makes no output one.
     pub fn add_public(&mut self, text: &str) {
         self.public.insert(text.to_owned());
+    }
+
+    pub(crate) fn is_public(&self, text: &str) -> bool {
+        self.public.contains(text)
     }
 
     /// Adds a secret with its lines, since output comes line by line and templates indent them.
@@ -181,6 +193,20 @@ impl KnownSecrets {
         })
     }
 
+    /// Where `text` has a short secret as a word of its own.
+    fn short_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
+        let found = self.short.iter().flat_map(|word| text.match_indices(word.as_str()));
+        found.filter(|(at, word)| is_word_at(text, *at, word.len()))
+    }
+
+    /// The parts of `text` that are secrets. One that it may have by chance must stand as a word of its own.
+    pub(crate) fn pieces_of<'a>(&self, text: &'a str) -> Vec<&'a str> {
+        let long = self
+            .found_in(text)
+            .filter(|(at, piece)| self.spellings[*piece] || is_word_at(text, *at, piece.len()));
+        long.chain(self.short_in(text)).map(|(at, piece)| &text[at..at + piece.len()]).collect()
+    }
+
     /// Whether `text` holds a secret that it cannot have by chance.
     pub fn is_in(&self, text: &str) -> bool {
         let holds = |text: &str| {
@@ -191,11 +217,8 @@ impl KnownSecrets {
 
     /// Replaces the secrets in `text`. Those that overlap become one mask, so that neither shows its end.
     pub fn mask(&self, text: &mut String) {
-        let mut spans: Vec<_> = self.found_in(text).map(|(at, piece)| (at, at + piece.len())).collect();
-        for word in &self.short {
-            let found = text.match_indices(word.as_str()).filter(|(at, _)| is_word_at(text, *at, word.len()));
-            spans.extend(found.map(|(at, _)| (at, at + word.len())));
-        }
+        let found = self.found_in(text).chain(self.short_in(text));
+        let mut spans: Vec<_> = found.map(|(at, piece)| (at, at + piece.len())).collect();
         spans.sort_unstable();
         let (mut masked, mut done) = (String::new(), 0);
         for &(start, end) in &spans {
@@ -269,7 +292,7 @@ impl KnownSecrets {
 }
 
 /// Visits each string with the nearest key above it, and says whether it lies inside a secret.
-fn for_each_leaf<'a>(
+pub(crate) fn for_each_leaf<'a>(
     value: &'a Value,
     key: &'a str,
     is_secret: bool,

@@ -8,6 +8,7 @@ use serde_json::{Map, Value as Json};
 
 use crate::package::Extensions;
 use crate::resource::{CustomTimeouts, HookBindings, Notes};
+use crate::seal::{self, Seal};
 use crate::value::json::{Encoded, Secrets};
 use crate::{Diagnostic, Properties, Resource, Role, Status, Urn, Value};
 
@@ -85,6 +86,8 @@ struct StoredNotes<P> {
     depends_on: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     variables: Option<BTreeMap<String, String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seal: Option<Seal>,
     #[serde(flatten)]
     extra: Map<String, Json>,
 }
@@ -126,7 +129,8 @@ impl StoredResource {
         let timeouts = self.custom_timeouts.unwrap_or_default();
         stash(&mut self.extra, NOTES, notes.extra);
         stash(&mut self.extra, TIMEOUTS, timeouts.extra);
-        Ok(Resource {
+        let sealed = self.outputs.as_mut().and_then(|outputs| outputs.remove(seal::OUTPUT));
+        let mut resource = Resource {
             urn: self.urn,
             role: match (self.custom, self.external) {
                 (_, Some(true)) => Role::External,
@@ -180,10 +184,19 @@ impl StoredResource {
                 kept_since: notes.kept_since,
                 depends_on: notes.depends_on,
                 variables: notes.variables,
+                seal: notes.seal,
             }
             .into(),
             extra: self.extra.into(),
-        })
+        };
+        if let Some(sealed) = sealed {
+            match value(sealed[seal::PARTS].clone())? {
+                parts @ Value::Secret(_) => seal::open(&mut resource, &parts),
+                // `value` leaves secrets as the JSON that they are, to be written back so.
+                _ => _ = resource.outputs.insert(seal::OUTPUT.into(), sealed.into()),
+            }
+        }
+        Ok(resource)
     }
 }
 
@@ -206,6 +219,8 @@ impl<M: SerializeMap> Fields<M> {
 impl Serialize for Written<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self(resource, secrets) = *self;
+        let closed = matches!(secrets, Secrets::Encrypted(_)).then(|| seal::close(resource)).flatten();
+        let resource = closed.as_ref().unwrap_or(resource);
         let mut fields = Fields(serializer.serialize_map(None)?);
         fields.0.serialize_entry("urn", &resource.urn)?;
         fields.0.serialize_entry("custom", &(resource.role != Role::Component))?;
@@ -258,6 +273,7 @@ impl Serialize for Written<'_> {
                 kept_since,
                 depends_on,
                 variables,
+                seal,
             } = &*resource.notes;
             let notes = StoredNotes {
                 unverified: *unverified,
@@ -271,6 +287,7 @@ impl Serialize for Written<'_> {
                 kept_since: kept_since.clone(),
                 depends_on: depends_on.clone(),
                 variables: variables.clone(),
+                seal: seal.clone(),
                 extra: stashed(resource, NOTES),
             };
             fields.0.serialize_entry(NOTES, &notes)?;

@@ -71,8 +71,8 @@ impl<'a> Entry<'a> {
     }
 
     fn difference(&self, kind: ChangeKind, fields: Vec<FieldChange>) -> Difference {
-        let Resource { urn, id, .. } = &**self.resource;
-        Difference { kind, urn: urn.clone(), id: id.clone(), pending: self.pending, fields }
+        let id = self.resource.id.as_ref().map(|_| self.resource.shown_id().to_owned());
+        Difference { kind, urn: self.resource.urn.clone(), id, pending: self.pending, fields }
     }
 }
 
@@ -127,5 +127,16 @@ fn fields_of(resource: &Resource) -> Properties {
     fields.insert("inputs".into(), resource.inputs.clone().into());
     fields.insert("outputs".into(), resource.outputs.clone().into());
     fields.insert("replacementTrigger".into(), resource.replacement_trigger.clone());
+    if let Some(seal) = &resource.notes.seal {
+        let ids = seal.id.iter().flat_map(|_| ["id", "importID"]).map(PropertyPath::root);
+        let values = ["inputs", "outputs"]
+            .iter()
+            .flat_map(|part| seal.keys.iter().map(move |key| PropertyPath::root(*part).key(key)));
+        for path in ids.chain(values) {
+            if let Some(value) = path.get(&fields).filter(|value| !value.is_null()).cloned() {
+                path.set(&mut fields, Value::secret(value));
+            }
+        }
+    }
     fields
 }

@@ -21,7 +21,8 @@ pub struct Deletion {
 pub fn delete(snapshot: &Snapshot, deletion: &Deletion) -> Result<Snapshot, Diagnostic> {
     let urns: HashSet<&Urn> = deletion.urns.iter().collect();
     let is_named = |resource: &Resource| {
-        urns.contains(&resource.urn) && (deletion.id.is_none() || deletion.id == resource.id)
+        urns.contains(&resource.urn)
+            && deletion.id.as_deref().is_none_or(|id| [resource.id_str(), resource.shown_id()].contains(&id))
     };
     if !snapshot.resources.iter().all(|resource| is_named(resource)) {
         check_unambiguous(snapshot, deletion, is_named)?;
@@ -92,7 +93,7 @@ fn check_unambiguous(
 ) -> Result<(), Diagnostic> {
     let mut ids: HashMap<&Urn, Vec<&str>> = HashMap::new();
     for resource in snapshot.resources.iter().filter(|resource| is_named(resource)) {
-        ids.entry(&resource.urn).or_default().push(resource.id_str());
+        ids.entry(&resource.urn).or_default().push(resource.shown_id());
     }
     for urn in &deletion.urns {
         match (ids.get(urn), &deletion.id) {

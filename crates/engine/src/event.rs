@@ -227,6 +227,10 @@ impl Events {
         secrets.mark(answer, inputs);
     }
 
+    pub(crate) fn with_secrets<T>(&self, work: impl FnOnce(&mut KnownSecrets) -> T) -> T {
+        work(&mut self.0.secrets.lock())
+    }
+
     /// Whether `text` holds a known secret, in any spelling.
     pub fn holds_secret(&self, text: &str) -> bool {
         self.0.secrets.lock().is_in(text)

@@ -48,7 +48,7 @@ pub(crate) fn not_kept(error: Diagnostic, cause: &str, unsaved: &[Arc<Resource>]
         error.note(format!("the last results could not be kept on this machine either: {cause}")).note(
             "their operations stay pending, and the next run looks for them; `plumb recover` takes these ids",
         );
-    made.map(|resource| format!("{} has the id {:?}", resource.urn, resource.id_str()))
+    made.map(|resource| format!("{} has the id {:?}", resource.urn, resource.shown_id()))
         .fold(error, Diagnostic::note)
 }
 

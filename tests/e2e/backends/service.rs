@@ -64,6 +64,24 @@ fn both_tools_take_turns_and_a_killed_run_is_healed() {
 }
 
 #[test]
+fn a_secret_id_reaches_the_service_encrypted_and_pulumi_keeps_off() {
+    for journal in [true, false] {
+        let cloud = Cloud::start(json!({ "journal": journal }));
+        let mut app = hosted(&cloud, "name: app\nruntime: python\n");
+        app.add_to_path(&tools("python").join("bin"));
+        let lab = app.install_lab();
+        app.lab_program(r#"thing("b", needs=thing("a", name=pulumi.Output.secret("orchid" + "-4417")).id)"#);
+        app.ok(&["stack", "init", "acme/dev"]);
+        app.up();
+        assert!(!app.ok(&["stack", "export"]).stdout.contains("orchid-4417"));
+        app.ok(&["up", "--yes", "--expect-no-changes"]);
+        assert_ne!(pulumi(&app, &["refresh", "--yes"]).says("plumb explain secret-id").code, Some(0));
+        app.ok(&["destroy", "--yes"]);
+        assert!(lab.objects().is_empty());
+    }
+}
+
+#[test]
 fn a_login_leads_to_the_services_environments() {
     let cloud =
         Cloud::start(json!({ "environments": { "acme/team/a": {}, "acme/team/b": {}, "ben/team/c": {} } }));

@@ -89,3 +89,49 @@ fn each_engine_respects_the_others_lock() {
     lab.release();
     theirs.wait().succeeded();
 }
+
+#[test]
+fn a_secret_id_is_in_no_file_or_output_and_pulumi_keeps_off_until_it_is_put_into_the_clear() {
+    const SECRET: &str = "orchid-4417";
+    let (app, lab) = lab_app(
+        r#"
+        a = thing("a", name=pulumi.Config().require_secret("name"))
+        thing("b", name="b", needs=a.id)
+        pulumi.export("id", a.id)
+        "#,
+    );
+    app.ok(&["config", "set", "--secret", "name", SECRET]);
+    let mut shown = app.ok(&["up", "--yes", "--diff", "--event-log", "events.json"]).says("secret-id").text();
+    for command in [
+        "stack --show-ids",
+        "stack output",
+        "stack export",
+        "stack diff",
+        "state get a",
+        "state get b",
+        "state protect b --yes",
+        "state unprotect b --yes",
+        "preview --expect-no-changes --json --show-sames --save-plan plan.json",
+        "refresh --yes --json",
+        "destroy --preview-only --diff",
+    ] {
+        shown += &app.ok(&command.split(' ').collect::<Vec<_>>()).text();
+    }
+    assert!(!shown.contains(SECRET), "{shown}");
+    let search = app.command("grep", &["-rl", "--exclude-dir=cloud", SECRET, app.root().to_str().unwrap()]);
+    assert_eq!(app.spawn(search).wait().stdout, "");
+    assert_eq!(app.outputs(), json!({ "id": SECRET }));
+
+    for flags in [&[][..], &["--show-secrets"]] {
+        app.feed(&["stack", "import"], &app.ok(&[&["stack", "export"], flags].concat()).stdout).succeeded();
+        assert_eq!(app.json(&["state", "get", "a", "--json"])["id"], "[secret]");
+        assert_eq!(app.json(&["state", "get", "a", "--json", "--show-secrets"])["id"], SECRET);
+    }
+    assert_ne!(pulumi(&app, &["refresh", "--yes"]).says("plumb explain secret-id").code, Some(0));
+    app.ok(&["config", "set", "plumb:secretIds", "warn"]);
+    app.up();
+    pulumi(&app, &["preview", "--expect-no-changes"]).succeeded();
+    pulumi(&app, &["destroy", "--yes", "--skip-preview"]).succeeded();
+    assert_eq!(lab.calls().len(), 4);
+    assert!(lab.objects().is_empty());
+}

@@ -165,20 +165,25 @@ pub fn by_inputs(one: &Resource, other: &Resource, replacing: Option<&[String]>)
 }
 
 /// For an entry of another stack, where only proof counts. Stacks of one project often make objects that are
-/// alike in all but the account, which credentials from outside the state decide.
-pub fn across_stacks(own: &Resource, theirs: &Resource, has_same_settings: bool) -> Answer {
+/// alike in all but the account, which credentials from outside the state decide. `None` if nothing speaks
+/// for one object but the id.
+pub fn across_stacks(own: &Resource, theirs: &Resource, has_same_settings: bool) -> Option<Answer> {
     match by_outputs(own, theirs) {
-        Answer::Unknown(reason) => {
+        Answer::Unknown(_) => {
             let is_imported = own.import_id.is_some() || theirs.import_id.is_some();
-            let may_be_one = has_same_settings && (is_imported || own.urn.project() != theirs.urn.project());
+            // An id that is masked as a whole fits every object.
+            let is_foreign =
+                own.urn.project() != theirs.urn.project() && theirs.id_str() != value::json::MASK;
+            let may_be_one = has_same_settings && (is_imported || is_foreign);
             let is_scoped = |key: &String| is_scope(own, key);
             let differing = differing_inputs(own, theirs);
-            if may_be_one && !differing.iter().any(is_scoped) && is_telling_id(own, theirs, &differing) {
-                Answer::yes("they have the same id and name, under the same provider settings")
-            } else {
-                Answer::Unknown(reason)
-            }
+            let is_alike =
+                may_be_one && !differing.iter().any(is_scoped) && is_telling_id(own, theirs, &differing);
+            is_alike.then(|| match own.id_str().eq_ignore_ascii_case(theirs.id_str()) {
+                true => Answer::yes("they have the same id and name, under the same provider settings"),
+                false => Answer::unknown("they are alike, and the other's id is encrypted"),
+            })
         }
-        known => known,
+        known => Some(known),
     }
 }

@@ -9,6 +9,7 @@ pub mod pairs;
 pub mod paths;
 pub mod reach;
 pub mod recovery;
+pub mod secret_ids;
 pub mod stringified;
 pub mod unkept;
 pub mod unreadable;
@@ -39,6 +40,8 @@ pub enum Guard {
     OtherStacks,
     /// Secrets and file patterns that an SDK keeps from the engine.
     HiddenInputs,
+    /// A secret in an id, which Pulumi stores in the clear.
+    SecretIds,
 }
 
 /// How far a guard goes.
@@ -56,7 +59,7 @@ pub enum Level {
 
 impl Guard {
     /// Every guard.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::PendingCreates,
         Self::SharedIds,
         Self::UnknownFields,
@@ -66,6 +69,7 @@ impl Guard {
         Self::ChangedSettings,
         Self::OtherStacks,
         Self::HiddenInputs,
+        Self::SecretIds,
     ];
 
     /// The key that holds its [`Level`].
@@ -80,6 +84,7 @@ impl Guard {
             Self::ChangedSettings => "plumb:changedSettings",
             Self::OtherStacks => "plumb:otherStacks",
             Self::HiddenInputs => "plumb:hiddenInputs",
+            Self::SecretIds => "plumb:secretIds",
         }
     }
 

@@ -113,7 +113,10 @@ impl Pair {
         // Some parents stand for a whole project, and are known by the same input as their children.
         let shared = parent.inputs.get(&self.pointer).and_then(Value::as_str);
         let names: Vec<&str> = names_of(parent).chain(shared).collect();
+        let is_other_stack =
+            (child.urn.project(), child.urn.stack()) != (parent.urn.project(), parent.urn.stack());
         let points = match pointer.unwrapped() {
+            Value::Unknown if is_other_stack => parent.masked_id().is_some(),
             Value::Unknown => {
                 child.property_dependencies.get(&self.pointer).is_some_and(|urns| urns.contains(&parent.urn))
             }
@@ -125,8 +128,6 @@ impl Pair {
             .all(|key| input(child, key).zip(input(parent, key)).is_none_or(|(a, b)| a == b));
         let is_by_drawn_id = pointer.as_str() == parent.id.as_deref()
             && parent.inputs.values().all(|value| value.as_str() != parent.id.as_deref());
-        let is_other_stack =
-            (child.urn.project(), child.urn.stack()) != (parent.urn.project(), parent.urn.stack());
         let related = is_by_drawn_id
             || is_other_stack
             || child.provider == parent.provider

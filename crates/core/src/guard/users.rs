@@ -41,6 +41,16 @@ impl OtherStack {
         all.filter(|entry| entry.role == Role::Managed && entry.status != Status::AwaitingReplacement)
     }
 
+    /// Those of [`Self::entries`] with an input that comes from one of its `references`, and cannot be read.
+    pub fn with_hidden_references(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.entries().filter(|entry| {
+            entry.property_dependencies.iter().any(|(key, sources)| {
+                sources.iter().any(|urn| self.references.contains(urn))
+                    && entry.inputs.get(key).is_some_and(Value::contains_unknown)
+            })
+        })
+    }
+
     fn reference_entries(&self) -> impl Iterator<Item = &Arc<Resource>> {
         let all = self.snapshot.iter().flat_map(|snapshot| &snapshot.resources);
         all.filter(|entry| self.references.contains(&entry.urn))

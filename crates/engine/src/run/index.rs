@@ -1,9 +1,10 @@
 //! Finds entries by their id, and by the parents that they may lie in.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use plumb_core::Resource;
 use plumb_core::guard::pairs::names_of;
+use plumb_core::value::json::MASK;
 
 /// No name or id is longer.
 const LONGEST_POINTER: usize = 512;
@@ -20,11 +21,13 @@ pub(super) enum By {
 pub(super) struct Index<T> {
     by: By,
     listed: HashMap<String, Vec<T>>,
+    /// Without its key, another stack shows only the start and the end of a secret id. These are their lengths.
+    masks: BTreeSet<(usize, usize)>,
 }
 
 impl<T: Clone> Index<T> {
     pub fn new<'a>(by: By, entries: impl Iterator<Item = (T, &'a Resource)>) -> Self {
-        let mut index = Self { by, listed: HashMap::new() };
+        let mut index = Self { by, listed: HashMap::new(), masks: BTreeSet::new() };
         entries.for_each(|(item, resource)| index.add(&item, resource));
         index
     }
@@ -47,12 +50,23 @@ impl<T: Clone> Index<T> {
                 }
             }
         }
-        keys.into_iter()
-            .for_each(|key| self.listed.entry(key.to_lowercase()).or_default().push(item.clone()));
+        for mut key in keys.into_iter().map(str::to_lowercase) {
+            if let Some(((start, _), (_, end))) = key.split_once(MASK).zip(key.rsplit_once(MASK)) {
+                self.masks.insert((start.len(), end.len()));
+                key = [start, MASK, end].concat();
+            }
+            self.listed.entry(key).or_default().push(item.clone());
+        }
     }
 
-    pub fn get(&self, key: &str) -> &[T] {
-        self.listed.get(&key.to_lowercase()).map_or(&[], Vec::as_slice)
+    /// What is filed under `key`, or under a masked id that may be it.
+    pub fn get(&self, key: &str) -> impl Iterator<Item = &T> + use<'_, T> {
+        let key = key.to_lowercase();
+        let masked = self.masks.iter().filter(|(start, end)| start + end < key.len());
+        let masked: Vec<_> = masked
+            .filter_map(|(start, end)| Some([key.get(..*start)?, MASK, key.get(key.len() - end..)?].concat()))
+            .collect();
+        [key].into_iter().chain(masked).filter_map(|key| self.listed.get(&key)).flatten()
     }
 
     /// What is filed under any name of `parent`.

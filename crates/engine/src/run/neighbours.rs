@@ -79,19 +79,22 @@ impl Others {
         Self { by_id: index(By::Id), by_parent: index(By::Parent), stacks }
     }
 
-    /// The managed entries with this id, in any case of letters.
+    /// The managed entries that have this id, in any case of letters, or whose masked id may be it.
     pub fn holders(&self, id: &str) -> impl Iterator<Item = (&OtherStack, &Arc<Resource>)> {
-        self.by_id.get(id).iter().map(|(at, entry)| (&self.stacks[*at], entry))
+        self.by_id.get(id).map(|(at, entry)| (&self.stacks[*at], entry))
     }
 
     /// The entries that name `parent`, or have an id beneath its own. A mere name counts only in a stack that stands
-    /// on this one: any other may mean a namesake in another account.
+    /// on this one: any other may mean a namesake in another account. A secret id reaches such a stack as a secret,
+    /// so any secret that it has from here may be that id.
     pub fn possible_children(&self, parent: &Resource) -> Vec<Arc<Resource>> {
         let is_drawn = parent.inputs.values().all(|value| value.as_str() != parent.id.as_deref());
         let named = self.by_parent.under(parent).filter(|(at, _)| self.stacks[*at].is_downstream());
-        let by_id = self.by_parent.get(parent.id_str()).iter();
+        let by_id = self.by_parent.get(parent.id_str());
         let by_id = by_id.filter(|(_, child)| is_drawn || child.urn.project() != parent.urn.project());
-        named.chain(by_id).map(|(_, child)| child.clone()).collect()
+        let blind = self.stacks.iter().filter(|_| parent.masked_id().is_some());
+        let blind = blind.flat_map(OtherStack::with_hidden_references);
+        named.chain(by_id).map(|(_, child)| child).chain(blind).cloned().collect()
     }
 
     pub fn has_unreadable(&self) -> bool {

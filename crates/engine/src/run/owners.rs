@@ -8,6 +8,7 @@ use plumb_core::guard::inline::{self, Foreign};
 use plumb_core::guard::pairs::{IamClaim, Pair};
 use plumb_core::guard::{Guard, Level, fields};
 use plumb_core::schema::Shape;
+use plumb_core::urn::package_of;
 use plumb_core::{Diagnostic, Properties, PropertyPath, Resource, Role, Urn, Value, codes};
 
 use super::Done;
@@ -62,7 +63,8 @@ pub(super) struct Widened {
 #[derive(Default)]
 struct Children {
     known: Vec<Arc<Resource>>,
-    /// Another stack cannot be read, so any element that the parent has not declared may be that stack's.
+    /// Another stack, or a child's id in it, cannot be read. So any element that the parent has not declared may be
+    /// that stack's.
     may_be_more: bool,
 }
 
@@ -100,9 +102,17 @@ impl Owners {
             return Children::default();
         }
         let others = self.neighbours.cached().await;
-        let mut known = [self.state.possible_children(old), others.possible_children(&old.resource)].concat();
+        let elsewhere = others.possible_children(&old.resource);
+        let is_hidden = |child: &Arc<Resource>| {
+            let is_blind =
+                old.resource.masked_id().is_some() && child.inputs.values().any(Value::contains_unknown);
+            package_of(child.urn.type_token()) == package_of(new.urn.type_token())
+                && (child.masked_id().is_some() || is_blind)
+        };
+        let may_be_more = others.has_unreadable() || elsewhere.iter().any(is_hidden);
+        let mut known = [self.state.possible_children(old), elsewhere].concat();
         known.retain(|child| child.role == Role::Managed);
-        Children { known, may_be_more: others.has_unreadable() }
+        Children { known, may_be_more }
     }
 
     /// What a diff has to overlook in the stored parent. `declared` is what the program wrote.

@@ -1,5 +1,6 @@
 //! The state as the run has made it so far. Every change goes through [`State::record`], and so into the journal.
 
+mod seals;
 mod subtrees;
 
 use std::collections::{BTreeSet, HashMap};
@@ -8,6 +9,7 @@ use std::sync::{Arc, Once, OnceLock};
 use parking_lot::Mutex;
 use plumb_core::deletes::Disposition;
 use plumb_core::graph::Graph;
+use plumb_core::guard::secret_ids::SecretIds;
 use plumb_core::journal::{Change, EntryId, Ledger, OperationId, Record};
 use plumb_core::snapshot::{OperationKind, PendingOperation};
 use plumb_core::step::Replacement;
@@ -57,6 +59,7 @@ pub(super) struct State {
     locks: Vec<tokio::sync::Mutex<()>>,
     journal: Option<Arc<dyn Journal>>,
     journal_failure: Once,
+    secret_id_warning: Once,
     progress: Arc<Progress>,
     /// For all the components that migrations have added.
     lock_of_added: tokio::sync::Mutex<()>,
@@ -78,6 +81,7 @@ struct Inner {
     by_parent: Option<Index<EntryId>>,
     children: Option<Children>,
     impact: Impact,
+    secret_ids: SecretIds,
 }
 
 impl Inner {
@@ -157,6 +161,7 @@ impl State {
             by_parent: None,
             children: None,
             impact: Impact::None,
+            secret_ids: progress.events.with_secrets(|known| SecretIds::new(&prior, known)),
         };
         Self {
             locks: prior.iter().map(|_| Default::default()).collect(),
@@ -166,6 +171,7 @@ impl State {
             graph: OnceLock::new(),
             journal: if let Mode::Update { journal, .. } = mode { Some(journal.clone()) } else { None },
             journal_failure: Once::new(),
+            secret_id_warning: Once::new(),
             progress,
             inner: Mutex::new(inner),
         }
@@ -203,14 +209,16 @@ impl State {
     fn record_from(&self, changes: impl FnOnce(&Ledger) -> Vec<Change>) -> Done {
         // One lock over both, so that the journal has the ledger's order.
         let mut inner = self.inner.lock();
-        let record = Record(changes(&inner.ledger));
+        let mut record = Record(changes(&inner.ledger));
         if record.0.is_empty() {
             return Ok(());
         }
+        let with_secret_id = self.seal(&mut inner, &mut record.0);
         let appended = inner
             .apply(&record)
             .and_then(|()| self.journal.as_ref().map_or(Ok(()), |journal| journal.append(&record)));
         drop(inner);
+        with_secret_id.inspect(|urn| self.warn_of_secret_id(urn));
         appended.map_err(|error| self.journal_failed(error))
     }
 

@@ -13,6 +13,7 @@ mod other_stacks;
 mod pool;
 mod program;
 mod recovery;
+mod secret_ids;
 mod secrets;
 mod stack;
 mod targets;

@@ -27,6 +27,8 @@ pub(super) fn pack(resource: &Arc<Resource>, crypter: &Crypter) -> Result<Arc<Re
     if *resource.notes == Notes::default() && !resource.extra.contains_key(NOTES) {
         return Ok(resource.clone());
     }
+    // Here, since what is sent has no notes to say which parts are sealed.
+    let resource = &plumb_core::seal::close(resource).map_or_else(|| resource.clone(), Arc::new);
     let written = serde_json::to_value(Sealed(resource, Some(crypter))).map_err(unwritable)?;
     let notes = BASE64_STANDARD.encode(written[NOTES].to_string());
     let mut frames = written[TRACE].as_array().cloned().unwrap_or_default();

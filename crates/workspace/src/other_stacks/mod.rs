@@ -201,11 +201,12 @@ impl Stack {
 }
 
 /// Finds in a state's text the ids of the objects of `own`: a stack that holds such an object, or a child of one, has it
-/// there. `None` if a search cannot rule that out.
+/// there, or has encrypted ids. `None` if a search cannot rule that out.
 fn id_finder(own: &Snapshot) -> Option<AhoCorasick> {
     let ids = own.resources.iter().filter(|resource| resource.has_object()).map(|resource| resource.id_str());
     // JSON has only one way to write these.
     let is_plain = |id: &str| id.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b"\"\\".contains(&byte));
     let is_sure = own.pending.is_empty() && ids.clone().all(is_plain);
+    let ids = ids.chain([plumb_core::seal::OUTPUT]);
     AhoCorasick::builder().ascii_case_insensitive(true).build(ids).ok().filter(|_| is_sure)
 }

@@ -96,12 +96,17 @@ impl<'a> Sharing<'a> {
             others.holders(old.id_str()).filter(|(_, holder)| is_same_package(&old.urn, &holder.urn))
         {
             let answer = match by_provider(holder) {
-                Some(answer) => answer,
-                None if !are_one_type(provider, old, holder).await => continue,
-                None => identity::across_stacks(old, holder, self.has_same_settings(old, stack, holder)),
+                None if are_one_type(provider, old, holder).await => {
+                    identity::across_stacks(old, holder, self.has_same_settings(old, stack, holder))
+                }
+                answer => answer,
             };
-            if matches!(answer, Answer::Yes(_)) {
-                return Ok(Some((format!("`{}` of the stack {}", holder.urn.name(), stack.name), answer)));
+            let named =
+                |answer| Some((format!("`{}` of the stack {}", holder.urn.name(), stack.name), answer));
+            match answer {
+                Some(answer @ Answer::Yes(_)) => return Ok(named(answer)),
+                Some(answer @ Answer::Unknown(_)) => doubt = doubt.or(named(answer)),
+                Some(Answer::No(_)) | None => {}
             }
         }
         Ok(doubt)

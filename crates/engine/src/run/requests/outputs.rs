@@ -90,6 +90,9 @@ impl Requests {
             kept.into_iter().chain(outputs.into_iter().filter(|(_, value)| !is_missing(value))).collect();
         let mut new = Resource { outputs, ..(*old).clone() };
         new.mark_secret_outputs();
+        if new.urn.is_root_stack() {
+            state.mark_secret_ids(&mut new.outputs);
+        }
         let new = Arc::new(new);
         if new.outputs != old.outputs {
             state.record(vec![Change::Edit { entry, resource: new.clone() }])?;

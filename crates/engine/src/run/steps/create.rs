@@ -131,7 +131,6 @@ impl Steps {
         }
         if made.has_object() {
             self.state.note_created();
-            self.warn_of_secret_id(job, &made);
         }
         step.new = Some(made.clone());
         let committed = self.executor.commit(operation, changes.into_iter().chain(closed)).await;
@@ -212,18 +211,6 @@ impl Steps {
                 shell_word(new.urn.name()),
                 name.map_or("ID".into(), |(_, name)| format!("ID  # often its name, {}", shell_word(name))),
             )),
-        }
-    }
-
-    fn warn_of_secret_id(&self, job: &Job<'_>, made: &Resource) {
-        if self.progress.events.holds_secret(made.id_str()) {
-            let warning = Diagnostic::warning(
-                codes::SECRET_ID,
-                "the object's id holds a secret, and the state cannot encrypt an id",
-            );
-            self.progress.report(
-                job.goal.locate(warning.remedy("do not name an object after a secret; change the secret")),
-            );
         }
     }
 

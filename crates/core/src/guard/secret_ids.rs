@@ -1,0 +1,158 @@
+//! Which ids hold a secret, and which values repeat such an id. [`crate::seal`] keeps both out of the stored state.
+//!
+//! Pulumi cannot open a state with an encrypted id. So a secret counts only where it can have come from the resource
+//! or its provider, and only while the state does not show it anyway.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::reach::names_a_place;
+use crate::seal::Seal;
+use crate::secrets::{KnownSecrets, for_each_leaf};
+use crate::value::{AssetSource, ReferenceId};
+use crate::{Diagnostic, Properties, Resource, Value, codes};
+
+/// What a run has learnt of the secrets in its ids.
+#[derive(Default)]
+pub struct SecretIds {
+    /// Each id that holds a secret, with its masked form.
+    masked: HashMap<String, String>,
+    /// Those ids, and the secrets in them.
+    hidden: KnownSecrets,
+    /// The secrets among the providers' settings.
+    settings: KnownSecrets,
+    /// The secrets that the old state has in the clear, in its ids.
+    exposed: HashSet<String>,
+}
+
+/// The strings in `properties` that are secret, or else those that are not, each with the nearest key above it.
+fn strings(properties: &Properties, secret: bool) -> Vec<(&str, &str)> {
+    let mut found = Vec::new();
+    for (key, value) in properties.iter().filter(|(key, _)| !key.starts_with("__")) {
+        for_each_leaf(value, key, false, &mut |key, text, is_secret| {
+            found.extend((is_secret == secret).then_some((key, text)))
+        });
+    }
+    found
+}
+
+impl SecretIds {
+    /// For a run on the `old` state. Its secret ids become `known`, even if no value has their secrets any more.
+    pub fn new(old: &[Arc<Resource>], known: &mut KnownSecrets) -> Self {
+        let mut ids = Self::default();
+        for entry in old {
+            ids.learn_settings(entry);
+            let (id, secrets) = (entry.id_str(), known.pieces_of(entry.id_str()));
+            match entry.masked_id() {
+                Some(masked) => ids.learn(id, masked, &secrets, known),
+                None => ids.exposed.extend(secrets.into_iter().map(str::to_owned)),
+            }
+        }
+        ids
+    }
+
+    /// Some SDKs mark an account or a subscription, which is an address and stands in every id.
+    fn learn_settings(&mut self, entry: &Resource) {
+        if entry.urn.is_provider() {
+            let secrets = strings(&entry.inputs, true).into_iter().filter(|(key, _)| !names_a_place(key));
+            secrets.for_each(|(_, secret)| self.settings.add(secret));
+        }
+    }
+
+    fn learn(&mut self, id: &str, masked: &str, secrets: &[&str], known: &mut KnownSecrets) {
+        self.masked.insert(id.into(), masked.into());
+        secrets.iter().chain([&id]).for_each(|secret| self.hidden.add(secret));
+        if !known.is_in(id) {
+            known.add(id);
+        }
+    }
+
+    /// Looks at an entry that is about to be stored, and says whether its id is newly found to hold a secret.
+    /// `is_stored` tells whether the state has that id already.
+    pub fn observe(
+        &mut self,
+        entry: &Resource,
+        known: &mut KnownSecrets,
+        is_stored: impl Fn() -> bool,
+    ) -> bool {
+        self.learn_settings(entry);
+        let id = entry.id_str();
+        if !entry.has_object()
+            || known.pieces_of(id).is_empty()
+            || self.masked.contains_key(id)
+            || is_stored()
+        {
+            return false;
+        }
+        let secrets = self.secrets_in_id(entry, known);
+        if !secrets.is_empty() {
+            let mut masked = id.to_owned();
+            KnownSecrets::from_iter(secrets.iter().copied()).mask(&mut masked);
+            self.learn(id, &masked, &secrets, known);
+        }
+        !secrets.is_empty()
+    }
+
+    fn secrets_in_id<'a>(&self, entry: &'a Resource, known: &KnownSecrets) -> Vec<&'a str> {
+        // Outputs are also marked for holding another resource's secret, such as a region that a Secret repeats.
+        let is_generated = |(key, text): &(&str, &str)| {
+            !names_a_place(key) && known.pieces_of(text).iter().all(|piece| piece == text)
+        };
+        let generated = strings(&entry.outputs, true).into_iter().filter(is_generated);
+        let own: KnownSecrets = generated.chain(strings(&entry.inputs, true)).map(|(_, text)| text).collect();
+        let found_in = |text| [own.pieces_of(text), self.settings.pieces_of(text)].concat();
+        let plain = strings(&entry.inputs, false).into_iter().map(|(_, text)| text);
+        let shown: HashSet<_> = plain.chain([entry.urn.as_str()]).flat_map(found_in).collect();
+        let mut secrets = found_in(entry.id_str());
+        secrets.retain(|secret| {
+            !shown.contains(secret) && !self.exposed.contains(*secret) && !known.is_public(secret)
+        });
+        [secrets, self.hidden.pieces_of(entry.id_str())].concat()
+    }
+
+    /// Whether `value` shows a secret id, or the secret in one, outside its marks.
+    fn shows_in(&self, value: &Value) -> bool {
+        let holds = |text: &str| !self.hidden.pieces_of(text).is_empty();
+        match value {
+            Value::String(text) => holds(text),
+            Value::Array(items) => items.iter().any(|item| self.shows_in(item)),
+            Value::Object(fields) => fields.iter().any(|(key, field)| holds(key) || self.shows_in(field)),
+            Value::Output(output) => self.shows_in(&output.value),
+            Value::Reference(reference) => matches!(&reference.id, ReferenceId::Known(id) if holds(id)),
+            Value::Asset(asset) => match &asset.source {
+                AssetSource::Text(text) | AssetSource::Path(text) | AssetSource::Uri(text) => holds(text),
+            },
+            Value::Archive(_) => holds(&value.to_masked_json().to_string()),
+            _ => false,
+        }
+    }
+
+    /// What of `entry` is to be stored encrypted. What was so `before` stays so, as its secret may be forgotten by now.
+    pub fn seal_of(&self, entry: &Resource, before: Option<&Resource>) -> Option<Seal> {
+        let earlier = before.into_iter().chain([entry]).filter_map(|entry| entry.notes.seal.as_ref());
+        let mut keys: BTreeSet<_> = earlier.flat_map(|seal| &seal.keys).collect();
+        if !self.masked.is_empty() && !entry.urn.is_root_stack() {
+            let values = entry.inputs.iter().chain(entry.outputs.iter());
+            keys.extend(values.filter(|(_, value)| self.shows_in(value)).map(|(key, _)| key));
+        }
+        let id = self.masked.get(entry.id_str()).filter(|_| entry.has_object()).cloned();
+        Some(Seal { id, keys: keys.into_iter().cloned().collect() }).filter(|seal| *seal != Seal::default())
+    }
+
+    /// Marks the stack's outputs that repeat a secret id. People and other stacks read those, and no provider does.
+    pub fn mark_outputs(&self, outputs: &mut Properties) {
+        for value in outputs.values_mut().filter(|value| self.shows_in(value)) {
+            *value = Value::secret(std::mem::take(value));
+        }
+    }
+}
+
+/// Tells of an id that holds a secret, and that is stored encrypted or else in the clear.
+pub fn warning(is_encrypted: bool) -> Diagnostic {
+    let result = match is_encrypted {
+        true => "so it is stored encrypted, and Pulumi cannot open this stack",
+        false => "and is stored in the clear",
+    };
+    Diagnostic::warning(codes::SECRET_ID, format!("the object's id holds a secret, {result}"))
+        .remedy("do not name an object after a secret")
+}

@@ -1,0 +1,139 @@
+//! An id that holds a secret is stored encrypted, and the guards still hold.
+
+use std::sync::Arc;
+
+use plumb_core::guard::users::OtherStack;
+use plumb_core::stored::{StoredResource, Written};
+use plumb_core::value::json::{self, Cipher, Secrets};
+use plumb_core::{Diagnostic, Resource, Snapshot, Urn, Value, codes, props};
+use plumb_engine::monitor::Kind;
+
+use crate::cloud::Fault;
+use crate::program::{Spec, named, resource, thing};
+use crate::stack::{Crash, Stack};
+
+const SECRET: &str = "orchid-4417";
+
+struct Backwards;
+
+impl Cipher for Backwards {
+    fn encrypt(&self, text: &str) -> Result<String, Diagnostic> {
+        Ok(text.chars().rev().collect())
+    }
+
+    fn decrypt(&self, text: &str) -> Result<String, Diagnostic> {
+        self.encrypt(text)
+    }
+}
+
+fn stored(entry: &Resource) -> String {
+    serde_json::to_string(&Written(entry, Secrets::Encrypted(&Backwards))).unwrap()
+}
+
+fn read(text: &str, cipher: Option<&dyn Cipher>) -> Resource {
+    let stored: StoredResource = serde_json::from_str(text).unwrap();
+    stored.decode_with(|value| json::decode(value, cipher)).unwrap()
+}
+
+#[track_caller]
+fn assert_hidden(stack: &Stack, secret: &str) {
+    let pending = stack.snapshot.pending.iter().map(|pending| &pending.resource);
+    for entry in stack.snapshot.resources.iter().chain(pending) {
+        let text = stored(entry);
+        assert!(!text.contains(secret), "{text}");
+        assert_eq!(read(&text, Some(&Backwards)), **entry);
+    }
+}
+
+fn is_sealed(stack: &Stack) -> bool {
+    stack.snapshot.resources.iter().any(|entry| entry.notes.seal.is_some())
+}
+
+fn program(secret: &str, value: &str) -> [Spec; 2] {
+    [thing("a").set("name", Value::secret(secret)), named("b").id_of("needs", "a").set("value", value)]
+}
+
+/// The stack as one of another project reads it, with no key.
+fn from_outside(stack: &Stack) -> Vec<OtherStack> {
+    let resources = stack.snapshot.resources.iter().map(|entry| {
+        let mut entry = read(&stored(entry), None);
+        if entry.has_object() {
+            entry.urn = Urn::new("dev", "other", None, entry.urn.type_token(), entry.urn.name());
+        }
+        Arc::new(entry)
+    });
+    let snapshot = Ok(Arc::new(Snapshot { resources: resources.collect(), pending: Vec::new() }));
+    vec![OtherStack { name: "other/dev".into(), snapshot, references: Vec::new(), declared: false }]
+}
+
+#[test]
+fn a_secret_id_and_what_repeats_it_are_stored_encrypted_and_cause_no_diff() {
+    for secret in [SECRET, "k9z"] {
+        let mut stack = Stack::default();
+        assert!(stack.up(program(secret, "1")).succeeded().said(codes::SECRET_ID).contains("encrypted"));
+        assert_hidden(&stack, secret);
+        assert_eq!(stack.entry("b").inputs["needs"], secret.into());
+        stack.up(program(secret, "1")).was_idle();
+        stack.refresh().was_idle();
+        stack.up(program(secret, "2")).did(["update b"]);
+        assert_hidden(&stack, secret);
+        stack.destroy().succeeded();
+        stack.assert_agrees_with_the_cloud();
+    }
+}
+
+#[test]
+fn no_crash_or_lost_answer_leaves_one_in_the_clear() {
+    for at_record in 0..12 {
+        let mut stack = Stack::with(program(SECRET, "1"));
+        stack.fault("update b", [Fault::Lost]);
+        stack.next.crash = Some(Crash { at_record, loses_unsynced: false });
+        stack.up(program("tulip-90210", "2"));
+        [SECRET, "tulip-90210"].iter().for_each(|secret| assert_hidden(&stack, secret));
+        stack.refresh();
+        [SECRET, "tulip-90210"].iter().for_each(|secret| assert_hidden(&stack, secret));
+    }
+}
+
+#[test]
+fn a_lowered_guard_puts_ids_into_the_clear_and_they_stay_so() {
+    let mut stack = Stack::with(program(SECRET, "1"));
+    stack.configure("plumb:secretIds", "warn");
+    stack.up(program(SECRET, "1")).was_idle();
+    assert!(!is_sealed(&stack));
+    stack.configure("plumb:secretIds", "on");
+    stack.up(program(SECRET, "2")).did(["update b"]);
+    stack.refresh().was_idle();
+    assert!(!is_sealed(&stack));
+}
+
+#[test]
+fn an_id_that_some_secret_merely_repeats_stays_readable_to_pulumi() {
+    let vault = || named("vault").set("value", Value::secret("bucket-1234"));
+    let stack = Stack::with([vault(), named("bucket-1234").depends_on("vault")]);
+    assert!(!is_sealed(&stack));
+}
+
+#[test]
+fn an_inline_list_spares_a_child_whose_id_another_stack_encrypts() {
+    let network = || resource(Kind::Custom, "lab:index:Network", "net").set("name", "net");
+    let subnet = resource(Kind::Custom, "lab:index:Subnet", "pods").set("networkName", "net");
+    let theirs = Stack::with([subnet.set("name", Value::secret(SECRET))]);
+    let mut stack = Stack::with([network()]);
+    stack.tamper(theirs.entry("pods").id_str(), props! { "name": SECRET });
+    stack.others = from_outside(&theirs);
+    stack.up([network().set("subnets", serde_json::json!([{ "name": "inline" }]))]).did(["update net"]);
+    assert_eq!(stack.objects(), ["net", "net/subnets/inline", "net/subnets/orchid-4417"]);
+}
+
+#[test]
+fn an_object_that_another_stack_may_hold_under_an_encrypted_id_is_not_deleted() {
+    let mut theirs = Stack::with([named("db-4417")]);
+    let seal = plumb_core::seal::Seal { id: Some("db-[secret]".into()), keys: Vec::new() };
+    Arc::make_mut(theirs.snapshot.resources.last_mut().unwrap()).notes.seal = Some(seal);
+    let mut stack = Stack::with([named("db-4417"), named("cache-4417")]);
+    stack.others = from_outside(&theirs);
+    stack.up([named("db-4417")]).did(["delete cache-4417"]);
+    assert!(stack.up([]).failed_with(codes::SHARED_ID).contains("encrypted"));
+    assert_eq!(stack.objects(), ["db-4417"]);
+}
