@@ -172,6 +172,7 @@ GUARDS = [
     "hiddenInputs",
     "otherStacks",
     "pendingCreates",
+    "secretIds",
     "sharedIds",
     "stringifiedOutputs",
     "twoOwners",

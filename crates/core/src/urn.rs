@@ -45,7 +45,11 @@ impl Urn {
     }
 
     fn part(&self, index: usize) -> &str {
-        self.0[PREFIX.len()..].splitn(4, "::").nth(index).unwrap_or_default()
+        // This runs many times for each step, and `split` would build a searcher each time.
+        let end = |rest: &str| rest.as_bytes().array_windows().position(|pair| pair == b"::");
+        let rest =
+            (0..index).fold(&self.0[PREFIX.len()..], |rest, _| end(rest).map_or("", |at| &rest[at + 2..]));
+        end(rest).filter(|_| index < 3).map_or(rest, |at| &rest[..at])
     }
 
     /// The whole text.

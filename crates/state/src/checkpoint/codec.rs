@@ -119,6 +119,14 @@ impl Crypter {
         attempt(self.clone()).await
     }
 
+    /// [`Self::run`] for work that takes less time than to hand it to another thread.
+    pub async fn run_briefly<T: Send + 'static>(
+        &self,
+        work: impl Fn(&Self) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        if self.key().is_some_and(|key| key.local().is_some()) { work(self) } else { self.run(work).await }
+    }
+
     pub fn for_resource<'a>(&'a self, urn: &'a Urn) -> ResourceCipher<'a> {
         ResourceCipher { crypter: self, urn, repeats: Mutex::default() }
     }

@@ -13,6 +13,7 @@ use plumb_plan::{Approval, Approver, Origin, Plan};
 use plumb_state::{Key, StackName, Update, UpdateResult};
 use serde_json::json;
 use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::outcome::Recorder;
 use crate::config::RunConfig;
@@ -185,12 +186,19 @@ impl Runner {
             prepared.abandon().await;
             return Err(error);
         }
-        let applied = prepared.apply().await;
-        let deletes = match &self.peers {
-            Some(peers) => peers.before_deletes(&applied).await,
-            None => Deletes::Run,
+        let peers = self.peers.clone();
+        let run = async move {
+            let applied = prepared.apply().await;
+            let deletes = match peers {
+                Some(peers) => peers.before_deletes(&applied).await,
+                None => Deletes::Run,
+            };
+            applied.finish(deletes).await
         };
-        Ok(recorder.outcome(is_preview, applied.finish(deletes).await))
+        // On the workers that serve the providers' connections, a call wakes no other thread.
+        let ended = AbortOnDropHandle::new(tokio::spawn(run)).await;
+        Ok(recorder
+            .outcome(is_preview, ended.unwrap_or_else(|end| std::panic::resume_unwind(end.into_panic()))))
     }
 
     /// Each pack ends when it is dropped.

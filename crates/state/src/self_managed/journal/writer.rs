@@ -61,7 +61,7 @@ impl BatchWriter for Writer {
             }
             Ok(text)
         };
-        let text = self.crypter.run(encode).await;
+        let text = self.crypter.run_briefly(encode).await;
         let added = self.add(text).await;
         if added.is_err() {
             self.unsaved.extend(results);
@@ -109,17 +109,18 @@ impl Writer {
     }
 
     async fn store(&mut self, text: Bytes) -> Result<()> {
-        self.lock.check().await?;
+        self.lock.check()?;
         let (lock, length) = (self.lock.clone(), text.len() as u64);
         if self.length == 0 {
+            if !self.is_remote() {
+                lock.confirm().await?;
+            }
             self.write_segment(text).await?;
             // Whoever took the lock before the header was there has not seen this journal, and will not seal it.
             lock.confirm().await?;
-        } else if self.is_remote() {
-            let ((), good_until) = lock.confirm_beside(self.write_segment(text)).await?;
-            self.confirmed_until = Some(good_until);
         } else {
-            self.write_segment(text).await?;
+            let ((), good_until) = lock.confirm_beside(self.write_segment(text)).await?;
+            self.confirmed_until = Some(good_until).filter(|_| self.is_remote());
         }
         self.length += length;
         Ok(())

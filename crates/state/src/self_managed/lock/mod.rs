@@ -86,11 +86,8 @@ impl HeldLock {
         found.await?.map(drop).ok_or_else(lock_lost)
     }
 
-    /// Fails if the lock is known to be lost. Only a folder is asked: elsewhere the renewer has done so lately.
-    pub async fn check(&self) -> Result<()> {
-        if self.stack.store().as_folder().is_some() {
-            return self.confirm().await;
-        }
+    /// Fails if the renewer has found the lock lost.
+    pub fn check(&self) -> Result<()> {
         if self.lost.load(Ordering::Relaxed) { Err(lock_lost()) } else { Ok(()) }
     }
 
