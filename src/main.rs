@@ -29,8 +29,10 @@ const THREAD_PATIENCE: Duration = Duration::from_millis(250);
 
 fn main() -> std::io::Result<ExitCode> {
     plumb_base::http::install_tls();
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_SIZE).enable_all().build()?;
+    // The program and the providers need a core too. A worker more would only hand tasks to and fro.
+    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().max(2) - 1);
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(workers).thread_stack_size(STACK_SIZE).enable_all().build()?;
     let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
         let status = runtime.block_on(arguments::run());
         // Threads that end are joined: to detach one just as it ends can crash glibc, which frees a stack this large at once.

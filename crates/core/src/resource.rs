@@ -111,7 +111,7 @@ pub struct Notes {
     /// In a provider: the digests of the variables that may say where it looks, as of the last update.
     pub variables: Option<crate::guard::reach::Variables>,
     /// The parts that are stored encrypted because an id holds a secret.
-    pub seal: Option<crate::seal::Seal>,
+    pub encrypted: Option<crate::encrypted_parts::EncryptedParts>,
 }
 
 impl Empty for Notes {

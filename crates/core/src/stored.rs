@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value as Json};
 
+use crate::encrypted_parts::{self, EncryptedParts};
 use crate::package::Extensions;
 use crate::resource::{CustomTimeouts, HookBindings, Notes};
-use crate::seal::{self, Seal};
-use crate::value::json::{Encoded, Secrets};
+use crate::value::json::{Encoded, Secrets, parse_bounded};
 use crate::{Diagnostic, Properties, Resource, Role, Status, Urn, Value};
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
@@ -87,7 +88,7 @@ struct StoredNotes<P> {
     #[serde(skip_serializing_if = "Option::is_none")]
     variables: Option<BTreeMap<String, String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    seal: Option<Seal>,
+    encrypted: Option<EncryptedParts>,
     #[serde(flatten)]
     extra: Map<String, Json>,
 }
@@ -119,6 +120,12 @@ pub fn stashed(resource: &Resource, key: &str) -> Map<String, Json> {
 }
 
 impl StoredResource {
+    /// Reads JSON that is nested at most `max_depth` deep. Not generic, so that it is compiled in this crate, which
+    /// every release build optimises fully.
+    pub fn parse(text: &[u8], max_depth: usize) -> serde_json::Result<Self> {
+        parse_bounded(text, max_depth)
+    }
+
     /// `value` reads each value, in the order in which they are written. A cipher may rely on that.
     pub fn decode_with(mut self, value: impl Fn(Json) -> Result<Value>) -> Result<Resource> {
         let properties = |fields: Option<Map<String, Json>>| -> Result<Properties> {
@@ -129,7 +136,7 @@ impl StoredResource {
         let timeouts = self.custom_timeouts.unwrap_or_default();
         stash(&mut self.extra, NOTES, notes.extra);
         stash(&mut self.extra, TIMEOUTS, timeouts.extra);
-        let sealed = self.outputs.as_mut().and_then(|outputs| outputs.remove(seal::OUTPUT));
+        let output = self.outputs.as_mut().and_then(|outputs| outputs.remove(encrypted_parts::OUTPUT));
         let mut resource = Resource {
             urn: self.urn,
             role: match (self.custom, self.external) {
@@ -184,16 +191,16 @@ impl StoredResource {
                 kept_since: notes.kept_since,
                 depends_on: notes.depends_on,
                 variables: notes.variables,
-                seal: notes.seal,
+                encrypted: notes.encrypted,
             }
             .into(),
             extra: self.extra.into(),
         };
-        if let Some(sealed) = sealed {
-            match value(sealed[seal::PARTS].clone())? {
-                parts @ Value::Secret(_) => seal::open(&mut resource, &parts),
+        if let Some(output) = output {
+            match value(output[encrypted_parts::PARTS].clone())? {
+                parts @ Value::Secret(_) => encrypted_parts::restore(&mut resource, &parts),
                 // `value` leaves secrets as the JSON that they are, to be written back so.
-                _ => _ = resource.outputs.insert(seal::OUTPUT.into(), sealed.into()),
+                _ => _ = resource.outputs.insert(encrypted_parts::OUTPUT.into(), output.into()),
             }
         }
         Ok(resource)
@@ -202,6 +209,13 @@ impl StoredResource {
 
 /// A resource that serde can write.
 pub struct Written<'a>(pub &'a Resource, pub Secrets<'a>);
+
+impl Written<'_> {
+    /// Its JSON without white space. It is here for the same reason as [`StoredResource::parse`].
+    pub fn to_compact(&self) -> serde_json::Result<Box<RawValue>> {
+        serde_json::value::to_raw_value(self)
+    }
+}
 
 /// Leaves out the fields that hold their type's default, as Pulumi does.
 struct Fields<M>(M);
@@ -219,8 +233,10 @@ impl<M: SerializeMap> Fields<M> {
 impl Serialize for Written<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self(resource, secrets) = *self;
-        let closed = matches!(secrets, Secrets::Encrypted(_)).then(|| seal::close(resource)).flatten();
-        let resource = closed.as_ref().unwrap_or(resource);
+        let stored = matches!(secrets, Secrets::Encrypted(_))
+            .then(|| encrypted_parts::stored_form(resource))
+            .flatten();
+        let resource = stored.as_ref().unwrap_or(resource);
         let mut fields = Fields(serializer.serialize_map(None)?);
         fields.0.serialize_entry("urn", &resource.urn)?;
         fields.0.serialize_entry("custom", &(resource.role != Role::Component))?;
@@ -273,7 +289,7 @@ impl Serialize for Written<'_> {
                 kept_since,
                 depends_on,
                 variables,
-                seal,
+                encrypted,
             } = &*resource.notes;
             let notes = StoredNotes {
                 unverified: *unverified,
@@ -287,7 +303,7 @@ impl Serialize for Written<'_> {
                 kept_since: kept_since.clone(),
                 depends_on: depends_on.clone(),
                 variables: variables.clone(),
-                seal: seal.clone(),
+                encrypted: encrypted.clone(),
                 extra: stashed(resource, NOTES),
             };
             fields.0.serialize_entry(NOTES, &notes)?;

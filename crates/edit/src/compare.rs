@@ -127,11 +127,11 @@ fn fields_of(resource: &Resource) -> Properties {
     fields.insert("inputs".into(), resource.inputs.clone().into());
     fields.insert("outputs".into(), resource.outputs.clone().into());
     fields.insert("replacementTrigger".into(), resource.replacement_trigger.clone());
-    if let Some(seal) = &resource.notes.seal {
-        let ids = seal.id.iter().flat_map(|_| ["id", "importID"]).map(PropertyPath::root);
+    if let Some(encrypted) = &resource.notes.encrypted {
+        let ids = encrypted.masked_id.iter().flat_map(|_| ["id", "importID"]).map(PropertyPath::root);
         let values = ["inputs", "outputs"]
             .iter()
-            .flat_map(|part| seal.keys.iter().map(move |key| PropertyPath::root(*part).key(key)));
+            .flat_map(|part| encrypted.keys.iter().map(move |key| PropertyPath::root(*part).key(key)));
         for path in ids.chain(values) {
             if let Some(value) = path.get(&fields).filter(|value| !value.is_null()).cloned() {
                 path.set(&mut fields, Value::secret(value));

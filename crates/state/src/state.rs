@@ -6,7 +6,6 @@ use bytes::Bytes;
 use memchr::memmem;
 use plumb_core::journal::Ledger;
 use plumb_core::value::SECRET_SIGNATURE;
-use plumb_core::value::json::parse_bounded;
 use plumb_core::{Diagnostic, Properties, Resource, Snapshot};
 use sha2::{Digest, Sha256};
 
@@ -103,7 +102,7 @@ impl State {
         let text = Bytes::from(serde_json::to_vec(&Sealed(&bare, None)).map_err(unreadable)?);
         let decoding = self.decoding(keyring, [&text].into_iter(), Decoding::Masked).await;
         let decode = move |decoding: &Decoding| {
-            let stored: StoredResource = parse_bounded(&text, MAX_JSON_DEPTH).map_err(unreadable)?;
+            let stored = StoredResource::parse(&text, MAX_JSON_DEPTH).map_err(unreadable)?;
             Ok(decoding.resource(stored)?.outputs)
         };
         decoding.run(decode).await

@@ -1,4 +1,4 @@
-//! Which ids hold a secret, and which values repeat such an id. [`crate::seal`] keeps both out of the stored state.
+//! Which ids hold a secret, and which values repeat such an id. [`crate::encrypted_parts`] keeps both out of the stored state.
 //!
 //! Pulumi cannot open a state with an encrypted id. So a secret counts only where it can have come from the resource
 //! or its provider, and only while the state does not show it anyway.
@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::reach::names_a_place;
-use crate::seal::Seal;
+use crate::encrypted_parts::EncryptedParts;
 use crate::secrets::{KnownSecrets, for_each_leaf};
 use crate::value::{AssetSource, ReferenceId};
 use crate::{Diagnostic, Properties, Resource, Value, codes};
@@ -128,15 +128,16 @@ impl SecretIds {
     }
 
     /// What of `entry` is to be stored encrypted. What was so `before` stays so, as its secret may be forgotten by now.
-    pub fn seal_of(&self, entry: &Resource, before: Option<&Resource>) -> Option<Seal> {
-        let earlier = before.into_iter().chain([entry]).filter_map(|entry| entry.notes.seal.as_ref());
-        let mut keys: BTreeSet<_> = earlier.flat_map(|seal| &seal.keys).collect();
+    pub fn parts_to_encrypt(&self, entry: &Resource, before: Option<&Resource>) -> Option<EncryptedParts> {
+        let earlier = before.into_iter().chain([entry]).filter_map(|entry| entry.notes.encrypted.as_ref());
+        let mut keys: BTreeSet<_> = earlier.flat_map(|encrypted| &encrypted.keys).collect();
         if !self.masked.is_empty() && !entry.urn.is_root_stack() {
             let values = entry.inputs.iter().chain(entry.outputs.iter());
             keys.extend(values.filter(|(_, value)| self.shows_in(value)).map(|(key, _)| key));
         }
-        let id = self.masked.get(entry.id_str()).filter(|_| entry.has_object()).cloned();
-        Some(Seal { id, keys: keys.into_iter().cloned().collect() }).filter(|seal| *seal != Seal::default())
+        let masked_id = self.masked.get(entry.id_str()).filter(|_| entry.has_object()).cloned();
+        Some(EncryptedParts { masked_id, keys: keys.into_iter().cloned().collect() })
+            .filter(|encrypted| *encrypted != EncryptedParts::default())
     }
 
     /// Marks the stack's outputs that repeat a secret id. People and other stacks read those, and no provider does.

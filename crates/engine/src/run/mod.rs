@@ -290,7 +290,7 @@ impl Run {
         let Self { config, progress, requests, .. } = self;
         self.recovery.note_interrupted_changes();
         // An error here has been reported, and halts the run.
-        let _ = self.state.unseal_if_asked();
+        let _ = self.state.reveal_ids_if_asked();
         let is_update = config.operation == Operation::Update;
         let refreshes = config.operation == Operation::Refresh || config.options.refresh;
         if !is_update {

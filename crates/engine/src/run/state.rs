@@ -1,6 +1,6 @@
 //! The state as the run has made it so far. Every change goes through [`State::record`], and so into the journal.
 
-mod seals;
+mod secret_ids;
 mod subtrees;
 
 use std::collections::{BTreeSet, HashMap};
@@ -213,7 +213,7 @@ impl State {
         if record.0.is_empty() {
             return Ok(());
         }
-        let with_secret_id = self.seal(&mut inner, &mut record.0);
+        let with_secret_id = self.choose_encrypted_parts(&mut inner, &mut record.0);
         let appended = inner
             .apply(&record)
             .and_then(|()| self.journal.as_ref().map_or(Ok(()), |journal| journal.append(&record)));

@@ -45,8 +45,8 @@ fn assert_hidden(stack: &Stack, secret: &str) {
     }
 }
 
-fn is_sealed(stack: &Stack) -> bool {
-    stack.snapshot.resources.iter().any(|entry| entry.notes.seal.is_some())
+fn has_encrypted_parts(stack: &Stack) -> bool {
+    stack.snapshot.resources.iter().any(|entry| entry.notes.encrypted.is_some())
 }
 
 fn program(secret: &str, value: &str) -> [Spec; 2] {
@@ -100,18 +100,18 @@ fn a_lowered_guard_puts_ids_into_the_clear_and_they_stay_so() {
     let mut stack = Stack::with(program(SECRET, "1"));
     stack.configure("plumb:secretIds", "warn");
     stack.up(program(SECRET, "1")).was_idle();
-    assert!(!is_sealed(&stack));
+    assert!(!has_encrypted_parts(&stack));
     stack.configure("plumb:secretIds", "on");
     stack.up(program(SECRET, "2")).did(["update b"]);
     stack.refresh().was_idle();
-    assert!(!is_sealed(&stack));
+    assert!(!has_encrypted_parts(&stack));
 }
 
 #[test]
 fn an_id_that_some_secret_merely_repeats_stays_readable_to_pulumi() {
     let vault = || named("vault").set("value", Value::secret("bucket-1234"));
     let stack = Stack::with([vault(), named("bucket-1234").depends_on("vault")]);
-    assert!(!is_sealed(&stack));
+    assert!(!has_encrypted_parts(&stack));
 }
 
 #[test]
@@ -129,8 +129,11 @@ fn an_inline_list_spares_a_child_whose_id_another_stack_encrypts() {
 #[test]
 fn an_object_that_another_stack_may_hold_under_an_encrypted_id_is_not_deleted() {
     let mut theirs = Stack::with([named("db-4417")]);
-    let seal = plumb_core::seal::Seal { id: Some("db-[secret]".into()), keys: Vec::new() };
-    Arc::make_mut(theirs.snapshot.resources.last_mut().unwrap()).notes.seal = Some(seal);
+    let encrypted = plumb_core::encrypted_parts::EncryptedParts {
+        masked_id: Some("db-[secret]".into()),
+        keys: Vec::new(),
+    };
+    Arc::make_mut(theirs.snapshot.resources.last_mut().unwrap()).notes.encrypted = Some(encrypted);
     let mut stack = Stack::with([named("db-4417"), named("cache-4417")]);
     stack.others = from_outside(&theirs);
     stack.up([named("db-4417")]).did(["delete cache-4417"]);

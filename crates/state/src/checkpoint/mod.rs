@@ -14,7 +14,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use plumb_core::snapshot::{OperationKind, PendingOperation};
 pub(crate) use plumb_core::stored::StoredResource;
-use plumb_core::value::json::parse_bounded;
 use plumb_core::value::{BYTES_SIGNATURE, MAX_DEPTH, SIGNATURE_KEY};
 use plumb_core::{Diagnostic, Resource, Snapshot, Value};
 use serde::Deserialize;
@@ -213,7 +212,7 @@ impl Checkpoint {
     }
 
     fn decode(&self, what: &str, index: usize, text: &[u8], decoding: &Decoding) -> Result<Arc<Resource>> {
-        let stored: StoredResource = parse_bounded(text, MAX_JSON_DEPTH).map_err(|cause| {
+        let stored = StoredResource::parse(text, MAX_JSON_DEPTH).map_err(|cause| {
             corrupt(&self.origin, format!("in {what} {}, {}", index + 1, without_values(&cause)))
         })?;
         let mut resource = decoding.resource(stored)?;

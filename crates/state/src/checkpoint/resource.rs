@@ -4,6 +4,7 @@ use plumb_core::Resource;
 pub(super) use plumb_core::stored::{OPERATION, stash, stashed};
 use plumb_core::stored::{StoredResource, Written};
 use plumb_core::value::json::{self, Cipher, Secrets};
+use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
@@ -35,8 +36,8 @@ pub(crate) struct Sealed<'a>(pub &'a Resource, pub Option<&'a Crypter>);
 
 impl Serialize for Sealed<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let cipher = self.1.map(|crypter| crypter.for_resource(&self.0.urn));
-        Written(self.0, cipher.as_ref().map_or(Secrets::Marked, |cipher| Secrets::Encrypted(cipher)))
-            .serialize(serializer)
+        let Some(crypter) = self.1 else { return Written(self.0, Secrets::Marked).serialize(serializer) };
+        let written = Written(self.0, Secrets::Encrypted(&crypter.for_resource(&self.0.urn))).to_compact();
+        written.map_err(S::Error::custom)?.serialize(serializer)
     }
 }

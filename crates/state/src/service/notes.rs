@@ -8,13 +8,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use memchr::memmem;
 use plumb_core::resource::Notes;
-use plumb_core::value::json::parse_bounded;
+use plumb_core::value::json::{Secrets, parse_bounded};
 use plumb_core::{Resource, Snapshot};
 use serde_json::{Map, Value as Json, json};
 use sha2::{Digest, Sha256};
 
 use crate::Result;
-use crate::checkpoint::{Crypter, MAX_JSON_DEPTH, Sealed, unwritable};
+use crate::checkpoint::{Crypter, MAX_JSON_DEPTH, resource_to_json, unwritable};
 
 const NOTES: &str = "plumb";
 const TRACE: &str = "stackTrace";
@@ -27,9 +27,11 @@ pub(super) fn pack(resource: &Arc<Resource>, crypter: &Crypter) -> Result<Arc<Re
     if *resource.notes == Notes::default() && !resource.extra.contains_key(NOTES) {
         return Ok(resource.clone());
     }
-    // Here, since what is sent has no notes to say which parts are sealed.
-    let resource = &plumb_core::seal::close(resource).map_or_else(|| resource.clone(), Arc::new);
-    let written = serde_json::to_value(Sealed(resource, Some(crypter))).map_err(unwritable)?;
+    // Here, since what is sent has no notes to say which parts are encrypted.
+    let resource =
+        &plumb_core::encrypted_parts::stored_form(resource).map_or_else(|| resource.clone(), Arc::new);
+    let written = resource_to_json(resource, Secrets::Encrypted(&crypter.for_resource(&resource.urn)))
+        .map_err(unwritable)?;
     let notes = BASE64_STANDARD.encode(written[NOTES].to_string());
     let mut frames = written[TRACE].as_array().cloned().unwrap_or_default();
     frames.retain(|frame| payload(frame).is_none());

@@ -207,6 +207,6 @@ fn id_finder(own: &Snapshot) -> Option<AhoCorasick> {
     // JSON has only one way to write these.
     let is_plain = |id: &str| id.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b"\"\\".contains(&byte));
     let is_sure = own.pending.is_empty() && ids.clone().all(is_plain);
-    let ids = ids.chain([plumb_core::seal::OUTPUT]);
+    let ids = ids.chain([plumb_core::encrypted_parts::OUTPUT]);
     AhoCorasick::builder().ascii_case_insensitive(true).build(ids).ok().filter(|_| is_sure)
 }

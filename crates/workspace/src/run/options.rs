@@ -53,9 +53,11 @@ pub enum ProgramSource {
     /// One that talks to the engine directly.
     Given(Arc<dyn Program>),
     /// A function that uses the Rust SDK, and is called once for each preview and each update. See [`Self::rust`].
+    #[cfg(feature = "rust-programs")]
     Rust(Arc<dyn Fn() -> plumb::Result + Send + Sync>),
 }
 
+#[cfg(feature = "rust-programs")]
 impl ProgramSource {
     /// A Rust program in this process: what a `main` would give to `plumb::run`.
     pub fn rust(program: impl Fn() -> plumb::Result + Send + Sync + 'static) -> Self {

@@ -18,9 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::outcome::Recorder;
 use crate::config::RunConfig;
 use crate::other_stacks::{Neighbourhood, States};
-use crate::{
-    Environment, Hosts, Outcome, PolicyPack, ProgramSource, Question, Result, Reviewer, RunOptions, Stack,
-};
+use crate::{Hosts, Outcome, PolicyPack, ProgramSource, Question, Result, Reviewer, RunOptions, Stack};
 
 pub(crate) struct Runner {
     pub stack: Stack,
@@ -94,9 +92,10 @@ impl Runner {
             ProgramSource::Project => Some(hosts.program(stack.project()?).await?),
             ProgramSource::Served(address) => Some(hosts.plugins.inline_program(address)),
             ProgramSource::Given(program) => Some(program.clone()),
+            #[cfg(feature = "rust-programs")]
             ProgramSource::Rust(program) => {
                 let program = program.clone();
-                Some(hosts.plugins.closure_program(Arc::new(move |given: Environment| {
+                Some(hosts.plugins.closure_program(Arc::new(move |given: crate::Environment| {
                     plumb::run_inline(|name| given.get(name).map(str::to_owned), || program())
                 })))
             }

@@ -6,9 +6,9 @@ mod logins;
 
 use std::sync::Arc;
 
+use plumb_core::encrypted_parts::EncryptedParts;
 use plumb_core::journal::Change;
 use plumb_core::resource::Notes;
-use plumb_core::seal::Seal;
 use plumb_core::snapshot::OperationKind;
 use plumb_core::{Resource, Role, Urn, Value};
 use plumb_state::{Backend, Keyring, Session, Stack, Tags, Update, UpdateResult, codes};
@@ -195,7 +195,10 @@ async fn notes_survive_a_server_that_drops_unknown_fields() {
         let (_cloud, _machine, hosted) = Hosted::new(json!({ "journal": journal })).await;
         let mut noted = thing("a");
         *noted.notes = Notes {
-            seal: Some(Seal { id: Some("[secret]".into()), keys: vec!["password".into()] }),
+            encrypted: Some(EncryptedParts {
+                masked_id: Some("[secret]".into()),
+                keys: vec!["password".into()],
+            }),
             variables: Some([("AWS_PROFILE".into(), "00ff".into())].into()),
             unverified: true,
             unkept: [("password".into(), Value::secret("swordfish-a"))].into(),

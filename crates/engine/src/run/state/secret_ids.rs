@@ -14,8 +14,8 @@ impl State {
         self.progress.level(Guard::SecretIds) == Level::On
     }
 
-    /// Sets the seal of each entry in `changes`, and gives a resource whose id is newly found to hold a secret.
-    pub(super) fn seal(&self, inner: &mut Inner, changes: &mut [Change]) -> Option<Urn> {
+    /// Sets the encrypted parts of each entry in `changes`, and gives a resource whose id is newly found to hold a secret.
+    pub(super) fn choose_encrypted_parts(&self, inner: &mut Inner, changes: &mut [Change]) -> Option<Urn> {
         let Inner { ledger, old, secret_ids, .. } = inner;
         let mut found = None;
         for change in changes {
@@ -33,9 +33,9 @@ impl State {
             if self.progress.events.with_secrets(|known| secret_ids.observe(resource, known, is_stored)) {
                 found = Some(resource.urn.clone());
             }
-            let seal = secret_ids.seal_of(resource, before).filter(|_| self.encrypts_ids());
-            if resource.notes.seal != seal {
-                Arc::make_mut(resource).notes.seal = seal;
+            let encrypted = secret_ids.parts_to_encrypt(resource, before).filter(|_| self.encrypts_ids());
+            if resource.notes.encrypted != encrypted {
+                Arc::make_mut(resource).notes.encrypted = encrypted;
             }
         }
         found
@@ -53,11 +53,11 @@ impl State {
     }
 
     /// With the guard lowered, puts the encrypted ids into the clear, so that Pulumi can open the stack again.
-    pub fn unseal_if_asked(&self) -> Done {
+    pub fn reveal_ids_if_asked(&self) -> Done {
         if self.encrypts_ids() {
             return Ok(());
         }
-        self.edit_all(|entry| entry.notes.seal.is_some(), |entry| entry.notes.seal = None)
+        self.edit_all(|entry| entry.notes.encrypted.is_some(), |entry| entry.notes.encrypted = None)
     }
 
     /// Marks the outputs of the stack that repeat a secret id.
