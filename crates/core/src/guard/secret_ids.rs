@@ -10,7 +10,7 @@ use super::reach::names_a_place;
 use crate::encrypted_parts::EncryptedParts;
 use crate::secrets::{KnownSecrets, for_each_leaf};
 use crate::value::{AssetSource, ReferenceId};
-use crate::{Diagnostic, Properties, Resource, Value, codes};
+use crate::{Diagnostic, Properties, Resource, Role, Value, codes};
 
 /// What a run has learnt of the secrets in its ids.
 #[derive(Default)]
@@ -104,6 +104,10 @@ impl SecretIds {
         let plain = strings(&entry.inputs, false).into_iter().map(|(_, text)| text);
         let shown: HashSet<_> = plain.chain([entry.urn.as_str()]).flat_map(found_in).collect();
         let mut secrets = found_in(entry.id_str());
+        // The program gave this id, and no SDK can send one with a mark.
+        if entry.role == Role::External || entry.import_id.is_some() {
+            secrets.extend(known.pieces_of(entry.id_str()));
+        }
         secrets.retain(|secret| {
             !shown.contains(secret) && !self.exposed.contains(*secret) && !known.is_public(secret)
         });

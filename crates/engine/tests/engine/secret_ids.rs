@@ -96,6 +96,19 @@ fn no_crash_or_lost_answer_leaves_one_in_the_clear() {
 }
 
 #[test]
+fn an_id_that_the_program_gives_may_hold_any_secret() {
+    let id = format!("db/{SECRET}");
+    let imported = thing("a").with(|options| options.import_id = Some(id.clone())).set("name", "db");
+    for taken in [thing("a").get(&id), imported] {
+        let mut stack = Stack::default();
+        stack.tamper(&id, props! { "name": "db" });
+        stack.up([named("vault").set("value", Value::secret(SECRET)), taken.within("vault")]).succeeded();
+        assert_eq!(stack.entry("a").shown_id(), "db/[secret]");
+        assert_hidden(&stack, SECRET);
+    }
+}
+
+#[test]
 fn a_lowered_guard_puts_ids_into_the_clear_and_they_stay_so() {
     let mut stack = Stack::with(program(SECRET, "1"));
     stack.configure("plumb:secretIds", "warn");
