@@ -6,12 +6,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::value::SIGNATURE_KEY;
-use crate::value::json::MASK;
 use crate::{Properties, Resource, Value};
 
-/// The stored output that holds the encrypted parts. Pulumi Cloud keeps outputs, and drops fields that it does not know.
+/// The stored output that holds the id, and says which marks were added. Pulumi Cloud keeps outputs, and drops fields that it does not know.
 pub const OUTPUT: &str = "__plumbEncrypted";
-/// The field of [`OUTPUT`] that is a secret.
+/// The field of [`OUTPUT`] that has all that, as one secret.
 pub(crate) const PARTS: &str = "parts";
 /// Pulumi would send the masked id to a provider, and take the object for gone. It refuses a state with a signature
 /// that it does not know, and quotes it.
@@ -29,24 +28,31 @@ pub struct EncryptedParts {
     pub keys: Vec<String>,
 }
 
+fn values_of(entry: &mut Resource) -> [(&'static str, &mut Properties); 3] {
+    [("inputs", &mut entry.inputs), ("outputs", &mut entry.outputs), ("unkept", &mut entry.notes.unkept)]
+}
+
+fn ids_of(entry: &mut Resource) -> [(&'static str, &mut Option<String>); 2] {
+    [("id", &mut entry.id), ("importID", &mut entry.import_id)]
+}
+
 /// The entry as it is stored, if that differs. One that was read without being decrypted is in that form already.
 pub fn stored_form(entry: &Resource) -> Option<Resource> {
     let encrypted = entry.notes.encrypted.as_ref().filter(|_| !entry.outputs.contains_key(OUTPUT))?;
-    let mut stored = entry.clone();
-    let hide = |properties: &mut Properties| {
-        let hidden = properties.iter_mut().filter(|(key, _)| encrypted.keys.contains(key));
-        Value::Object(
-            hidden.map(|(key, value)| (key.clone(), std::mem::replace(value, MASK.into()))).collect(),
-        )
-    };
-    let mut parts = Properties::from([
-        ("inputs".into(), hide(&mut stored.inputs)),
-        ("outputs".into(), hide(&mut stored.outputs)),
-        ("unkept".into(), std::mem::take(&mut stored.notes.unkept).into()),
-    ]);
+    let (mut stored, mut parts) = (entry.clone(), Properties::new());
+    for (name, values) in values_of(&mut stored) {
+        // The notes are by path, and may repeat any part of an output.
+        let is_listed = |key: &String| name == "unkept" || encrypted.keys.contains(key);
+        let mut marked = Vec::new();
+        for (key, value) in values.iter_mut().filter(|(key, value)| is_listed(key) && !value.is_secret()) {
+            *value = Value::secret(std::mem::take(value));
+            marked.push(key.clone().into());
+        }
+        parts.insert(name.into(), Value::Array(marked));
+    }
     if let Some(masked) = &encrypted.masked_id {
-        for (key, id) in [("id", &mut stored.id), ("importID", &mut stored.import_id)] {
-            parts.extend(id.as_mut().map(|id| (key.into(), std::mem::replace(id, masked.clone()).into())));
+        for (name, id) in ids_of(&mut stored) {
+            parts.extend(id.as_mut().map(|id| (name.into(), std::mem::replace(id, masked.clone()).into())));
         }
     }
     let output = [(SIGNATURE_KEY.into(), SIGNATURE.into()), (PARTS.into(), Value::secret(parts))];
@@ -54,21 +60,20 @@ pub fn stored_form(entry: &Resource) -> Option<Resource> {
     Some(stored)
 }
 
-/// The reverse of [`stored_form`], for an entry without its [`OUTPUT`]. If the `parts` are unknown for want of a key, the id
-/// stays masked, and the hidden values are secret unknowns.
+/// The reverse of [`stored_form`], for an entry without its [`OUTPUT`]. If the `parts` are unknown for want of a key,
+/// the id stays masked.
 pub(crate) fn restore(entry: &mut Resource, parts: &Value) {
-    let Some(parts) = parts.as_object() else {
-        let keys = entry.notes.encrypted.clone().unwrap_or_default().keys;
-        let hidden =
-            entry.inputs.iter_mut().chain(entry.outputs.iter_mut()).filter(|(key, _)| keys.contains(key));
-        return hidden.for_each(|(_, value)| *value = Value::secret(Value::Unknown));
-    };
-    let fields = |key| parts.get(key).and_then(Value::as_object).cloned().unwrap_or_default();
-    entry.inputs.extend(fields("inputs"));
-    entry.outputs.extend(fields("outputs"));
-    entry.notes.unkept = fields("unkept");
-    for (key, id) in [("id", &mut entry.id), ("importID", &mut entry.import_id)] {
-        *id = parts.get(key).and_then(Value::as_str).map(str::to_owned).or(id.take());
+    let Some(parts) = parts.as_object() else { return };
+    for (name, values) in values_of(entry) {
+        let marked = parts.get(name).and_then(Value::as_array).into_iter().flatten();
+        for key in marked.filter_map(Value::as_str) {
+            if let Some(value) = values.get_mut(key) {
+                *value = value.unwrapped().clone();
+            }
+        }
+    }
+    for (name, id) in ids_of(entry) {
+        *id = parts.get(name).and_then(Value::as_str).map(str::to_owned).or(id.take());
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use plumb_core::guard::users::OtherStack;
 use plumb_core::stored::{StoredResource, Written};
+use plumb_core::value::MAX_DEPTH;
 use plumb_core::value::json::{self, Cipher, Secrets};
 use plumb_core::{Diagnostic, Resource, Snapshot, Urn, Value, codes, props};
 use plumb_engine::monitor::Kind;
@@ -106,6 +107,16 @@ fn an_id_that_the_program_gives_may_hold_any_secret() {
         assert_eq!(stack.entry("a").shown_id(), "db/[secret]");
         assert_hidden(&stack, SECRET);
     }
+}
+
+#[test]
+fn the_deepest_value_and_the_marks_inside_one_come_back() {
+    let deep = (1..MAX_DEPTH).fold(Value::from(SECRET), |inner, _| vec![inner].into());
+    let value = Value::from(vec![deep, Value::secret("hunter22")]);
+    let [first, _] = program(SECRET, "");
+    let stack = Stack::with([first, named("b").depends_on("a").set("value", value)]);
+    let (entry, text) = (stack.entry("b"), stored(stack.entry("b")));
+    assert!(!text.contains(SECRET) && read(&text, Some(&Backwards)) == *entry);
 }
 
 #[test]
