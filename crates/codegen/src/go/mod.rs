@@ -13,8 +13,8 @@ use crate::model::{Item, Module, Package, Shape};
 use crate::names::{is_among, quote, snake};
 use crate::{Files, Language, Sdk};
 
-/// The release of Pulumi's SDK that Plumb is tested with.
-pub const PULUMI_VERSION: &str = "3.248.0";
+/// The release of Pulumi's SDK that generated code requires. In 3.248, a function's arguments cannot be outputs.
+pub const PULUMI_VERSION: &str = "3.256.0";
 
 /// Go's keywords, and the names that mean something to its tools.
 pub const RESERVED_MODULES: &[&str] = &[

@@ -50,7 +50,8 @@ fn a_program_uses_an_awkward_package() {
     let mut manifest = "module app\ngo 1.24\n".to_owned();
     for (name, schema) in [("awkward", AWKWARD), ("large", &large_schema())] {
         generate(schema, Language::Go).files.regenerate(&project.join(name)).unwrap();
-        manifest += &format!("replace {} => ./{name}\n", Language::Go.dependency(name));
+        // With these required, Go takes the version of Pulumi's SDK that they name, and not the newest.
+        manifest += &format!("require {0} v0.0.0\nreplace {0} => ./{name}\n", Language::Go.dependency(name));
     }
     std::fs::write(project.join("go.mod"), manifest).unwrap();
     std::fs::copy(program("go/behaviour.go"), project.join("main.go")).unwrap();
@@ -76,6 +77,7 @@ fn a_program_uses_an_awkward_package() {
         json!(["linux", 22, 3]),
         json!(["awkward:net/server:Server", "1.2.3-beta.1", inputs]),
         json!([80, null, 3, "/"]),
+        json!(true),
     ];
     assert_eq!(lines, expected);
 }

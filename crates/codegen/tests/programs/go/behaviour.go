@@ -4,6 +4,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"example.com/pulumi-awkward/sdk/go/awkward"
 	_ "example.com/pulumi-awkward/sdk/go/awkward/async"
@@ -43,7 +44,7 @@ func program(ctx *pulumi.Context) error {
 	count, _ := awkward.Count(ctx)
 	show([]any{image.ImageId, image.Rules[0].FromPort, count})
 
-	later := net.GetImageOutput(ctx, net.GetImageOutputArgs{OsName: pulumi.String("bsd"), Rules: net.RuleArray{&net.RuleArgs{FromPort: pulumi.Int(80)}}})
+	later := net.GetImageOutput(ctx, net.GetImageOutputArgs{OsName: pulumi.String("bsd").ToStringOutput(), Rules: net.RuleArray{&net.RuleArgs{FromPort: pulumi.Int(80)}}})
 	server, err := net.NewServer(ctx, "a", &net.ServerArgs{
 		Name:     later.ImageId(),
 		Size:     net.SizeT2Micro,
@@ -67,4 +68,10 @@ func main() {
 	if err := pulumi.RunErr(program, pulumi.WithMocks("app", "dev", mocks{})); err != nil {
 		panic(err)
 	}
+	incomplete := func(ctx *pulumi.Context) error {
+		ctx.Export("image", net.GetImageOutput(ctx, net.GetImageOutputArgs{}).ImageId())
+		return nil
+	}
+	err := pulumi.RunErr(incomplete, pulumi.WithMocks("app", "dev", mocks{}))
+	show(strings.Contains(fmt.Sprint(err), "the required field OsName is not set"))
 }
