@@ -88,13 +88,12 @@ impl Diff {
         let mut rest = self;
         match &mut rest.detailed {
             Some(detailed) if !detailed.is_empty() => {
-                let before = [false, true].map(|only_replacing| root_keys(detailed, only_replacing));
+                let (changed, replacing) = (root_keys(detailed, false), root_keys(detailed, true));
                 detailed.retain(|(path, _)| stays(path));
-                for (keys, only_replacing) in [(&mut rest.keys, false), (&mut rest.replace_keys, true)] {
-                    let (before, after) =
-                        (&before[usize::from(only_replacing)], root_keys(detailed, only_replacing));
-                    keys.retain(|key| after.contains(key) || !before.contains(key));
-                }
+                let (still_changed, still_replacing) =
+                    (root_keys(detailed, false), root_keys(detailed, true));
+                rest.keys.retain(|key| still_changed.contains(key) || !changed.contains(key));
+                rest.replace_keys.retain(|key| still_replacing.contains(key) || !replacing.contains(key));
             }
             // It does not say what changed, so nothing can be taken out.
             _ if !named => return rest,

@@ -3,6 +3,8 @@
 //! Pulumi's format cannot mark an id. A mark on the inputs that repeat one would reach providers, and some take that for
 //! a change. So an entry is whole and unmarked in memory, and only its stored form has those parts encrypted.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use crate::value::SIGNATURE_KEY;
@@ -36,9 +38,12 @@ fn ids_of(entry: &mut Resource) -> [(&'static str, &mut Option<String>); 2] {
     [("id", &mut entry.id), ("importID", &mut entry.import_id)]
 }
 
-/// The entry as it is stored, if that differs. One that was read without being decrypted is in that form already.
-pub fn stored_form(entry: &Resource) -> Option<Resource> {
-    let encrypted = entry.notes.encrypted.as_ref().filter(|_| !entry.outputs.contains_key(OUTPUT))?;
+/// The entry as it is stored. One that was read without being decrypted is in that form already.
+pub fn stored_form(entry: &Resource) -> Cow<'_, Resource> {
+    let Some(encrypted) = entry.notes.encrypted.as_ref().filter(|_| !entry.outputs.contains_key(OUTPUT))
+    else {
+        return Cow::Borrowed(entry);
+    };
     let (mut stored, mut parts) = (entry.clone(), Properties::new());
     for (name, values) in values_of(&mut stored) {
         // The notes are by path, and may repeat any part of an output.
@@ -57,7 +62,7 @@ pub fn stored_form(entry: &Resource) -> Option<Resource> {
     }
     let output = [(SIGNATURE_KEY.into(), SIGNATURE.into()), (PARTS.into(), Value::secret(parts))];
     stored.outputs.insert(OUTPUT.into(), Properties::from(output).into());
-    Some(stored)
+    Cow::Owned(stored)
 }
 
 /// The reverse of [`stored_form`], for an entry without its [`OUTPUT`]. If the `parts` are unknown for want of a key,

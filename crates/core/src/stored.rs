@@ -1,5 +1,6 @@
 //! A resource in the JSON of Pulumi's checkpoints.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::ser::SerializeMap;
@@ -233,10 +234,10 @@ impl<M: SerializeMap> Fields<M> {
 impl Serialize for Written<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self(resource, secrets) = *self;
-        let stored = matches!(secrets, Secrets::Encrypted(_))
-            .then(|| encrypted_parts::stored_form(resource))
-            .flatten();
-        let resource = stored.as_ref().unwrap_or(resource);
+        let resource = &*match secrets {
+            Secrets::Encrypted(_) => encrypted_parts::stored_form(resource),
+            _ => Cow::Borrowed(resource),
+        };
         let mut fields = Fields(serializer.serialize_map(None)?);
         fields.0.serialize_entry("urn", &resource.urn)?;
         fields.0.serialize_entry("custom", &(resource.role != Role::Component))?;

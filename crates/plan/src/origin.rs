@@ -33,8 +33,7 @@ impl Origin {
 ///
 /// What goes in here is part of the file format: with any other fields, saved plans would read as stale.
 fn digest(role: &str, resource: &Resource) -> [u8; 32] {
-    let stored = plumb_core::encrypted_parts::stored_form(resource);
-    let resource = stored.as_ref().unwrap_or(resource);
+    let resource = &*plumb_core::encrypted_parts::stored_form(resource);
     // Some providers use a generated secret as the id.
     let holds_secrets = resource.outputs.values().any(|output| output.contains_secret());
     let fields = json!([

@@ -1,13 +1,12 @@
 //! Which ids hold a secret, and which values repeat such an id. [`crate::encrypted_parts`] keeps both out of the stored state.
 //!
-//! Pulumi cannot open a state with an encrypted id. So a secret counts only where it can have come from the resource
-//! or its provider, and only while the state does not show it anyway.
+//! Pulumi cannot open a state with an encrypted id. So a secret counts only while the state does not show it anyway.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::reach::names_a_place;
 use crate::encrypted_parts::EncryptedParts;
+use crate::journal::Ledger;
 use crate::secrets::{KnownSecrets, for_each_leaf};
 use crate::value::{AssetSource, ReferenceId};
 use crate::{Diagnostic, Properties, Resource, Role, Value, codes};
@@ -21,19 +20,27 @@ pub struct SecretIds {
     hidden: KnownSecrets,
     /// The secrets among the providers' settings.
     settings: KnownSecrets,
-    /// The secrets that the old state has in the clear, in its ids.
+    /// The secrets that the state is known to have in the clear.
     exposed: HashSet<String>,
 }
 
-/// The strings in `properties` that are secret, or else those that are not, each with the nearest key above it.
-fn strings(properties: &Properties, secret: bool) -> Vec<(&str, &str)> {
+/// The strings in `properties` that are secret, or else those that are not.
+fn strings(properties: &Properties, secret: bool) -> Vec<&str> {
     let mut found = Vec::new();
     for (key, value) in properties.iter().filter(|(key, _)| !key.starts_with("__")) {
-        for_each_leaf(value, key, false, &mut |key, text, is_secret| {
-            found.extend((is_secret == secret).then_some((key, text)))
+        for_each_leaf(value, key, false, &mut |_, text, is_secret| {
+            found.extend((is_secret == secret).then_some(text))
         });
     }
     found
+}
+
+/// Whether `entry` has `secret` in the clear in a place from which clouds build ids: its own id, or a provider's settings.
+fn exposes(entry: &Resource, secret: &str) -> bool {
+    match entry.urn.is_provider() {
+        true => strings(&entry.inputs, false).iter().any(|setting| setting.contains(secret)),
+        false => entry.shown_id().contains(secret),
+    }
 }
 
 impl SecretIds {
@@ -51,11 +58,9 @@ impl SecretIds {
         ids
     }
 
-    /// Some SDKs mark an account or a subscription, which is an address and stands in every id.
     fn learn_settings(&mut self, entry: &Resource) {
         if entry.urn.is_provider() {
-            let secrets = strings(&entry.inputs, true).into_iter().filter(|(key, _)| !names_a_place(key));
-            secrets.for_each(|(_, secret)| self.settings.add(secret));
+            strings(&entry.inputs, true).into_iter().for_each(|secret| self.settings.add(secret));
         }
     }
 
@@ -67,11 +72,12 @@ impl SecretIds {
         }
     }
 
-    /// Looks at an entry that is about to be stored, and says whether its id is newly found to hold a secret.
+    /// Looks at an entry that is about to go into `state`, and says whether its id is newly found to hold a secret.
     /// `is_stored` tells whether the state has that id already.
     pub fn observe(
         &mut self,
         entry: &Resource,
+        state: &Ledger,
         known: &mut KnownSecrets,
         is_stored: impl Fn() -> bool,
     ) -> bool {
@@ -84,7 +90,7 @@ impl SecretIds {
         {
             return false;
         }
-        let secrets = self.secrets_in_id(entry, known);
+        let secrets = self.secrets_in_id(entry, state, known);
         if !secrets.is_empty() {
             let mut masked = id.to_owned();
             KnownSecrets::from_iter(secrets.iter().copied()).mask(&mut masked);
@@ -93,25 +99,42 @@ impl SecretIds {
         !secrets.is_empty()
     }
 
-    fn secrets_in_id<'a>(&self, entry: &'a Resource, known: &KnownSecrets) -> Vec<&'a str> {
-        // Outputs are also marked for holding another resource's secret, such as a region that a Secret repeats.
-        let is_generated = |(key, text): &(&str, &str)| {
-            !names_a_place(key) && known.pieces_of(text).iter().all(|piece| piece == text)
-        };
-        let generated = strings(&entry.outputs, true).into_iter().filter(is_generated);
-        let own: KnownSecrets = generated.chain(strings(&entry.inputs, true)).map(|(_, text)| text).collect();
-        let found_in = |text| [own.pieces_of(text), self.settings.pieces_of(text)].concat();
-        let plain = strings(&entry.inputs, false).into_iter().map(|(_, text)| text);
-        let shown: HashSet<_> = plain.chain([entry.urn.as_str()]).flat_map(found_in).collect();
-        let mut secrets = found_in(entry.id_str());
-        // The program gave this id, and no SDK can send one with a mark.
-        if entry.role == Role::External || entry.import_id.is_some() {
-            secrets.extend(known.pieces_of(entry.id_str()));
+    fn secrets_in_id<'a>(
+        &mut self,
+        entry: &'a Resource,
+        state: &Ledger,
+        known: &KnownSecrets,
+    ) -> Vec<&'a str> {
+        let id = entry.id_str();
+        // An output is also marked for holding another secret, which then decides alone.
+        let (generated, derived): (Vec<_>, Vec<_>) = strings(&entry.outputs, true)
+            .into_iter()
+            .partition(|text| known.pieces_of(text).iter().all(|piece| piece == text));
+        let own: KnownSecrets = generated.into_iter().chain(strings(&entry.inputs, true)).collect();
+        let own = own.pieces_of(id);
+        // The program gave such an id, and no SDK can send one with a mark.
+        let is_given = entry.role == Role::External || entry.import_id.is_some();
+        let mut foreign = known.pieces_of(id);
+        foreign.retain(|secret| (is_given || known.is_in(secret)) && !derived.contains(secret));
+        foreign.extend(self.settings.pieces_of(id));
+
+        let plain = strings(&entry.inputs, false).into_iter().chain([entry.urn.as_str()]);
+        let shown: HashSet<_> = plain.flat_map(|text| known.pieces_of(text)).collect();
+        let hidden = self.hidden.pieces_of(id);
+        let mut secrets = Vec::new();
+        for secret in own.iter().copied().chain(foreign) {
+            if shown.contains(secret) || self.exposed.contains(secret) || known.is_public(secret) {
+                continue;
+            }
+            // A Kubernetes Secret often repeats an account or a region. This pass is made once for each such secret.
+            let is_unjudged = !own.contains(&secret) && !hidden.contains(&secret);
+            if is_unjudged && state.iter().any(|(_, other)| exposes(other, secret)) {
+                self.exposed.insert(secret.into());
+            } else {
+                secrets.push(secret);
+            }
         }
-        secrets.retain(|secret| {
-            !shown.contains(secret) && !self.exposed.contains(*secret) && !known.is_public(secret)
-        });
-        [secrets, self.hidden.pieces_of(entry.id_str())].concat()
+        [secrets, hidden].concat()
     }
 
     /// Whether `value` shows a secret id, or the secret in one, outside its marks.

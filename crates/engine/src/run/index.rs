@@ -50,8 +50,10 @@ impl<T: Clone> Index<T> {
                 }
             }
         }
+        let is_masked = resource.masked_id() == Some(id);
         for mut key in keys.into_iter().map(str::to_lowercase) {
-            if let Some(((start, _), (_, end))) = key.split_once(MASK).zip(key.rsplit_once(MASK)) {
+            if is_masked && let Some(((start, _), (_, end))) = key.split_once(MASK).zip(key.rsplit_once(MASK))
+            {
                 self.masks.insert((start.len(), end.len()));
                 key = [start, MASK, end].concat();
             }

@@ -85,16 +85,19 @@ impl Others {
     }
 
     /// The entries that name `parent`, or have an id beneath its own. A mere name counts only in a stack that stands
-    /// on this one: any other may mean a namesake in another account. A secret id reaches such a stack as a secret,
-    /// so any secret that it has from here may be that id.
+    /// on this one: any other may mean a namesake in another account.
     pub fn possible_children(&self, parent: &Resource) -> Vec<Arc<Resource>> {
         let is_drawn = parent.inputs.values().all(|value| value.as_str() != parent.id.as_deref());
         let named = self.by_parent.under(parent).filter(|(at, _)| self.stacks[*at].is_downstream());
         let by_id = self.by_parent.get(parent.id_str());
         let by_id = by_id.filter(|(_, child)| is_drawn || child.urn.project() != parent.urn.project());
-        let blind = self.stacks.iter().filter(|_| parent.masked_id().is_some());
-        let blind = blind.flat_map(OtherStack::with_hidden_references);
-        named.chain(by_id).map(|(_, child)| child).chain(blind).cloned().collect()
+        named.chain(by_id).map(|(_, child)| child.clone()).collect()
+    }
+
+    /// The entries that may name `parent` in a secret. A secret id reaches another stack as one, which cannot be read from here.
+    pub fn hidden_children(&self, parent: &Resource) -> Vec<Arc<Resource>> {
+        let stacks = self.stacks.iter().filter(|_| parent.masked_id().is_some());
+        stacks.flat_map(OtherStack::with_hidden_references).cloned().collect()
     }
 
     pub fn has_unreadable(&self) -> bool {

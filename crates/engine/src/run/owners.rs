@@ -103,14 +103,11 @@ impl Owners {
         }
         let others = self.neighbours.cached().await;
         let elsewhere = others.possible_children(&old.resource);
-        let is_hidden = |child: &Arc<Resource>| {
-            let is_blind =
-                old.resource.masked_id().is_some() && child.inputs.values().any(Value::contains_unknown);
-            package_of(child.urn.type_token()) == package_of(new.urn.type_token())
-                && (child.masked_id().is_some() || is_blind)
-        };
-        let may_be_more = others.has_unreadable() || elsewhere.iter().any(is_hidden);
-        let mut known = [self.state.possible_children(old), elsewhere].concat();
+        let hidden = others.hidden_children(&old.resource);
+        let mut unreadable = elsewhere.iter().filter(|child| child.masked_id().is_some()).chain(&hidden);
+        let may_be_more = others.has_unreadable()
+            || unreadable.any(|child| package_of(child.urn.type_token()) == package_of(new.urn.type_token()));
+        let mut known = [self.state.possible_children(old), elsewhere, hidden].concat();
         known.retain(|child| child.role == Role::Managed);
         Children { known, may_be_more }
     }

@@ -47,6 +47,8 @@ pub struct World {
     pub frozen: bool,
     /// The only token that is accepted, if any is asked for.
     pub token: Option<&'static str>,
+    /// What the cloud puts before a name to make an id.
+    pub id_prefix: String,
     /// The objects of the package `wild`.
     pub wild: crate::wild::Objects,
     pub launches: usize,
@@ -313,7 +315,7 @@ impl Provider for Lab {
         ) {
             (Some(parent), _) => format!("{parent}/subnets/{name}"),
             (None, Some(region)) => format!("{region}:{name}"),
-            (None, None) => name.to_owned(),
+            (None, None) => format!("{}{name}", self.world.lock().id_prefix),
         };
         let effect = |world: &mut World| match world.objects.contains_key(&id) && !world.upserts {
             true => Err(format!("{id} already exists")),

@@ -10,7 +10,7 @@ use plumb_core::{Diagnostic, Resource, Snapshot, Urn, Value, codes, props};
 use plumb_engine::monitor::Kind;
 
 use crate::cloud::Fault;
-use crate::program::{Spec, named, resource, thing};
+use crate::program::{Spec, group, named, provider, resource, thing};
 use crate::stack::{Crash, Stack};
 
 const SECRET: &str = "orchid-4417";
@@ -139,6 +139,41 @@ fn an_id_that_some_secret_merely_repeats_stays_readable_to_pulumi() {
 }
 
 #[test]
+fn a_secret_setting_counts_whatever_it_is_called() {
+    for secret in [SECRET, "k9z"] {
+        let settings = provider("far").set("region", Value::secret(secret));
+        let stack = Stack::with([settings, named("db").provider("far")]);
+        assert_eq!(stack.entry("db").shown_id(), "[secret]:db");
+        assert_hidden(&stack, secret);
+    }
+}
+
+/// The cloud puts `account` into ids, though no input or setting of `db` has it. A vault has it as a secret.
+fn in_account(account: &str, first: Spec) -> Stack {
+    let mut stack = Stack::default();
+    stack.cloud.0.lock().id_prefix = format!("{account}/");
+    let vault = group("vault").set("value", Value::secret(account)).depends_on("first");
+    stack.up([first, vault, named("db").depends_on("vault")]).succeeded();
+    assert_eq!(stack.entry("db").id_str(), format!("{account}/db"));
+    stack
+}
+
+#[test]
+fn a_secret_counts_by_whatever_way_it_came_into_the_id() {
+    let stack = in_account(SECRET, group("first"));
+    assert_eq!(stack.entry("db").shown_id(), "[secret]/db");
+    assert_hidden(&stack, SECRET);
+}
+
+#[test]
+fn a_secret_that_is_in_the_clear_anyway_or_short_leaves_the_state_readable_to_pulumi() {
+    let setting = provider("first").set("region", SECRET);
+    for (account, first) in [(SECRET, named("first")), (SECRET, setting), ("prod", group("first"))] {
+        assert!(!has_encrypted_parts(&in_account(account, first)));
+    }
+}
+
+#[test]
 fn an_inline_list_spares_a_child_whose_id_another_stack_encrypts() {
     let network = || resource(Kind::Custom, "lab:index:Network", "net").set("name", "net");
     let subnet = resource(Kind::Custom, "lab:index:Subnet", "pods").set("networkName", "net");
@@ -148,6 +183,30 @@ fn an_inline_list_spares_a_child_whose_id_another_stack_encrypts() {
     stack.others = from_outside(&theirs);
     stack.up([network().set("subnets", serde_json::json!([{ "name": "inline" }]))]).did(["update net"]);
     assert_eq!(stack.objects(), ["net", "net/subnets/inline", "net/subnets/orchid-4417"]);
+}
+
+#[test]
+fn an_inline_list_spares_a_child_whose_pointer_another_stack_has_as_a_secret() {
+    let network = || resource(Kind::Custom, "lab:index:Network", "net").set("name", Value::secret(SECRET));
+    let subnet = resource(Kind::Custom, "lab:index:Subnet", "pods").set("name", "pods");
+    let theirs = Stack::with([group("reference"), subnet.set("networkName", Value::secret(SECRET))]);
+    let mut stack = Stack::with([network()]);
+    stack.tamper(theirs.entry("pods").id_str(), props! { "name": "pods" });
+
+    // Only the secret pointer, which comes from a reference to this stack, ties the child to its parent.
+    let mut others = from_outside(&theirs);
+    let reference = theirs.entry("reference").urn.clone();
+    let snapshot = Arc::make_mut(others[0].snapshot.as_mut().unwrap());
+    let child = Arc::make_mut(snapshot.resources.last_mut().unwrap());
+    (child.id, child.notes.encrypted) = (Some("subnet-1".into()), None);
+    child.property_dependencies.insert("networkName".into(), vec![reference.clone()]);
+    others[0].references.push(reference);
+    stack.others = others;
+
+    stack
+        .up([network().set("subnets", serde_json::json!([{ "name": "inline" }]))])
+        .did(["update orchid-4417"]);
+    assert!(stack.objects().contains(&format!("{SECRET}/subnets/pods")), "{:?}", stack.objects());
 }
 
 #[test]

@@ -28,15 +28,14 @@ pub(super) fn pack(resource: &Arc<Resource>, crypter: &Crypter) -> Result<Arc<Re
         return Ok(resource.clone());
     }
     // Here, since what is sent has no notes to say which parts are encrypted.
-    let resource =
-        &plumb_core::encrypted_parts::stored_form(resource).map_or_else(|| resource.clone(), Arc::new);
-    let written = resource_to_json(resource, Secrets::Encrypted(&crypter.for_resource(&resource.urn)))
+    let resource = plumb_core::encrypted_parts::stored_form(resource);
+    let written = resource_to_json(&resource, Secrets::Encrypted(&crypter.for_resource(&resource.urn)))
         .map_err(unwritable)?;
     let notes = BASE64_STANDARD.encode(written[NOTES].to_string());
     let mut frames = written[TRACE].as_array().cloned().unwrap_or_default();
     frames.retain(|frame| payload(frame).is_none());
     frames.push(json!({ POSITION: format!("{PREFIX}{}/{notes}", key_digest(&written)) }));
-    let mut packed = Resource { notes: Default::default(), ..Resource::clone(resource) };
+    let mut packed = Resource { notes: Default::default(), ..resource.into_owned() };
     packed.extra.remove(NOTES);
     packed.extra.insert(TRACE.into(), frames.into());
     Ok(packed.into())

@@ -30,7 +30,11 @@ impl State {
                 let old = old.get(&resource.urn).into_iter().flatten().filter_map(|id| self.prior.get(id.0));
                 old.map(|old| &**old).chain(before).any(|stored: &Resource| stored.id == resource.id)
             };
-            if self.progress.events.with_secrets(|known| secret_ids.observe(resource, known, is_stored)) {
+            if self
+                .progress
+                .events
+                .with_secrets(|known| secret_ids.observe(resource, ledger, known, is_stored))
+            {
                 found = Some(resource.urn.clone());
             }
             let encrypted = secret_ids.parts_to_encrypt(resource, before).filter(|_| self.encrypts_ids());
