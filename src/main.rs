@@ -16,11 +16,8 @@ mod terminal;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use plumb_allocator as _;
 use plumb_workspace::codes;
-
-/// A large state is millions of short strings, each of which glibc's allocator rounds up to 32 bytes.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Values nest 200 deep, and their codecs recurse. Only the pages that are touched take memory.
 const STACK_SIZE: usize = 64 << 20;

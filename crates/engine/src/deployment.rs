@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use plumb_core::guard::reach::Variables;
 use plumb_core::guard::users::OtherStack;
 use plumb_core::journal::Record;
@@ -240,9 +241,12 @@ pub struct Prepared(crate::run::Started);
 
 impl Prepared {
     /// See [`Deployment::apply`].
-    pub async fn apply(mut self) -> Applied {
-        Box::pin(self.0.apply()).await;
-        Applied(self.0)
+    // The body of an `async fn` is compiled in the crate that awaits it, and optimised only as far as that is.
+    pub fn apply(mut self) -> BoxFuture<'static, Applied> {
+        Box::pin(async move {
+            self.0.apply().await;
+            Applied(self.0)
+        })
     }
 
     /// Ends the providers. No event tells of the run.
@@ -286,7 +290,8 @@ impl Applied {
     }
 
     /// Ends the run.
-    pub async fn finish(self, deletes: Deletes) -> Outcome {
-        Box::pin(self.0.finish(deletes)).await
+    // Boxed for the same reason as `Prepared::apply`.
+    pub fn finish(self, deletes: Deletes) -> BoxFuture<'static, Outcome> {
+        Box::pin(self.0.finish(deletes))
     }
 }

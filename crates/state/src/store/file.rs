@@ -69,8 +69,16 @@ impl Folder {
 
     /// Writes at `offset` of an existing object, unless the key `fence` exists before or after the write.
     /// Whoever creates `fence` and then reads therefore sees every write for which this gave `true`.
-    pub async fn append(&self, key: &str, offset: u64, bytes: Bytes, fence: &str) -> Result<bool> {
-        let fence = self.path(fence);
+    /// It also gives `false` if the key `lock` is gone.
+    pub async fn append(
+        &self,
+        key: &str,
+        offset: u64,
+        bytes: Bytes,
+        fence: &str,
+        lock: &str,
+    ) -> Result<bool> {
+        let (fence, lock) = (self.path(fence), self.path(lock));
         self.run("write", key, move |path| {
             let Some(mut file) = if_found(File::options().write(true).open(path))? else { return Ok(false) };
             if fence.try_exists()? {
@@ -79,7 +87,8 @@ impl Folder {
             file.seek(SeekFrom::Start(offset))?;
             file.write_all(&bytes)?;
             file.sync_data()?;
-            Ok(!fence.try_exists()?)
+            // To open a file makes NFS ask its server.
+            Ok(!fence.try_exists()? && if_found(File::open(lock))?.is_some())
         })
         .await
     }

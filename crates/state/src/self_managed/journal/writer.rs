@@ -20,6 +20,9 @@ use crate::stack::lock_lost;
 use crate::store::Condition;
 use crate::{Result, blocking};
 
+/// More changes than this take long enough to encode that they would hold up the provider calls of the same thread.
+const SHORT_BATCH: usize = 256;
+
 pub(crate) struct Writer {
     stack: StoredStack,
     lock: Arc<HeldLock>,
@@ -54,6 +57,7 @@ impl BatchWriter for Writer {
     async fn write(&mut self, records: Vec<Record>) -> Result<()> {
         let (first, results) = (self.count + 1, Vec::from_iter(queue::results(&records)));
         self.count += records.len() as u64;
+        let is_short = records.iter().map(|record| record.0.len()).sum::<usize>() <= SHORT_BATCH;
         let encode = move |crypter: &Crypter| {
             let mut text = Vec::new();
             for (number, record) in (first..).zip(&records) {
@@ -61,7 +65,8 @@ impl BatchWriter for Writer {
             }
             Ok(text)
         };
-        let text = self.crypter.run_briefly(encode).await;
+        let text =
+            if is_short { self.crypter.run_briefly(encode).await } else { self.crypter.run(encode).await };
         let added = self.add(text).await;
         if added.is_err() {
             self.unsaved.extend(results);
@@ -118,30 +123,28 @@ impl Writer {
             self.write_segment(text).await?;
             // Whoever took the lock before the header was there has not seen this journal, and will not seal it.
             lock.confirm().await?;
+        } else if let Some(folder) = self.stack.store().as_folder() {
+            let [journal, seal] = [0, 1].map(|number| segment_key(&self.stack, &lock.id, number));
+            if !folder.append(&journal, self.length, text, &seal, &lock.key).await? {
+                return Err(lock_lost());
+            }
         } else {
-            let ((), good_until) = lock.confirm_beside(self.write_segment(text)).await?;
-            self.confirmed_until = Some(good_until).filter(|_| self.is_remote());
+            self.confirmed_until = Some(lock.confirm_beside(self.write_segment(text)).await?);
         }
         self.length += length;
         Ok(())
     }
 
     async fn write_segment(&mut self, text: Bytes) -> Result<()> {
-        let store = self.stack.store();
-        let key = |number| segment_key(&self.stack, &self.lock.id, number);
-        let is_written = match store.as_folder() {
-            Some(folder) if self.segments > 0 => folder.append(&key(0), self.length, text, &key(1)).await?,
-            _ => {
-                let key = key(self.segments);
-                self.segments += 1;
-                let written =
-                    store.put_surely(&key, text, Condition::Absent, self.stack.settings().patience).await?;
-                // The segment that was in the way is a seal, and not ours to delete.
-                self.segments -= u64::from(written.is_none());
-                written.is_some()
-            }
-        };
-        if is_written { Ok(()) } else { Err(lock_lost()) }
+        let (key, patience) =
+            (segment_key(&self.stack, &self.lock.id, self.segments), self.stack.settings().patience);
+        self.segments += 1;
+        if self.stack.store().put_surely(&key, text, Condition::Absent, patience).await?.is_none() {
+            // The segment that was in the way is a seal, and not ours to delete.
+            self.segments -= 1;
+            return Err(lock_lost());
+        }
+        Ok(())
     }
 
     async fn keep_locally(&self) -> Result<PathBuf, String> {

@@ -50,8 +50,8 @@ pub(crate) struct Lock {
 /// The part of a lock that the journal and the renewer share.
 pub(crate) struct HeldLock {
     pub id: String,
+    pub key: String,
     stack: StoredStack,
-    key: String,
     /// What was last written. `None` once the lock is given up.
     holder: Mutex<Option<Holder>>,
     lost: AtomicBool,
@@ -92,14 +92,14 @@ impl HeldLock {
     }
 
     /// Runs `write` and asks for the lock in the same round trip. Gives when that answer will be out of date.
-    pub async fn confirm_beside<T>(&self, write: impl Future<Output = Result<T>>) -> Result<(T, Instant)> {
+    pub async fn confirm_beside(&self, write: impl Future<Output = Result<()>>) -> Result<Instant> {
         let confirm = async {
             let asked = Instant::now();
             self.confirm().await?;
             Result::<_>::Ok(Instant::now() + (asked.elapsed() * TRIPS_TO_TAKE_OVER).min(LONGEST_TRUST))
         };
         let (written, good_until) = futures::join!(write, confirm);
-        Ok((written?, good_until?))
+        written.and(good_until)
     }
 
     async fn current_version(&self) -> Result<Option<Version>> {
