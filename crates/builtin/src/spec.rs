@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use plumb_core::guard::fields::nearest_spelling;
 use plumb_core::schema::{Schema, SchemaIndex};
-use plumb_core::{Diagnostic, Properties, PropertyPath, Value};
+use plumb_core::{CollectMap, Diagnostic, Properties, PropertyPath, Value};
 use plumb_engine::ProviderError;
 use serde_json::{Value as Json, json};
 
@@ -225,8 +225,8 @@ impl PackageSpec {
             "description": self.doc,
             "meta": { "moduleFormat": self.module_format },
             "provider": { "description": "The provider has no settings.", "type": "object" },
-            "resources": Json::Object(self.resources.iter().map(|spec| spec.resource_json()).collect()),
-            "functions": Json::Object(self.functions.iter().map(|spec| spec.function_json()).collect()),
+            "resources": Json::Object(self.resources.iter().map(|spec| spec.resource_json()).collect_map()),
+            "functions": Json::Object(self.functions.iter().map(|spec| spec.function_json()).collect_map()),
         })
         .to_string()
     }

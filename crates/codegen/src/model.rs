@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use plumb_core::CollectMap;
 use semver::Version;
 use serde_json::{Value, json};
 
@@ -228,7 +229,7 @@ impl Package {
             .flatten()
             .filter(|(_, value)| !value.is_null())
             .map(|(key, value)| (key, value.clone()))
-            .collect()
+            .collect_map()
     }
 }
 

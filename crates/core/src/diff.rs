@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Properties, PropertyPath, Value};
+use crate::{CollectMap, Properties, PropertyPath, Value};
 
 /// The output in which a provider says, as `{name: {old, new}}`, which objects inside a resource change.
 pub const PARTS: &str = "__parts";
@@ -78,7 +78,7 @@ impl Diff {
             let change = PropertyChange { kind, replaces: replaces(&path), against_inputs: true };
             (path, change)
         });
-        Self::from_changes(changes.collect())
+        Self::from_changes(changes.collect_map())
     }
 
     /// This diff without the changes at or beneath `paths`.

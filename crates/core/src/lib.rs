@@ -8,6 +8,7 @@
 pub mod alias;
 pub mod autonaming;
 pub mod codes;
+mod collect;
 pub mod decide;
 pub mod deletes;
 pub mod diagnostic;
@@ -33,6 +34,7 @@ pub mod targets;
 pub mod urn;
 pub mod value;
 
+pub use collect::CollectMap;
 pub use diagnostic::{Code, Diagnostic, Severity, SourcePosition};
 pub use package::Package;
 pub use path::PropertyPath;

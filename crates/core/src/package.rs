@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use self::release::{PULUMI_VERSION, check_pulumi_version};
-use crate::{Properties, Value};
+use crate::{CollectMap, Properties, Value};
 
 /// The input under which the engine keeps its own facts about a provider.
 const INTERNAL: &str = "__internal";
@@ -178,12 +178,12 @@ impl Package {
             download_url: url.filter(|url| !url.is_empty()).map(str::to_owned),
             checksums: sums
                 .filter_map(|(key, sum)| Some((key.clone(), hex::decode(sum.as_str()?).ok()?)))
-                .collect(),
+                .collect_map(),
             parameterization: None,
             extension: None,
             variable_mappings: mappings
                 .filter_map(|(from, to)| Some((from.clone(), to.as_str()?.into())))
-                .collect(),
+                .collect_map(),
         };
         let parameter =
             internal("parameterization").and_then(|text| BASE64_STANDARD.decode(text.as_str()?).ok());

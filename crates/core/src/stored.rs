@@ -127,8 +127,13 @@ impl StoredResource {
         parse_bounded(text, max_depth)
     }
 
+    /// [`Self::parse`] for a list.
+    pub fn parse_list(text: &[u8], max_depth: usize) -> serde_json::Result<Vec<Self>> {
+        parse_bounded(text, max_depth)
+    }
+
     /// `value` reads each value, in the order in which they are written. A cipher may rely on that.
-    pub fn decode_with(mut self, value: impl Fn(Json) -> Result<Value>) -> Result<Resource> {
+    pub fn decode_with(mut self, value: &dyn Fn(Json) -> Result<Value>) -> Result<Resource> {
         let properties = |fields: Option<Map<String, Json>>| -> Result<Properties> {
             fields.into_iter().flatten().map(|(key, json)| Ok((key, value(json)?))).collect()
         };

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use plumb_core::CollectMap;
 use plumb_core::value::json::MASK;
 use plumb_project::yaml::{Digits, Scalar};
 use serde::{Serialize, Serializer};
@@ -37,7 +38,7 @@ impl Value {
                 .and_then(Scalar::to_json)
                 .unwrap_or_else(|| digits.as_ref().into()),
             Data::List(items) => items.iter().map(Self::to_json).collect(),
-            Data::Map(fields) => fields.iter().map(|(key, field)| (&**key, field.to_json())).collect(),
+            Data::Map(fields) => fields.iter().map(|(key, field)| (&**key, field.to_json())).collect_map(),
             Data::Unknown | Data::Text(_) | Data::Bytes(_) => self.to_text().into(),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use plumb_base::Environment;
-use plumb_core::{Diagnostic, Severity};
+use plumb_core::{CollectMap, Diagnostic, Severity};
 use plumb_project::{Config, Key, config};
 use serde_json::Value as Json;
 
@@ -124,7 +124,7 @@ impl Exports {
         environment: &Environment,
     ) -> Result<(BTreeMap<String, String>, TemporaryFiles), Diagnostic> {
         let mut variables: BTreeMap<_, _> =
-            self.variables.iter().map(|(name, value)| (name.clone(), value.to_text())).collect();
+            self.variables.iter().map(|(name, value)| (name.clone(), value.to_text())).collect_map();
         let mut files = TemporaryFiles::default();
         for (name, value) in &self.files {
             let text = value.to_text();
@@ -138,7 +138,9 @@ impl Exports {
 fn section(environment: &Value, key: &str) -> Result<BTreeMap<String, Value>, Diagnostic> {
     let Some(section) = environment.get(key) else { return Ok(BTreeMap::new()) };
     match section.data() {
-        Data::Map(fields) => Ok(fields.iter().map(|(key, field)| (key.to_string(), field.clone())).collect()),
+        Data::Map(fields) => {
+            Ok(fields.iter().map(|(key, field)| (key.to_string(), field.clone())).collect_map())
+        }
         Data::Null | Data::Unknown => Ok(BTreeMap::new()),
         _ => Err(section
             .fault(format!("`{key}` must be a map, and is {}", section.kind()), "write `name: value` lines")),
@@ -148,7 +150,7 @@ fn section(environment: &Value, key: &str) -> Result<BTreeMap<String, Value>, Di
 fn as_stored(value: &Value) -> Json {
     match value.data() {
         Data::List(items) => items.iter().map(as_stored).collect(),
-        Data::Map(fields) => fields.iter().map(|(key, field)| (&**key, as_stored(field))).collect(),
+        Data::Map(fields) => fields.iter().map(|(key, field)| (&**key, as_stored(field))).collect_map(),
         _ if value.is_secret() => config::secure(String::new()),
         _ => value.to_json(),
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use plumb_core::path::Segment;
-use plumb_core::{Diagnostic, SourcePosition};
+use plumb_core::{CollectMap, Diagnostic, SourcePosition};
 use plumb_project::yaml::Position;
 
 use crate::codes;
@@ -106,7 +106,7 @@ impl Value {
     }
 
     pub fn map<K: Into<Arc<str>>>(fields: impl IntoIterator<Item = (K, Self)>) -> Self {
-        Data::Map(Arc::new(fields.into_iter().map(|(key, value)| (key.into(), value)).collect())).into()
+        Data::Map(Arc::new(fields.into_iter().map(|(key, value)| (key.into(), value)).collect_map())).into()
     }
 
     pub fn data(&self) -> &Data {
@@ -239,9 +239,9 @@ impl Value {
         let changed = |child: &Self| child.clone().changed(change);
         self.data = match self.data {
             Data::List(items) => Data::List(items.iter().map(changed).collect()),
-            Data::Map(fields) => {
-                Data::Map(Arc::new(fields.iter().map(|(key, field)| (key.clone(), changed(field))).collect()))
-            }
+            Data::Map(fields) => Data::Map(Arc::new(
+                fields.iter().map(|(key, field)| (key.clone(), changed(field))).collect_map(),
+            )),
             scalar => scalar,
         };
         change(&mut self);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::try_join_all;
+use plumb_core::CollectMap;
 use plumb_core::schema::{ResourceSchema, Schema, Shape};
 use plumb_engine::provider::ProviderResult;
 use serde_json::{Map, Value as Json, json};
@@ -31,7 +32,7 @@ pub struct Components;
 impl Schema for Components {
     fn resource(&self, token: &str) -> Option<Arc<ResourceSchema>> {
         let (_, keys) = COMPONENTS.iter().find(|(known, _)| *known == token)?;
-        let inputs = component_inputs(keys).map(|key| (key.into(), Shape::Any)).collect();
+        let inputs = component_inputs(keys).map(|key| (key.into(), Shape::Any)).collect_map();
         let outputs = vec!["resources".into()];
         Some(Arc::new(ResourceSchema { inputs, outputs, is_component: true, ..ResourceSchema::default() }))
     }
@@ -96,7 +97,7 @@ fn any() -> Json {
 }
 
 fn untyped<'a>(keys: impl IntoIterator<Item = &'a str>) -> Json {
-    Json::Object(keys.into_iter().map(|key| (key.into(), any())).collect())
+    Json::Object(keys.into_iter().map(|key| (key.into(), any())).collect_map())
 }
 
 struct Translator<'a> {
@@ -126,7 +127,7 @@ impl Translator<'_> {
             }
             (to_sdk_key(key).into(), translated)
         };
-        fields(&schema["properties"]).map(translate).collect()
+        fields(&schema["properties"]).map(translate).collect_map()
     }
 
     /// `token` names the type if it is an object that has no name of its own, as in a custom resource.

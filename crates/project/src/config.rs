@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use plumb_core::Diagnostic;
 use plumb_core::path::Segment;
 use plumb_core::value::MAX_DEPTH;
+use plumb_core::{CollectMap, Diagnostic};
 use serde_json::{Value as Json, json};
 
 use crate::key::{self, Key, KeyPath};
@@ -46,7 +46,7 @@ pub fn map_secrets<E>(value: &Json, change: &mut impl FnMut(&str) -> Result<Json
     match value {
         Json::Array(items) => items.iter().map(|item| map_secrets(item, change)).collect(),
         Json::Object(fields) => {
-            fields.iter().map(|(key, field)| Ok((key.clone(), map_secrets(field, change)?))).collect()
+            fields.iter().map(|(key, field)| Ok((key.clone(), map_secrets(field, change)?))).collect_map()
         }
         plain => Ok(plain.clone()),
     }
@@ -132,7 +132,7 @@ impl Config {
             Ok(value) => Ok((key.clone(), value)),
             Err(error) => Err(error.note(format!("in the config value {key}"))),
         });
-        mapped.collect::<Result<_, _>>().map(Self)
+        mapped.collect_map::<Result<_, _>>().map(Self)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use plumb_core::CollectMap;
 use serde_json::Value as Json;
 use yaml_edit::{Mapping, MappingEntry, ScalarValue, Sequence, YamlFile, YamlNode, YamlValue};
 
@@ -114,7 +115,7 @@ fn to_yaml(value: &Json) -> YamlValue {
         Json::String(text) => YamlValue::Scalar(text_scalar(text)),
         Json::Array(items) => YamlValue::Sequence(items.iter().map(to_yaml).collect()),
         Json::Object(fields) => {
-            YamlValue::Mapping(fields.iter().map(|(key, value)| (key.clone(), to_yaml(value))).collect())
+            YamlValue::Mapping(fields.iter().map(|(key, value)| (key.clone(), to_yaml(value))).collect_map())
         }
     }
 }

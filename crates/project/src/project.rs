@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use plumb_core::{Diagnostic, Severity, SourcePosition};
+use plumb_core::{CollectMap, Diagnostic, Severity, SourcePosition};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
@@ -96,7 +96,7 @@ fn checksums<'de, D: serde::Deserializer<'de>>(from: D) -> Result<BTreeMap<Strin
         let wrong = || serde::de::Error::custom(format!("the checksum for {platform} is no SHA-256"));
         Ok((platform.clone(), bytes.filter(|bytes| bytes.len() == 32).ok_or_else(wrong)?))
     };
-    or_default::<_, Fields>(from)?.into_iter().map(read).collect()
+    or_default::<_, Fields>(from)?.into_iter().map(read).collect_map()
 }
 
 impl PackageSpec {
@@ -261,7 +261,7 @@ impl Project {
     pub fn with_defaults(&self, stack: &Config) -> Result<Config, Diagnostic> {
         let mut config = stack.clone();
         let written: BTreeMap<_, _> =
-            self.document.entries(&["config"]).iter().map(|entry| (&*entry.key, &entry.value)).collect();
+            self.document.entries(&["config"]).iter().map(|entry| (&*entry.key, &entry.value)).collect_map();
         for declaration in &self.declarations {
             if let (None, Some(default)) = (config.get(&declaration.path), &declaration.default) {
                 (written.get(declaration.spelling.as_str()).into_iter())
@@ -377,5 +377,5 @@ fn read_packages(document: &Document) -> Result<BTreeMap<String, PackageSpec>, D
         })?;
         Ok((name, spec))
     };
-    block.into_iter().map(read).collect()
+    block.into_iter().map(read).collect_map()
 }

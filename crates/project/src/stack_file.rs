@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use plumb_core::path::Segment;
-use plumb_core::{Diagnostic, Severity};
+use plumb_core::{CollectMap, Diagnostic, Severity};
 use serde_json::Value as Json;
 
 use crate::document::{Document, Fields};
@@ -155,7 +155,8 @@ impl StackFile {
 
     fn fields(&self) -> Fields {
         let spell = |key: &Key| self.spellings.get(key).cloned().unwrap_or_else(|| key.to_string());
-        let config: Fields = self.config.0.iter().map(|(key, value)| (spell(key), value.clone())).collect();
+        let config: Fields =
+            self.config.0.iter().map(|(key, value)| (spell(key), value.clone())).collect_map();
         let mut fields = self.document.fields.clone();
         self.encryption.clone().write(&mut fields);
         if !config.is_empty() || !self.spellings.is_empty() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
 use plumb_cloud::{Attempt, aws};
+use plumb_core::CollectMap;
 
 const HIDDEN: &str = "****";
 
@@ -132,7 +133,7 @@ impl Location {
     /// Takes the options that start with `prefix`, and names them by the rest.
     pub fn take_prefixed(&mut self, prefix: &str) -> BTreeMap<String, String> {
         let taken = self.options.extract_if(.., |name, _| name.starts_with(prefix));
-        taken.map(|(name, value)| (name[prefix.len()..].to_owned(), value)).collect()
+        taken.map(|(name, value)| (name[prefix.len()..].to_owned(), value)).collect_map()
     }
 
     /// Whether any spelling of a switch is on.

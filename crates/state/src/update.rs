@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use plumb_core::CollectMap;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value as Json};
 
@@ -58,7 +59,9 @@ impl ProjectInfo {
             ("description", description),
         ];
         let own = own.into_iter().filter(|(_, value)| !value.is_empty());
-        own.map(|(key, value)| (format!("pulumi:{key}"), value.to_owned())).chain(self.tags.clone()).collect()
+        own.map(|(key, value)| (format!("pulumi:{key}"), value.to_owned()))
+            .chain(self.tags.clone())
+            .collect_map()
     }
 }
 

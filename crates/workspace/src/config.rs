@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use plumb_core::Snapshot;
 use plumb_core::value::json::MASK;
+use plumb_core::{CollectMap, Snapshot};
 use plumb_engine::Events;
 use plumb_engine::monitor::ConfigValue;
 use plumb_environments::{Exports, Mode, TemporaryFiles, Value};
@@ -155,7 +155,7 @@ impl RunConfig {
     /// The values as they may be shown.
     pub fn masked(&self) -> BTreeMap<String, String> {
         let shown = |value: &ConfigValue| if value.secret { MASK.to_owned() } else { value.text.clone() };
-        self.values.iter().map(|(key, value)| (key.clone(), shown(value))).collect()
+        self.values.iter().map(|(key, value)| (key.clone(), shown(value))).collect_map()
     }
 
     pub fn hide_secrets(&self, events: &Events) {

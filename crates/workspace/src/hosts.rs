@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use plumb_base::Environment;
 use plumb_builtin::Router;
-use plumb_core::Diagnostic;
 use plumb_core::guard::reach::Variables;
 use plumb_core::package::parse_version;
+use plumb_core::{CollectMap, Diagnostic};
 use plumb_engine::Program;
 use plumb_plugin::{LocalPlugin, PluginKind};
 use plumb_project::Project;
@@ -74,7 +74,7 @@ impl Hosts {
     pub(crate) fn variables(&self) -> Variables {
         let all = self.beside_program.variables();
         all.filter_map(|(name, value)| Some((name.to_str()?.to_owned(), value.to_str()?.to_owned())))
-            .collect()
+            .collect_map()
     }
 
     /// The project's own program.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use plumb_core::{Diagnostic, Snapshot};
+use plumb_core::{CollectMap, Diagnostic, Snapshot};
 use plumb_project::{Config, Project, StackFile, files};
 use plumb_state::{Key, SecretsProvider, Session, StackName, Update};
 
@@ -220,11 +220,11 @@ impl Stack {
     /// An entry for the history, which keeps the config beside the state.
     pub fn history_entry(&self, kind: &str, message: &str) -> Result<Update> {
         let config = self.find_file()?.map(|file| file.config).unwrap_or_default();
-        let config = config.0.into_iter().map(|(key, value)| (key.to_string(), value)).collect();
+        let config = config.0.into_iter().map(|(key, value)| (key.to_string(), value)).collect_map();
         let given = self.workspace.environment();
         let label =
             |(name, key): (&str, &str)| Some((key.into(), given.get(&format!("PULUMI_{name}"))?.into()));
-        let environment = variables::LABELS.into_iter().filter_map(label).collect();
+        let environment = variables::LABELS.into_iter().filter_map(label).collect_map();
         let title = given.first(&variables::COMMIT_MESSAGES).and_then(|commit| commit.lines().next());
         let message = title.filter(|_| message.is_empty()).unwrap_or(message);
         Ok(Update { config, environment, ..Update::new(kind, message) })

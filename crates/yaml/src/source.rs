@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use plumb_base::Environment;
 use plumb_core::package::{Parameterization, parse_version};
-use plumb_core::{Diagnostic, Package};
+use plumb_core::{CollectMap, Diagnostic, Package};
 use plumb_engine::monitor::RunInfo;
 use plumb_process::Process;
 use tokio::io::AsyncReadExt;
@@ -81,7 +81,7 @@ impl Source {
             ("PULUMI_STACK", run.stack.clone()),
             ("PULUMI_PROJECT", run.project.clone()),
             ("PULUMI_ORGANIZATION", run.organization.clone()),
-            ("PULUMI_CONFIG", serde_json::Value::Object(config.collect()).to_string()),
+            ("PULUMI_CONFIG", serde_json::Value::Object(config.collect_map()).to_string()),
             ("PULUMI_ROOT_DIRECTORY", self.project_folder.display().to_string()),
         ]);
         let output = async { Process::spawn_piped(&mut command)?.output().await }.await;

@@ -37,8 +37,10 @@ impl Flag {
         self.0.split_once("/-")?.1.chars().next()
     }
 
-    fn is(self, arg: &Arg) -> bool {
-        super::pulumi::names_of(arg).any(|name| Some(name) == self.name().strip_prefix("--"))
+    /// The one of `args` that is this flag, or its stand-in.
+    fn find<'a>(self, mut args: impl Iterator<Item = &'a Arg>) -> Option<&'a Arg> {
+        let long = self.name().strip_prefix("--");
+        args.find(|arg| arg.get_id() == self.0 || super::pulumi::names_of(arg).any(|name| Some(name) == long))
     }
 
     fn to_arg(self) -> Arg {
@@ -92,7 +94,11 @@ impl Row {
 
     /// The row of a command of Plumb's below this one.
     fn of(self, command: &Command) -> Option<Self> {
-        self.children().find(|child| child.names().any(|name| names_of(command).any(|own| own == name)))
+        self.children().find(|child| child.is(command))
+    }
+
+    fn is(self, command: &Command) -> bool {
+        self.names().any(|name| names_of(command).any(|own| own == name))
     }
 
     fn is_among(self, paths: &str) -> bool {
@@ -134,8 +140,7 @@ fn complete_one(
     for flag in row.unwrap_or_default().flags_with_globals() {
         let args = || command.get_arguments().chain(globals);
         let short = flag.short().filter(|letter| !args().any(|arg| arg.get_short() == Some(*letter)));
-        let own = args().find(|arg| flag.is(arg) || arg.get_id() == flag.0);
-        command = match own.map(|arg| (arg.get_id().clone(), arg.is_global_set())) {
+        command = match flag.find(args()).map(|arg| (arg.get_id().clone(), arg.is_global_set())) {
             None => command.arg(flag.to_arg().short(short)),
             Some((id, false)) if short.is_some() => {
                 command.mut_args(|arg| if *arg.get_id() == id { arg.short(short) } else { arg })
@@ -144,11 +149,15 @@ fn complete_one(
         };
     }
     let has = |child: &Row| child.names().any(|name| command.find_subcommand(name).is_some());
-    let children = row.iter().flat_map(|row| row.children());
-    let missing: Vec<_> =
-        children.filter(|child| child.names().any(is_wanted) && !has(child)).map(stand_in).collect();
+    let children: Vec<_> = row.iter().flat_map(|row| row.children()).collect();
+    let missing: Vec<_> = children
+        .iter()
+        .copied()
+        .filter(|child| child.names().any(is_wanted) && !has(child))
+        .map(stand_in)
+        .collect();
     let complete_child = |own: Command| {
-        let row = row.and_then(|row| row.of(&own));
+        let row = children.iter().copied().find(|child| child.is(&own));
         let aliases =
             row.iter().flat_map(|row| row.names()).filter(|name| !names_of(&own).any(|own| own == *name));
         let aliases: Vec<_> = aliases.collect();

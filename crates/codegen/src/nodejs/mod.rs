@@ -9,6 +9,7 @@ mod tables;
 use std::collections::{BTreeMap, HashMap};
 
 use declarations::{Declarations, Side};
+use plumb_core::CollectMap;
 use serde_json::json;
 use tables::Tables;
 
@@ -214,7 +215,7 @@ impl Generator<'_> {
         let classes = package.resources.iter().zip(&self.names.resources);
         let classes: BTreeMap<_, _> = classes
             .map(|(Resource { item, .. }, name)| (&item.token, (folder(&item.module), name)))
-            .collect();
+            .collect_map();
         let manifest = json!({
             "name": Language::Nodejs.dependency(&package.name),
             "version": package.release(),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use plumb_core::CollectMap;
 use serde_json::{Value, json};
 
 use super::declarations::{method_names, visible_outputs};
@@ -52,7 +53,7 @@ impl<'a> Tables<'a> {
     /// The defaults of nested objects, by their tokens.
     pub fn presets(&self) -> Value {
         let types = self.with_presets.iter().map(|index| &self.package.types[*index]);
-        types.map(|named| (&named.item.token, self.presets_of(named.properties()))).collect()
+        types.map(|named| (&named.item.token, self.presets_of(named.properties()))).collect_map()
     }
 
     fn presets_of(&self, properties: &[Property]) -> Value {

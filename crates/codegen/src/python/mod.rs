@@ -10,6 +10,7 @@ mod types;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use plumb_core::CollectMap;
 use serde_json::json;
 pub use syntax::{KEYWORDS, RESERVED_MODULES};
 use syntax::{RESERVED_ITEMS, docstring};
@@ -53,7 +54,7 @@ pub fn generate(package: &Package) -> Sdk {
     let root = Language::Python.dependency(&package.name);
     let tree = module_tree(package.items().map(|item| &item.module));
     let modules =
-        tree.into_iter().map(|(module, children)| (module.to_vec(), Namespace::new(&children))).collect();
+        tree.into_iter().map(|(module, children)| (module.to_vec(), Namespace::new(&children))).collect_map();
     let mut generator = Generator { package, root, modules, files: Files::default() };
     let names = generator.names();
     let annotations = Annotations { package, names: &names };
@@ -76,7 +77,7 @@ impl Namespace {
     fn new(children: &BTreeSet<&str>) -> Self {
         let mut scope = Scope::reserving(RESERVED_ITEMS);
         let mut members: BTreeMap<_, _> =
-            children.iter().map(|child| (scope.claim(child), String::new())).collect();
+            children.iter().map(|child| (scope.claim(child), String::new())).collect_map();
         members.insert("outputs".into(), String::new());
         Self { scope, output_scope: Scope::reserving(RESERVED_ITEMS), members, outputs: BTreeMap::new() }
     }
@@ -175,7 +176,7 @@ impl Generator<'_> {
         let classes = package.resources.iter().zip(&names.resources);
         let classes: BTreeMap<_, _> = classes
             .map(|(resource, name)| (&resource.item.token, (dotted(&resource.item.module), name)))
-            .collect();
+            .collect_map();
         self.files.add(format!("{root}/resources.json"), format!("{}\n", json!(classes)));
         self.files.add(format!("{root}/pulumi-plugin.json"), format!("{:#}\n", package.plugin_manifest()));
         self.files.add(format!("{root}/_utilities.py"), include_str!("../../support/_utilities.py"));

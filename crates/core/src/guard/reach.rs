@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sha2::{Digest, Sha256};
 
 use crate::package::settings_of;
-use crate::{Package, Properties, Resource, Value};
+use crate::{CollectMap, Package, Properties, Resource, Value};
 
 /// Environment variables by name: their values, or in the state the digests of those.
 pub type Variables = BTreeMap<String, String>;
@@ -115,7 +115,12 @@ pub fn variables(provider: &Resource, environment: &Variables) -> Variables {
         (may_matter && !is_overridden && !value.is_empty()).then(|| (name.to_owned(), digest()))
     };
     let mapped = package.mapped_variables(|name| environment.get(name));
-    environment.iter().map(|(name, value)| (name.as_str(), value)).chain(mapped).filter_map(record).collect()
+    environment
+        .iter()
+        .map(|(name, value)| (name.as_str(), value))
+        .chain(mapped)
+        .filter_map(record)
+        .collect_map()
 }
 
 /// The [`variables`] that differ between the record of the provider `old`, if it has one, and `new` in `environment`.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::{Fields, ResourceSchema, Schema, Shape};
-use crate::{Diagnostic, codes};
+use crate::{CollectMap, Diagnostic, codes};
 
 /// The first line of an index. It sorts before the others, and changes with the format.
 const HEADER: &str = "#plumb-schema-index 2\n";
@@ -200,7 +200,7 @@ struct TypeSpec {
 }
 
 fn fields(properties: &BTreeMap<String, TypeSpec>) -> Fields {
-    properties.iter().map(|(key, spec)| (key.clone(), spec.shape())).collect()
+    properties.iter().map(|(key, spec)| (key.clone(), spec.shape())).collect_map()
 }
 
 fn keys_where(
@@ -227,7 +227,7 @@ impl ResourceSpec {
             replace_on_changes: keys_where(&self.properties, |_, spec| spec.replace_on_changes),
             constants: (inputs.iter())
                 .filter_map(|(key, spec)| Some((key.clone(), spec.constant.as_str()?.to_owned())))
-                .collect(),
+                .collect_map(),
         }
     }
 }

@@ -184,8 +184,22 @@ pub fn parse_bounded<'a, T: serde::Deserialize<'a>>(
     text: &'a [u8],
     max_depth: usize,
 ) -> serde_json::Result<T> {
+    if is_deeper(text, max_depth) {
+        return Err(serde_json::Error::custom(format!("it is nested more than {max_depth} levels deep")));
+    }
+    let mut deserializer = serde_json::Deserializer::from_slice(text);
+    deserializer.disable_recursion_limit();
+    let parsed = T::deserialize(&mut deserializer)?;
+    deserializer.end().map(|()| parsed)
+}
+
+fn is_deeper(text: &[u8], max_depth: usize) -> bool {
+    // Most texts have too few brackets for that, and to count them is many times as quick.
+    if text.iter().filter(|byte| matches!(byte, b'[' | b'{')).count() <= max_depth {
+        return false;
+    }
     let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
-    for &byte in text {
+    text.iter().any(|byte| {
         match byte {
             _ if escaped => escaped = false,
             b'\\' => escaped = in_string,
@@ -194,14 +208,8 @@ pub fn parse_bounded<'a, T: serde::Deserialize<'a>>(
             b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
             _ => {}
         }
-        if depth > max_depth {
-            return Err(serde_json::Error::custom(format!("it is nested more than {max_depth} levels deep")));
-        }
-    }
-    let mut deserializer = serde_json::Deserializer::from_slice(text);
-    deserializer.disable_recursion_limit();
-    let parsed = T::deserialize(&mut deserializer)?;
-    deserializer.end().map(|()| parsed)
+        depth > max_depth
+    })
 }
 
 struct Decoder<'a> {

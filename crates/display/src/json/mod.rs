@@ -10,7 +10,7 @@ use std::fmt::Write as _;
 use plumb_core::diff::{ChangeKind, PropertyChange};
 use plumb_core::step::{Op, Step};
 use plumb_core::value::json::{Encoded, Secrets};
-use plumb_core::{Diagnostic, Properties, PropertyPath, Role, Status, Value};
+use plumb_core::{CollectMap, Diagnostic, Properties, PropertyPath, Role, Status, Value};
 use plumb_engine::deployment::RunStatus;
 use serde_json::{Value as Json, json};
 
@@ -146,7 +146,7 @@ fn detailed_diff(step: &Step, sides: &Concealed, kind_key: &str, context: &Conte
         let kind = format!("{kind}{}", if change.replaces { "-replace" } else { "" });
         (path, json!({ kind_key: kind, "inputDiff": change.against_inputs }))
     });
-    Json::Object(entries.collect())
+    Json::Object(entries.collect_map())
 }
 
 /// Whether the step stands for a whole change, and not for a part of a replacement.

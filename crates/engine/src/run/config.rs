@@ -7,7 +7,7 @@ use plumb_core::autonaming::Rules;
 use plumb_core::guard::pairs::Pairs;
 use plumb_core::guard::reach::Variables;
 use plumb_core::guard::{Guard, Level};
-use plumb_core::{Diagnostic, Properties, Urn, Value, setting};
+use plumb_core::{CollectMap, Diagnostic, Properties, Urn, Value, setting};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -70,7 +70,7 @@ impl Config {
             pairs: Pairs::with(pairs.unwrap_or_default()),
             propagation: Duration::from_secs(seconds.unwrap_or(DEFAULT_PROPAGATION_SECONDS).into()),
             autonaming: autonaming.unwrap_or_default(),
-            levels: Guard::ALL.into_iter().map(level).collect::<Result<_, Diagnostic>>()?,
+            levels: Guard::ALL.into_iter().map(level).collect_map::<Result<_, Diagnostic>>()?,
             disabled_defaults: read(config, DISABLED_DEFAULTS, "a list of package names")?
                 .unwrap_or_default(),
             provider_settings: provider_settings(config, events)?,
@@ -116,7 +116,7 @@ fn provider_settings(config: &Values, events: &Events) -> Result<BTreeMap<String
         events.hide_secrets_of(&settings);
         (name, settings)
     };
-    Ok(all.into_iter().flatten().map(convert).collect())
+    Ok(all.into_iter().flatten().map(convert).collect_map())
 }
 
 fn read<T: DeserializeOwned>(config: &Values, key: &str, form: &str) -> Result<Option<T>, Diagnostic> {

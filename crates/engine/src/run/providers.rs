@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use plumb_core::guard::reach;
 use plumb_core::package::{Extensions, Parameterization, settings_of};
 use plumb_core::{
-    Diagnostic, Package, Properties, ProviderRef, Resource, SourcePosition, Status, Urn, codes,
+    CollectMap, Diagnostic, Package, Properties, ProviderRef, Resource, SourcePosition, Status, Urn, codes,
 };
 use tokio::task::JoinHandle;
 
@@ -82,7 +82,7 @@ impl Providers {
             started: Arc::new(Mutex::new(reused.all())),
             reused,
             extensions: Mutex::new(
-                state.old_state().iter().flat_map(|old| (*old.extensions).clone()).collect(),
+                state.old_state().iter().flat_map(|old| (*old.extensions).clone()).collect_map(),
             ),
             moves: Memo::default(),
         }

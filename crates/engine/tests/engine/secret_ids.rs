@@ -33,7 +33,7 @@ fn stored(entry: &Resource) -> String {
 
 fn read(text: &str, cipher: Option<&dyn Cipher>) -> Resource {
     let stored: StoredResource = serde_json::from_str(text).unwrap();
-    stored.decode_with(|value| json::decode(value, cipher)).unwrap()
+    stored.decode_with(&|value| json::decode(value, cipher)).unwrap()
 }
 
 #[track_caller]

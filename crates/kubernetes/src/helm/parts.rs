@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use plumb_core::{Properties, Value};
+use plumb_core::{CollectMap, Properties, Value};
 use serde_json::Value as Json;
 
 use crate::manifests::secrecy::Manifest;
@@ -78,7 +78,7 @@ pub fn project(declared: &Json, live: &Json) -> Json {
     match (declared, live) {
         (Json::Object(wanted), Json::Object(_) | Json::Null) => {
             let inner = wanted.iter().map(|(key, value)| (key.clone(), project(value, &live[key])));
-            Json::Object(inner.filter(|(_, value)| !value.is_null()).collect())
+            Json::Object(inner.filter(|(_, value)| !value.is_null()).collect_map())
         }
         (Json::Array(wanted), Json::Array(found)) if are_named(wanted) => {
             let twin = |item: &Json| Some(project(item, found.iter().find(|it| it["name"] == item["name"])?));

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use plumb_core::diagnostic::shell_word;
 use plumb_core::diff::{Diff, PARTS};
 use plumb_core::value::{contains_unknown, inherit_secrecy};
-use plumb_core::{Diagnostic, Properties, PropertyPath, Role, Urn, Value};
+use plumb_core::{CollectMap, Diagnostic, Properties, PropertyPath, Role, Urn, Value};
 use plumb_engine::provider::{
     CheckRequest, Checked, CreateRequest, DeleteRequest, DiffRequest, ObjectState, ProviderResult,
     ReadRequest, Search, Stored, UpdateRequest,
@@ -110,7 +110,7 @@ impl<'a> Releases<'a> {
     pub(super) fn state(&self, store: &Store<'_>, record: &Record, inputs: &Properties) -> ObjectState {
         let status = ["appVersion", "chart", "name", "namespace", "revision", "status", "version"];
         let status: serde_json::Map<_, _> =
-            status.into_iter().map(|key| (key.into(), record.metadata[key].clone())).collect();
+            status.into_iter().map(|key| (key.into(), record.metadata[key].clone())).collect_map();
         let mut outputs = state::public(inputs);
         outputs.insert(INPUTS.into(), Value::secret(outputs.clone()));
         // From 4.33 Pulumi's provider looks for this in the outputs. Before, it would see a change if `__inputs` had it.

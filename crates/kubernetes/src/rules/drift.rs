@@ -3,6 +3,7 @@
 //! Comparing the object with its own last reading, not with the inputs, needs no knowledge of how the server
 //! and its webhooks rewrite values.
 
+use plumb_core::CollectMap;
 use serde_json::Value as Json;
 
 use super::{fields, is_zero, items};
@@ -29,7 +30,7 @@ fn follow(given: &Json, stored: &Json, live: &Json, owned: &[&Json]) -> Option<J
                 let followed = follow(value, &stored[key], &live[key], &beneath(owned, &format!("f:{key}")))?;
                 Some((key.clone(), followed))
             });
-            Some(Json::Object(kept.collect()))
+            Some(Json::Object(kept.collect_map()))
         }
         (Json::Array(given), Json::Array(live)) => {
             Some(follow_list(given, items(stored), live, owned).into())

@@ -2,6 +2,7 @@
 //!
 //! That apply refuses a list that repeats a key, and removes no field that another manager, or none, holds.
 
+use plumb_core::CollectMap;
 use serde_json::{Map, Value as Json, json};
 
 use super::{fields, items, remove};
@@ -114,7 +115,7 @@ fn difference(from: &Json, to: &Json) -> Json {
         fields(from).filter(|(key, _)| to.get(key).is_none()).map(|(key, _)| (key.clone(), Json::Null));
     let changed = fields(to).filter(|(key, value)| from[key] != **value);
     Json::Object(
-        changed.map(|(key, value)| (key.clone(), difference(&from[key], value))).chain(removed).collect(),
+        changed.map(|(key, value)| (key.clone(), difference(&from[key], value))).chain(removed).collect_map(),
     )
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use plumb_core::guard::fields::{UnknownField, unknown_fields};
 use plumb_core::schema::{ResourceSchema, Schema, Shape};
-use plumb_core::{Diagnostic, Properties, PropertyPath};
+use plumb_core::{CollectMap, Diagnostic, Properties, PropertyPath};
 use serde_json::Value as Json;
 
 use super::names::Kind;
@@ -91,8 +91,9 @@ fn shape(schema: &Json) -> Shape {
     } else if schema["x-kubernetes-preserve-unknown-fields"] == true {
         Shape::Any
     } else if schema["properties"].is_object() {
-        let object =
-            Shape::Object(fields(&schema["properties"]).map(|(key, of)| (key.clone(), shape(of))).collect());
+        let object = Shape::Object(
+            fields(&schema["properties"]).map(|(key, of)| (key.clone(), shape(of))).collect_map(),
+        );
         if schema["x-kubernetes-embedded-resource"] == true { with_identity(object) } else { object }
     } else if schema["additionalProperties"].is_object() {
         Shape::Map(Box::new(shape(&schema["additionalProperties"])))

@@ -3,7 +3,7 @@
 //! Outputs have the layout of Pulumi's provider, so that either can take over from the other.
 
 use plumb_core::value::{UNKNOWN_STRING, inherit_secrecy};
-use plumb_core::{Properties, PropertyPath, Urn, Value};
+use plumb_core::{CollectMap, Properties, PropertyPath, Urn, Value};
 use plumb_engine::provider::Stored;
 use serde_json::Value as Json;
 
@@ -107,7 +107,7 @@ pub fn public(properties: &Properties) -> Properties {
 /// Plain JSON without the bookkeeping keys. Secrets are in the clear; see [`is_unknown`] for unknowns.
 pub fn revealed(properties: &Properties) -> Json {
     let public = properties.iter().filter(|(key, _)| !key.starts_with("__"));
-    Json::Object(public.map(|(key, value)| (key.clone(), value.to_revealed_json())).collect())
+    Json::Object(public.map(|(key, value)| (key.clone(), value.to_revealed_json())).collect_map())
 }
 
 /// Inputs or outputs as the server would have them.

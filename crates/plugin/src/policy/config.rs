@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use plumb_core::{Properties, Value};
+use plumb_core::{CollectMap, Properties, Value};
 use plumb_proto::{self as pb, EnforcementLevel};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
@@ -53,12 +53,12 @@ pub fn read(file: &Path) -> Result<Settings, String> {
         let level = level.map(parse).transpose()?;
         Ok((policy, Setting { level, properties }))
     };
-    written.into_iter().map(setting).collect()
+    written.into_iter().map(setting).collect_map()
 }
 
 fn to_json(wire: Option<pb::Struct>) -> Map<String, Json> {
     let properties = decode_properties(wire).unwrap_or_default();
-    properties.into_iter().map(|(key, value)| (key, value.to_revealed_json())).collect()
+    properties.into_iter().map(|(key, value)| (key, value.to_revealed_json())).collect_map()
 }
 
 fn initial(info: &pb::AnalyzerInfo) -> Settings {
@@ -66,7 +66,7 @@ fn initial(info: &pb::AnalyzerInfo) -> Settings {
         level: Some(wire.enforcement_level()),
         properties: to_json(wire.properties.clone()),
     };
-    info.initial_config.iter().map(|(policy, wire)| (policy.clone(), setting(wire))).collect()
+    info.initial_config.iter().map(|(policy, wire)| (policy.clone(), setting(wire))).collect_map()
 }
 
 /// The config of each policy, checked against that policy's schema.
@@ -100,7 +100,7 @@ pub fn reconcile(
         };
         Ok((policy.name.clone(), config))
     };
-    info.policies.iter().map(configure).collect()
+    info.policies.iter().map(configure).collect_map()
 }
 
 /// The names in `given` that are no policy of the pack.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use plumb_core::PropertyPath;
 use plumb_core::diff::{ChangeKind, Diff, PropertyChange};
+use plumb_core::{CollectMap, PropertyPath};
 use plumb_engine::provider::DiffRequest;
 use plumb_proto::diff_response::Changes;
 use plumb_proto::property_diff::Kind;
@@ -35,7 +35,9 @@ pub fn decode(wire: pb::DiffResponse) -> Diff {
             Changes::None => Some(false),
             Changes::Some => Some(true),
         },
-        detailed: wire.has_detailed_diff.then(|| changes.collect::<BTreeMap<_, _>>().into_iter().collect()),
+        detailed: wire
+            .has_detailed_diff
+            .then(|| changes.collect_map::<BTreeMap<_, _>>().into_iter().collect()),
         keys: wire.diffs,
         replace_keys: wire.replaces,
         delete_before_replace: wire.delete_before_replace,

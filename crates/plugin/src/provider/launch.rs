@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use plumb_core::package::Parameterization;
-use plumb_core::{Diagnostic, Package};
+use plumb_core::{CollectMap, Diagnostic, Package};
 use plumb_engine::monitor::RunInfo;
 use plumb_engine::{Events, Monitor, Provider, ProviderError, ProviderHost};
 use plumb_proto::parameterize_request::Parameters;
@@ -89,7 +89,7 @@ fn own_config(package: &Package, info: &RunInfo) -> Config {
         .config
         .iter()
         .filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?.into(), value.text.clone())));
-    Config { values: own.collect(), secret_keys: Vec::new() }
+    Config { values: own.collect_map(), secret_keys: Vec::new() }
 }
 
 impl Host {

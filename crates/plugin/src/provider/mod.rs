@@ -19,7 +19,7 @@ use plumb_core::diff::Diff;
 use plumb_core::package::Parameterization;
 use plumb_core::schema::{Schema, SchemaIndex};
 use plumb_core::value::{contains_unknown, inherit_secrecy};
-use plumb_core::{Diagnostic, Package, Properties, Urn, Value};
+use plumb_core::{CollectMap, Diagnostic, Package, Properties, Urn, Value};
 use plumb_engine::monitor::{Kind, Registration};
 use plumb_engine::provider::{
     Autonaming, CheckRequest, Checked, ConfigureRequest, ConstructRequest, Constructed, CreateRequest,
@@ -236,7 +236,7 @@ impl Provider for PluginProvider {
             (format!("{}:config:{key}", request.reference.package()), text)
         });
         let wire = pb::ConfigureRequest {
-            variables: variables.collect(),
+            variables: variables.collect_map(),
             args: Encoder::MARKED.properties(request.settings),
             accept_secrets: true,
             accept_resources: true,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plumb_core::Diagnostic;
+use plumb_core::{CollectMap, Diagnostic};
 use plumb_engine::monitor::{ConfigValue, RunInfo};
 use serde::Serialize;
 use serde_json::json;
@@ -29,7 +29,7 @@ impl Config {
 
     pub fn new(config: &BTreeMap<String, ConfigValue>) -> Self {
         Self {
-            values: config.iter().map(|(key, value)| (key.clone(), value.text.clone())).collect(),
+            values: config.iter().map(|(key, value)| (key.clone(), value.text.clone())).collect_map(),
             secret_keys: config
                 .iter()
                 .filter(|(_, value)| value.secret)

@@ -127,10 +127,10 @@ impl Migration for Callback {
             return Ok(None);
         }
         // The parser's own message could quote a secret.
-        let stored: Vec<StoredResource> = json::parse_bounded(&answer.new_state, 2 * MAX_DEPTH + 8)
+        let stored = StoredResource::parse_list(&answer.new_state, 2 * MAX_DEPTH + 8)
             .map_err(|_| refusal("it does not return a list of resources in the form that it was given"))?;
         let decode = |stored: StoredResource| {
-            let resource = stored.decode_with(|value| json::decode(value, None))?;
+            let resource = stored.decode_with(&|value| json::decode(value, None))?;
             // A ciphertext is read as an unknown.
             match contains_unknown(&resource.inputs) || contains_unknown(&resource.outputs) {
                 true if !old.contains(&resource) => {

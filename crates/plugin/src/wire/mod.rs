@@ -7,7 +7,7 @@ pub mod value;
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use plumb_core::{Diagnostic, Urn};
+use plumb_core::{CollectMap, Diagnostic, Urn};
 use plumb_engine::monitor::RunInfo;
 use plumb_proto as pb;
 use tonic::transport::{Channel, Endpoint};
@@ -58,17 +58,20 @@ pub fn urn_texts(urns: &[Urn]) -> Vec<String> {
 pub fn parse_dependencies(
     wire: BTreeMap<String, pb::Urns>,
 ) -> Result<BTreeMap<String, Vec<Urn>>, Diagnostic> {
-    wire.into_iter().map(|(key, list)| Ok((key, parse_urns(&list.urns)?))).collect()
+    wire.into_iter().map(|(key, list)| Ok((key, parse_urns(&list.urns)?))).collect_map()
 }
 
 pub fn encode_dependencies<'a>(
     dependencies: impl IntoIterator<Item = (&'a String, &'a Vec<Urn>)>,
 ) -> BTreeMap<String, pb::Urns> {
-    dependencies.into_iter().map(|(key, urns)| (key.clone(), pb::Urns { urns: urn_texts(urns) })).collect()
+    dependencies
+        .into_iter()
+        .map(|(key, urns)| (key.clone(), pb::Urns { urns: urn_texts(urns) }))
+        .collect_map()
 }
 
 pub fn config(info: &RunInfo) -> BTreeMap<String, String> {
-    info.config.iter().map(|(key, value)| (key.clone(), value.text.clone())).collect()
+    info.config.iter().map(|(key, value)| (key.clone(), value.text.clone())).collect_map()
 }
 
 pub fn secret_keys(info: &RunInfo) -> Vec<String> {

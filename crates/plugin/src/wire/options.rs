@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use plumb_core::package::parse_version;
 use plumb_core::resource::{CustomTimeouts, HookBindings, HookPoint};
-use plumb_core::{Diagnostic, Resource};
+use plumb_core::{CollectMap, Diagnostic, Resource};
 use plumb_engine::monitor::{Alias, AliasParent, AliasSpec, PluginChoice, ResourceOptions};
 use plumb_proto::{self as pb, alias, alias_spec::Parent};
 use semver::Version;
@@ -19,7 +19,7 @@ pub fn decode(wire: pb::ResourceOptions) -> Result<ResourceOptions, Diagnostic> 
     Ok(ResourceOptions {
         depends_on: parse_urns(&wire.depends_on)?,
         provider: parse_optional(&wire.provider)?,
-        providers: providers.collect::<Result<_, Diagnostic>>()?,
+        providers: providers.collect_map::<Result<_, Diagnostic>>()?,
         plugin: plugin_choice(&wire.version, wire.plugin_download_url, wire.plugin_checksums)?,
         protect: wire.protect,
         retain_on_delete: wire.retain_on_delete,
@@ -60,7 +60,7 @@ pub fn encode(options: &ResourceOptions) -> pb::ResourceOptions {
         deleted_with: optional_text(options.deleted_with.as_ref()),
         delete_before_replace: options.delete_before_replace,
         additional_secret_outputs: options.additional_secret_outputs.clone(),
-        providers: providers.map(|(package, provider)| (package.clone(), provider.to_string())).collect(),
+        providers: providers.map(|(package, provider)| (package.clone(), provider.to_string())).collect_map(),
         plugin_checksums: options.plugin.checksums.clone(),
         hooks: encode_hooks(&options.hooks),
         import: optional_text(options.import_id.as_ref()),
@@ -194,7 +194,7 @@ fn hook_lists(wire: &mut pb::HookBindings) -> [(HookPoint, &mut Vec<String>); 7]
 
 fn decode_hooks(mut wire: pb::HookBindings) -> HookBindings {
     let bound = hook_lists(&mut wire).into_iter().filter(|(_, names)| !names.is_empty());
-    bound.map(|(point, names)| (point, std::mem::take(names))).collect()
+    bound.map(|(point, names)| (point, std::mem::take(names))).collect_map()
 }
 
 fn encode_hooks(hooks: &HookBindings) -> Option<pb::HookBindings> {

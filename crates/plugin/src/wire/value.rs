@@ -6,7 +6,7 @@ use plumb_core::value::{
     MAX_DEPTH, OUTPUT_SIGNATURE, Output, REFERENCE_SIGNATURE, Reference, ReferenceId, SECRET_SIGNATURE,
     SIGNATURE_KEY, UNKNOWN_STRING,
 };
-use plumb_core::{Diagnostic, Properties, Urn, Value, codes};
+use plumb_core::{CollectMap, Diagnostic, Properties, Urn, Value, codes};
 use plumb_proto::value::Kind;
 use plumb_proto::{self as pb, ListValue, Struct};
 use prost::Message;
@@ -48,7 +48,9 @@ impl Encoder {
     }
 
     fn fields(self, properties: &Properties) -> Struct {
-        Struct { fields: properties.iter().map(|(key, value)| (key.clone(), self.value(value))).collect() }
+        Struct {
+            fields: properties.iter().map(|(key, value)| (key.clone(), self.value(value))).collect_map(),
+        }
     }
 
     pub fn value(self, value: &Value) -> pb::Value {
@@ -160,7 +162,7 @@ fn object(fields: &Struct) -> pb::Value {
 
 fn signed<const N: usize>(signature: &str, fields: [(&str, Option<pb::Value>); N]) -> pb::Value {
     let fields = fields.into_iter().chain([(SIGNATURE_KEY, Some(text(signature)))]);
-    object(&Struct { fields: fields.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect() })
+    object(&Struct { fields: fields.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect_map() })
 }
 
 /// An absent `Struct` is an empty one.

@@ -7,7 +7,7 @@ mod scalar;
 
 use std::sync::Arc;
 
-use plumb_core::{Code, Diagnostic, SourcePosition};
+use plumb_core::{Code, CollectMap, Diagnostic, SourcePosition};
 
 pub use self::reader::parse;
 pub use self::scalar::{Digits, Scalar};
@@ -129,7 +129,7 @@ impl<P> Node<P> {
             }
             Content::List(items) => items.iter().map(Self::to_json).collect(),
             Content::Map(entries) => {
-                entries.iter().map(|entry| (&*entry.key, entry.value.to_json())).collect()
+                entries.iter().map(|entry| (&*entry.key, entry.value.to_json())).collect_map()
             }
         }
     }

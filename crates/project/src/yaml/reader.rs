@@ -16,21 +16,12 @@ pub fn parse<P: Copy + From<Position> + Into<Position>>(
     text: &str,
     max_nesting: usize,
 ) -> Result<Option<Node<P>>, Fault> {
-    let mut options = Options::default();
-    options.emit_comments = false;
-    let parser = Parser::new_from_str_with_options(plumb_base::text::without_bom(text), options);
-    // Text that was copied from a web page has these, and they look like spaces.
-    let remedy = match [":\u{a0}", "\n\u{a0}", "-\u{a0}"].iter().any(|mark| text.contains(mark)) {
-        true => "replace the no-break spaces (U+00A0) in the file with plain ones",
-        false => {
-            "indent with spaces, and quote text that holds `: ` or ` #`, and between brackets a lone `-` or a `${`"
-        }
-    };
+    let events = Events::of(text);
     let mut reader =
-        Reader { parser, remedy, max_nesting, anchors: HashMap::new(), size: 0, expansion: 0, deepest: 0 };
+        Reader { events, max_nesting, anchors: HashMap::new(), size: 0, expansion: 0, deepest: 0 };
     let mut document = None;
     loop {
-        match reader.next()? {
+        match reader.events.next()? {
             (Event::StreamEnd { .. }, _) => return Ok(document),
             (Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. }, _) => {}
             (event, at) => match reader.node(event, at, 0)? {
@@ -56,10 +47,45 @@ fn too_large(at: Position, message: impl Into<String>, remedy: &'static str) -> 
     Fault { kind: FaultKind::TooLarge, ..malformed(at, message, remedy) }
 }
 
-struct Reader<'a, P> {
+/// Apart from [`Reader`], which is generic, so that the parser is compiled once and not in each crate that reads YAML.
+struct Events<'a> {
     parser: Parser<'a, StrInput<'a>>,
     /// For text that is not YAML.
     remedy: &'static str,
+}
+
+impl<'a> Events<'a> {
+    fn of(text: &'a str) -> Self {
+        let mut options = Options::default();
+        options.emit_comments = false;
+        let parser = Parser::new_from_str_with_options(plumb_base::text::without_bom(text), options);
+        // Text that was copied from a web page has these, and they look like spaces.
+        let remedy = match [":\u{a0}", "\n\u{a0}", "-\u{a0}"].iter().any(|mark| text.contains(mark)) {
+            true => "replace the no-break spaces (U+00A0) in the file with plain ones",
+            false => {
+                "indent with spaces, and quote text that holds `: ` or ` #`, and between brackets a lone `-` or a `${`"
+            }
+        };
+        Self { parser, remedy }
+    }
+
+    fn next(&mut self) -> Result<(Event<'a>, Position), Fault> {
+        let position =
+            |marker: &Marker| Position { line: marker.line() as u32, column: marker.col() as u32 + 1 };
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => Ok((event, position(&span.start))),
+            Some(Err(error)) => Err(malformed(
+                position(error.marker()),
+                format!("this is not valid YAML: {}", error.info()),
+                self.remedy,
+            )),
+            None => Err(malformed(Position::START, "the YAML ends too early", "complete it")),
+        }
+    }
+}
+
+struct Reader<'a, P> {
+    events: Events<'a>,
     max_nesting: usize,
     anchors: HashMap<usize, Anchored<P>>,
     /// Of all that has been read, with aliases expanded.
@@ -77,20 +103,6 @@ struct Anchored<P> {
 }
 
 impl<'a, P: Copy + From<Position> + Into<Position>> Reader<'a, P> {
-    fn next(&mut self) -> Result<(Event<'a>, Position), Fault> {
-        let position =
-            |marker: &Marker| Position { line: marker.line() as u32, column: marker.col() as u32 + 1 };
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, position(&span.start))),
-            Some(Err(error)) => Err(malformed(
-                position(error.marker()),
-                format!("this is not valid YAML: {}", error.info()),
-                self.remedy,
-            )),
-            None => Err(malformed(Position::START, "the YAML ends too early", "complete it")),
-        }
-    }
-
     fn node(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Node<P>, Fault> {
         let (size_before, deepest_before) = (self.size, std::mem::take(&mut self.deepest));
         self.reach(depth, at)?;
@@ -122,7 +134,7 @@ impl<'a, P: Copy + From<Position> + Into<Position>> Reader<'a, P> {
     fn children(&mut self, depth: usize) -> Result<Vec<Node<P>>, Fault> {
         let mut children = Vec::new();
         loop {
-            match self.next()? {
+            match self.events.next()? {
                 (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _) => return Ok(children),
                 (event, at) => children.push(self.node(event, at, depth + 1)?),
             }

@@ -20,11 +20,11 @@ impl Decoding {
     pub fn resource(&self, stored: StoredResource) -> Result<Resource> {
         let urn = stored.urn.clone();
         let decoded = match self {
-            Self::Verbatim => stored.decode_with(|json| Ok(json.into())),
-            Self::Masked => stored.decode_with(|value| json::decode(value, None)),
+            Self::Verbatim => stored.decode_with(&|json| Ok(json.into())),
+            Self::Masked => stored.decode_with(&|value| json::decode(value, None)),
             Self::Decrypted(crypter) => {
                 let cipher = crypter.for_resource(&urn);
-                stored.decode_with(|value| json::decode(value, Some(&cipher as &dyn Cipher)))
+                stored.decode_with(&|value| json::decode(value, Some(&cipher as &dyn Cipher)))
             }
         };
         decoded.map_err(|error| error.on(&urn))

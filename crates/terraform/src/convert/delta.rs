@@ -14,7 +14,7 @@
 
 use std::collections::BTreeSet;
 
-use plumb_core::{Properties, Value};
+use plumb_core::{CollectMap, Properties, Value};
 
 use crate::cty::{Cty, Number};
 use crate::naming::snake_case;
@@ -97,7 +97,7 @@ pub fn recover(delta: &Value, output: &Value) -> Option<Cty> {
             let entry = |(key, entry): (&String, _)| {
                 Some((key.clone(), recover(part(part(parts, "el"), key), entry)?))
             };
-            Cty::Map(entries.iter().map(entry).collect::<Option<_>>()?)
+            Cty::Map(entries.iter().map(entry).collect_map::<Option<_>>()?)
         }
         (Some("obj"), Value::Object(properties)) => recover_object(parts, properties)?,
         (None, Value::Object(_)) | (Some(_), _) => return None,
@@ -129,7 +129,7 @@ fn verbatim(value: &Value) -> Option<Cty> {
             entries
                 .iter()
                 .map(|(key, entry)| Some((key.clone(), verbatim(entry)?)))
-                .collect::<Option<_>>()?,
+                .collect_map::<Option<_>>()?,
         ),
         _ => return None,
     })

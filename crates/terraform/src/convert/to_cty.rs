@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use plumb_core::path::Segment;
 use plumb_core::value::json::{decode, parse_bounded};
 use plumb_core::value::{MAX_DEPTH, ReferenceId};
-use plumb_core::{Diagnostic, Properties, PropertyPath, Value};
+use plumb_core::{CollectMap, Diagnostic, Properties, PropertyPath, Value};
 use serde_json::{Map, Value as Json, json};
 
 use crate::codes;
@@ -75,7 +75,7 @@ fn object(fields: &[Field], properties: &Properties) -> Result<Cty, Misfit> {
         let value = field(own, properties.get(&own.property).unwrap_or(&Value::Null));
         Ok((own.name.clone(), value.map_err(|misfit| misfit.under(Segment::Key(own.property.clone())))?))
     });
-    entries.collect::<Result<_, _>>().map(Cty::Map)
+    entries.collect_map::<Result<_, _>>().map(Cty::Map)
 }
 
 fn field(field: &Field, value: &Value) -> Result<Cty, Misfit> {

@@ -1,5 +1,6 @@
 //! The MessagePack form in which values cross the plugin protocol.
 
+use plumb_core::CollectMap;
 use plumb_core::value::MAX_DEPTH;
 use rmpv::Value as Pack;
 
@@ -76,7 +77,7 @@ fn unpack_entries<'a>(entries: Vec<(Pack, Pack)>, type_of: impl Fn(&str) -> Opti
         let key = key.as_str()?;
         Some((key.to_owned(), unpack(entry, type_of(key)?)?))
     });
-    entries.collect::<Option<_>>().map(Cty::Map)
+    entries.collect_map::<Option<_>>().map(Cty::Map)
 }
 
 #[cfg(test)]

@@ -2,6 +2,8 @@
 
 mod inflect;
 
+use plumb_core::CollectMap;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use inflect::{plural, singular};
@@ -82,7 +84,7 @@ impl Namer {
             let module = recase_first(&name, str::make_ascii_lowercase);
             Some((format!("{}:index/{module}:{name}", self.package), type_name.to_owned()))
         });
-        tokens.collect()
+        tokens.collect_map()
     }
 
     fn without_prefix<'a>(&self, type_name: &'a str) -> &'a str {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use plumb_core::PropertyPath;
 use plumb_core::diff::{ChangeKind, Diff, PropertyChange};
+use plumb_core::{CollectMap, PropertyPath};
 
 use crate::convert::property_path;
 use crate::cty::Cty;
@@ -56,7 +56,7 @@ impl<'a> Change<'a> {
             replaces: replaces(found),
             against_inputs: false,
         };
-        Diff::from_changes(shown.iter().map(|found| (found.path.clone(), change(found))).collect())
+        Diff::from_changes(shown.iter().map(|found| (found.path.clone(), change(found))).collect_map())
     }
 
     fn part(self, select: impl Fn(&'a Cty) -> &'a Cty) -> Self {
@@ -138,7 +138,8 @@ impl<'a> Change<'a> {
             |set: &Cty| set.items().iter().map(Cty::canonical).zip(0..).collect::<BTreeMap<_, usize>>();
         let (prior, planned, written) = (places(self.prior), places(self.planned), places(self.config));
         let removed = prior.iter().filter(|(item, _)| !planned.contains_key(item));
-        let mut changes: BTreeMap<_, _> = removed.map(|(_, index)| (*index, ChangeKind::Delete)).collect();
+        let mut changes: BTreeMap<_, _> =
+            removed.map(|(_, index)| (*index, ChangeKind::Delete)).collect_map();
         for added in planned.keys().filter(|item| !prior.contains_key(item)) {
             let source =
                 || written.iter().find(|(config, _)| could_give(config, added)).map(|(_, index)| index);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use plumb_core::CollectMap;
 use plumb_core::path::Segment;
 
 use crate::cty::Cty;
@@ -23,10 +24,10 @@ pub(super) fn keep_fields(ty: &Type, value: &Cty, keep: &impl Fn(&Field, &Cty) -
                 own if keep(field, own) => keep_fields(&field.ty, own, keep),
                 _ => Cty::Null,
             };
-            Cty::Map(object.fields.iter().map(|field| (field.name.clone(), kept(field))).collect())
+            Cty::Map(object.fields.iter().map(|field| (field.name.clone(), kept(field))).collect_map())
         }
         (Type::Map(element), Cty::Map(entries)) => Cty::Map(
-            entries.iter().map(|(key, entry)| (key.clone(), keep_fields(element, entry, keep))).collect(),
+            entries.iter().map(|(key, entry)| (key.clone(), keep_fields(element, entry, keep))).collect_map(),
         ),
         (Type::List(element), Cty::List(items)) => Cty::List(each(element, items)),
         (Type::Set(element), Cty::Set(items)) => Cty::Set(each(element, items)),

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use plumb_core::CollectMap;
+
 use super::ignore::keep_fields;
 use crate::cty::Cty;
 use crate::schema::{Field, Form, Source, Type};
@@ -16,7 +18,7 @@ pub fn proposed_state(ty: &Type, prior: &Cty, config: &Cty) -> Cty {
             entries
                 .iter()
                 .map(|(key, entry)| (key.clone(), proposed_state(element, prior.get(key), entry)))
-                .collect(),
+                .collect_map(),
         ),
         (Type::List(element), Cty::List(items)) => {
             let priors = prior.items().iter().chain(std::iter::repeat(&Cty::Null));
@@ -28,7 +30,7 @@ pub fn proposed_state(ty: &Type, prior: &Cty, config: &Cty) -> Cty {
 }
 
 fn each_field(fields: &[Field], value: impl Fn(&Field) -> Cty) -> Cty {
-    Cty::Map(fields.iter().map(|field| (field.name.clone(), value(field))).collect())
+    Cty::Map(fields.iter().map(|field| (field.name.clone(), value(field))).collect_map())
 }
 
 fn proposed_field(field: &Field, prior: &Cty, config: &Cty) -> Cty {

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use plumb_base::Environment;
 use plumb_base::http::{self, shown};
-use plumb_core::{Diagnostic, Severity};
+use plumb_core::{CollectMap, Diagnostic, Severity};
 use plumb_engine::{Event, Events};
 use reqwest::Response;
 use semver::Version;
@@ -125,7 +125,7 @@ impl<'a> Registry<'a> {
         let platforms = listed.filter_map(|(file, sum)| {
             Some((file.strip_prefix(&prefix)?.strip_suffix(".zip")?.to_owned(), sum))
         });
-        let checksums = platforms.chain([(platform(), download.shasum)]).collect();
+        let checksums = platforms.chain([(platform(), download.shasum)]).collect_map();
         Ok(Release { archive: self.join(&url, &download.download_url)?, checksums })
     }
 

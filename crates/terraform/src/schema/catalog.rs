@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use plumb_core::guard::fields::nearest_spelling;
 use plumb_core::schema::{Fields, ResourceSchema, Schema, Shape};
-use plumb_core::{Diagnostic, codes as core_codes};
+use plumb_core::{CollectMap, Diagnostic, codes as core_codes};
 use prost::Message;
 use prost::bytes::Bytes;
 
@@ -100,7 +100,7 @@ impl Catalog {
         let entries = |tokens: BTreeMap<String, String>, encoded: &BTreeMap<String, Bytes>| {
             let entries =
                 tokens.into_iter().map(|(token, name)| (token, Entry::new(name.clone(), &encoded[&name])));
-            entries.collect()
+            entries.collect_map()
         };
         let resources = schemas.resources.keys().map(String::as_str).filter(|name| wanted(name));
         let data_sources = schemas.data_sources.keys().map(String::as_str).filter(|name| wanted(name));
@@ -225,7 +225,7 @@ fn resource_schema(fields: &[Field]) -> ResourceSchema {
 
 fn input_shapes(fields: &[Field]) -> Fields {
     let inputs = fields.iter().filter(|field| field.is_input());
-    inputs.map(|field| (field.property.clone(), shape(field.shown_type()))).collect()
+    inputs.map(|field| (field.property.clone(), shape(field.shown_type()))).collect_map()
 }
 
 fn shape(ty: &Type) -> Shape {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use plumb_core::schema::Schema;
-use plumb_core::{Diagnostic, Package};
+use plumb_core::{CollectMap, Diagnostic, Package};
 use serde_json::{Map, Value as Json, json};
 
 use super::{Catalog, Field, Kind, Source, Type};
@@ -107,7 +107,7 @@ impl Writer<'_> {
             }
             (field.property.clone(), documented(spec, &field.description, field.deprecated))
         };
-        fields.map(property).collect()
+        fields.map(property).collect_map()
     }
 
     /// An object in `ty` is declared as a type named `name`.
@@ -171,7 +171,7 @@ fn names<'f>(fields: impl Iterator<Item = &'f Field>) -> Vec<&'f str> {
 }
 
 fn select<'f>(properties: &Map<String, Json>, fields: impl Iterator<Item = &'f Field>) -> Map<String, Json> {
-    fields.map(|field| (field.property.clone(), properties[&field.property].clone())).collect()
+    fields.map(|field| (field.property.clone(), properties[&field.property].clone())).collect_map()
 }
 
 fn documented(mut spec: Json, description: &str, deprecated: bool) -> Json {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use plumb_core::{Diagnostic, Properties, Resource, Snapshot, Value, value};
+use plumb_core::{CollectMap, Diagnostic, Properties, Resource, Snapshot, Value, value};
 use plumb_engine::{Applied, Deletes, Operation};
 use plumb_state::StackName;
 use tokio::sync::{Semaphore, watch};
@@ -240,7 +240,7 @@ impl Peers for Seat {
                 let counts = !self.is_late_preview || progress.published.is_some();
                 (other.stack.name().clone(), progress.state.clone().filter(|_| counts))
             })
-            .collect()
+            .collect_map()
     }
 
     fn slots(&self) -> Arc<Semaphore> {

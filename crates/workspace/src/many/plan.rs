@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use plumb_core::Diagnostic;
 use plumb_core::value::MAX_DEPTH;
 use plumb_core::value::json::parse_bounded;
+use plumb_core::{CollectMap, Diagnostic};
 use plumb_plan::{Plan, codes};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -34,7 +34,7 @@ impl StacksPlan {
         let part = |(name, plan): (&String, &Plan)| {
             (name.clone(), serde_json::from_str(&plan.to_json()).unwrap_or_default())
         };
-        let stacks: Map<String, Json> = self.0.iter().map(part).collect();
+        let stacks: Map<String, Json> = self.0.iter().map(part).collect_map();
         format!("{:#}\n", json!({ "plumbStacksPlan": VERSION, "stacks": stacks }))
     }
 
@@ -58,7 +58,7 @@ impl StacksPlan {
         let part = |(stack, text): (String, Box<RawValue>)| {
             Ok((stack, Plan::from_json(name, text.get().as_bytes())?))
         };
-        file.stacks.into_iter().map(part).collect::<Result<_>>().map(Self)
+        file.stacks.into_iter().map(part).collect_map::<Result<_>>().map(Self)
     }
 
     pub(super) fn of(&self, stack: &Stack) -> Option<&Plan> {

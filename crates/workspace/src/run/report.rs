@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use plumb_core::Diagnostic;
+use plumb_core::{CollectMap, Diagnostic};
 use plumb_engine::deployment::Journal;
 use plumb_project::config::to_text;
 use plumb_state::{ProjectInfo, Reporter, RequiredPolicy, Update, UpdateResult};
@@ -55,7 +55,7 @@ impl Runner {
             runtime: project.runtime.as_ref().map(|runtime| runtime.name.clone()).unwrap_or_default(),
             main: project.main.clone().unwrap_or_default(),
             description: project.description.clone().unwrap_or_default(),
-            tags: tags.into_iter().flatten().map(|(name, value)| (name, to_text(&value))).collect(),
+            tags: tags.into_iter().flatten().map(|(name, value)| (name, to_text(&value))).collect_map(),
         })
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use plumb_core::step::Step;
-use plumb_core::{Diagnostic, Properties, Snapshot};
+use plumb_core::{CollectMap, Diagnostic, Properties, Snapshot};
 use plumb_engine::deployment::{Gate, Journal, Options, Policy};
 use plumb_engine::monitor::RunInfo;
 use plumb_engine::{Applied, Deletes, Deployment, Event, Events, Mode, Operation, Program, ProviderPool};
@@ -245,7 +245,7 @@ pub(crate) fn with_result(update: Update, outcome: &Outcome) -> Update {
     let name = |op| json!(op).as_str().unwrap_or_default().to_owned();
     Update {
         result: if outcome.succeeded() { UpdateResult::Succeeded } else { UpdateResult::Failed },
-        resource_changes: outcome.summary.changes.iter().map(|(op, count)| (name(op), *count)).collect(),
+        resource_changes: outcome.summary.changes.iter().map(|(op, count)| (name(op), *count)).collect_map(),
         ..update
     }
 }

@@ -1,5 +1,7 @@
 //! The policy packs that are built in.
 
+use plumb_core::CollectMap;
+
 use super::Template;
 
 const NODE_MANIFEST: &str = r#"{
@@ -37,6 +39,6 @@ impl Template {
             _ => return None,
         };
         let files = files.iter().map(|(path, text)| (path.into(), (text.as_bytes().to_vec(), None)));
-        Some(Self { manifest: Self::POLICY_PACK, files: files.collect() })
+        Some(Self { manifest: Self::POLICY_PACK, files: files.collect_map() })
     }
 }

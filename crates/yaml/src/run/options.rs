@@ -5,7 +5,7 @@ use plumb_core::package::map_variables;
 use plumb_core::resource::CustomTimeouts;
 use plumb_core::urn::PROVIDER_TYPE_PREFIX;
 use plumb_core::value::{Reference, ReferenceId, UNKNOWN_STRING};
-use plumb_core::{Diagnostic, Properties, ProviderRef, Urn, Value};
+use plumb_core::{CollectMap, Diagnostic, Properties, ProviderRef, Urn, Value};
 use plumb_engine::monitor::{Alias, AliasParent, AliasSpec, Registration};
 
 use super::marks::noun;
@@ -51,7 +51,7 @@ impl Given {
             "providers" => {
                 let providers = self.each(|item| self.as_provider(item))?.into_iter();
                 options.providers =
-                    providers.map(|provider| (provider.package().to_owned(), provider)).collect();
+                    providers.map(|provider| (provider.package().to_owned(), provider)).collect_map();
             }
             "replaceOnChanges" => options.replace_on_changes = self.texts()?,
             "replaceWith" => options.replace_with = urns()?,

@@ -15,7 +15,7 @@ use plumb_core::deletes::{self, Disposition, Doomed, Method, Protection, Request
 use plumb_core::guard::{Guard, recovery};
 use plumb_core::journal::{Change, EntryId};
 use plumb_core::step::{Op, Replacement, Step};
-use plumb_core::{Diagnostic, Resource, Role, Status, codes};
+use plumb_core::{CollectMap, Diagnostic, Resource, Role, Status, codes};
 
 use self::assess::Assessment;
 use self::remove::Removal;
@@ -256,7 +256,7 @@ impl Deleter {
     pub async fn delete_first(&self, going: Vec<(Entry, Replacement)>, root: EntryId) -> Done {
         let doomed: Doomed = going.iter().map(|(old, _)| (old.id.0, old.resource.clone())).collect();
         let causes: BTreeMap<_, _> =
-            going.into_iter().map(|(old, replacement)| (old.id, replacement)).collect();
+            going.into_iter().map(|(old, replacement)| (old.id, replacement)).collect_map();
         if self.progress.events.has_error() {
             return Err(Stop::Told);
         }

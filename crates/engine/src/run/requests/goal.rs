@@ -7,7 +7,7 @@ use plumb_core::guard::{Guard, hidden, stringified};
 use plumb_core::package::Parameterization;
 use plumb_core::value::Output;
 use plumb_core::{
-    Diagnostic, Properties, ProviderRef, Resource, Role, SourcePosition, Urn, Value, alias, codes,
+    CollectMap, Diagnostic, Properties, ProviderRef, Resource, Role, SourcePosition, Urn, Value, alias, codes,
 };
 
 use super::Requests;
@@ -205,7 +205,7 @@ impl Requests {
         let Registration { inputs, property_dependencies, options, kind, .. } = registration;
         if property_dependencies.is_empty() && *kind != Kind::Remote && !options.depends_on.is_empty() {
             *property_dependencies =
-                inputs.keys().map(|key| (key.clone(), options.depends_on.clone())).collect();
+                inputs.keys().map(|key| (key.clone(), options.depends_on.clone())).collect_map();
         }
         if transforms.is_empty() || urn.is_default_provider() {
             return Ok(());

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use plumb_core::{Diagnostic, Package};
+use plumb_core::{CollectMap, Diagnostic, Package};
 use plumb_engine::Events;
 use serde::Deserialize;
 use serde_json::json;
@@ -107,8 +107,11 @@ impl Node {
     /// The program's command, and its config if that does not fit there.
     async fn program_command(&self, mut config: Config) -> Result<(Command, Option<Config>), Diagnostic> {
         let mut command = self.command(None).await?;
-        config.values =
-            config.values.into_iter().map(|(key, text)| (key.replacen(':', ":config:", 1), text)).collect();
+        config.values = config
+            .values
+            .into_iter()
+            .map(|(key, text)| (key.replacen(':', ":config:", 1), text))
+            .collect_map();
         let large_config = config.pass(&mut command);
         Ok((command, large_config))
     }

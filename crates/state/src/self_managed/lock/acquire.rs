@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use plumb_core::Diagnostic;
+use plumb_core::{CollectMap, Diagnostic};
 
 use super::{Claim, HeldLock, Lock, Predecessor};
 use crate::holder::{Holder, Liveness};
@@ -141,7 +141,7 @@ impl Contender<'_> {
 
     async fn read(&self, keys: Vec<String>) -> Result<Locks> {
         let locks = self.stack.store().get_all(keys.clone()).await?;
-        Ok(keys.into_iter().zip(locks).filter_map(|(key, lock)| Some((key, lock?))).collect())
+        Ok(keys.into_iter().zip(locks).filter_map(|(key, lock)| Some((key, lock?))).collect_map())
     }
 
     /// What the holder of `lock` becomes, if it may be replaced.

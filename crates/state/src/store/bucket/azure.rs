@@ -8,6 +8,7 @@ use bytes::Bytes;
 use plumb_base::{Environment, http};
 use plumb_cloud::azure::{Entra, SharedKey};
 use plumb_cloud::{Answer, Attempt, escape, strict_client};
+use plumb_core::CollectMap;
 use reqwest::{Client, Method, RequestBuilder};
 use serde::Deserialize;
 
@@ -91,7 +92,7 @@ fn connection(environment: &Environment) -> Connection<'_> {
     parts
         .filter_map(|part| part.trim().split_once('='))
         .map(|(name, value)| (name.to_lowercase(), value))
-        .collect()
+        .collect_map()
 }
 
 fn endpoint(
