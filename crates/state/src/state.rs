@@ -155,10 +155,8 @@ impl State {
         keyring: &Keyring,
         mut texts: impl Iterator<Item = &Bytes> + Send,
     ) -> Crypter {
-        let signature = memmem::Finder::new(SECRET_SIGNATURE);
-        let has_secrets = texts.any(|text| signature.find(text).is_some());
         match self.secrets_provider() {
-            Some(provider) if has_secrets => Crypter::new(keyring.unlock(provider).await),
+            Some(provider) if has_secrets(&mut texts) => Crypter::new(keyring.unlock(provider).await),
             _ => Crypter::without_key(),
         }
     }
@@ -182,4 +180,10 @@ impl State {
         }
         Ok(ledger.snapshot())
     }
+}
+
+/// Neither generic nor part of an `async fn`, so that it is compiled in this crate.
+fn has_secrets(mut texts: &mut dyn Iterator<Item = &Bytes>) -> bool {
+    let signature = memmem::Finder::new(SECRET_SIGNATURE);
+    (&mut texts).any(|text| signature.find(text).is_some())
 }

@@ -80,7 +80,7 @@ impl Server {
             monitor.map(|service| ResourceMonitorServer::new(service).max_decoding_message_size(MAX_MESSAGE));
         let admit = async |connection: std::io::Result<TcpStream>| match &connection {
             Ok(stream) if !plumb_process::peer::is_trusted(stream).await => None,
-            _ => Some(connection),
+            _ => Some(connection.map(wire::socket::batched)),
         };
         let admitted = incoming.with_nodelay(Some(true)).then(admit).filter_map(|connection| connection);
         let views = Arc::<Views>::default();

@@ -1,15 +1,19 @@
 //! Conversions between the engine's types and the protocol's messages.
 
 pub mod options;
+pub mod socket;
 pub mod source;
 pub mod value;
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use hyper_util::rt::TokioIo;
 use plumb_core::{CollectMap, Diagnostic, Urn};
 use plumb_engine::monitor::RunInfo;
 use plumb_proto as pb;
+use tokio::io::DuplexStream;
+use tokio::net::TcpStream;
 use tonic::transport::{Channel, Endpoint};
 
 use crate::codes;
@@ -26,7 +30,14 @@ pub fn channel(address: &str) -> Result<Channel, Diagnostic> {
         .initial_connection_window_size(WINDOW)
         // The whole state of a partly created resource travels in a trailer.
         .http2_max_header_list_size(pb::MAX_MESSAGE as u32);
-    Ok(endpoint.connect_lazy())
+    let address = address.to_owned();
+    Ok(endpoint.connect_with_connector_lazy(tower::service_fn(move |_| connect(address.clone()))))
+}
+
+async fn connect(address: String) -> std::io::Result<TokioIo<DuplexStream>> {
+    let socket = TcpStream::connect(address).await?;
+    socket.set_nodelay(true)?;
+    Ok(TokioIo::new(socket::batched(socket)))
 }
 
 pub fn invalid(message: impl Into<String>) -> Diagnostic {
