@@ -11,6 +11,9 @@ use crate::secrets::{KnownSecrets, for_each_leaf};
 use crate::value::{AssetSource, ReferenceId};
 use crate::{Diagnostic, Properties, Resource, Role, Value, codes};
 
+/// Each takes a pass over the state. A secret that is not searched for counts.
+const MOST_SEARCHES: usize = 100;
+
 /// What a run has learnt of the secrets in its ids.
 #[derive(Default)]
 pub struct SecretIds {
@@ -22,6 +25,8 @@ pub struct SecretIds {
     settings: KnownSecrets,
     /// The secrets that the state is known to have in the clear.
     exposed: HashSet<String>,
+    /// How many secrets the state has been searched for.
+    searches: usize,
 }
 
 /// The strings in `properties` that are secret, or else those that are not.
@@ -106,35 +111,33 @@ impl SecretIds {
         known: &KnownSecrets,
     ) -> Vec<&'a str> {
         let id = entry.id_str();
-        // An output is also marked for holding another secret, which then decides alone.
-        let (generated, derived): (Vec<_>, Vec<_>) = strings(&entry.outputs, true)
-            .into_iter()
-            .partition(|text| known.pieces_of(text).iter().all(|piece| piece == text));
-        let own: KnownSecrets = generated.into_iter().chain(strings(&entry.inputs, true)).collect();
-        let own = own.pieces_of(id);
+        let own: KnownSecrets =
+            [&entry.inputs, &entry.outputs].into_iter().flat_map(|values| strings(values, true)).collect();
+        let (own, settings, hidden) =
+            (own.pieces_of(id), self.settings.pieces_of(id), self.hidden.pieces_of(id));
         // The program gave such an id, and no SDK can send one with a mark.
         let is_given = entry.role == Role::External || entry.import_id.is_some();
-        let mut foreign = known.pieces_of(id);
-        foreign.retain(|secret| (is_given || known.is_in(secret)) && !derived.contains(secret));
-        foreign.extend(self.settings.pieces_of(id));
-
         let plain = strings(&entry.inputs, false).into_iter().chain([entry.urn.as_str()]);
         let shown: HashSet<_> = plain.flat_map(|text| known.pieces_of(text)).collect();
-        let hidden = self.hidden.pieces_of(id);
-        let mut secrets = Vec::new();
-        for secret in own.iter().copied().chain(foreign) {
-            if shown.contains(secret) || self.exposed.contains(secret) || known.is_public(secret) {
-                continue;
-            }
-            // A Kubernetes Secret often repeats an account or a region. This pass is made once for each such secret.
-            let is_unjudged = !own.contains(&secret) && !hidden.contains(&secret);
-            if is_unjudged && state.iter().any(|(_, other)| exposes(other, secret)) {
-                self.exposed.insert(secret.into());
-            } else {
-                secrets.push(secret);
-            }
-        }
+
+        let mut secrets = known.pieces_of(id);
+        secrets.retain(|secret| {
+            let counts = known.is_in(secret) || own.contains(secret) || settings.contains(secret) || is_given;
+            counts && !shown.contains(secret) && !known.is_public(secret) && !self.exposed.contains(*secret)
+        });
+        secrets.retain(|secret| {
+            own.contains(secret) || hidden.contains(secret) || !self.finds_exposed(secret, state)
+        });
         [secrets, hidden].concat()
+    }
+
+    /// For another resource's secret, such as an account or a region that a Kubernetes Secret repeats.
+    fn finds_exposed(&mut self, secret: &str, state: &Ledger) -> bool {
+        self.searches += 1;
+        let is_exposed =
+            self.searches <= MOST_SEARCHES && state.iter().any(|(_, other)| exposes(other, secret));
+        self.exposed.extend(is_exposed.then(|| secret.to_owned()));
+        is_exposed
     }
 
     /// Whether `value` shows a secret id, or the secret in one, outside its marks.

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use plumb_core::guard::secret_ids::SecretIds;
 use plumb_core::guard::users::OtherStack;
+use plumb_core::journal::Ledger;
+use plumb_core::secrets::KnownSecrets;
 use plumb_core::stored::{StoredResource, Written};
 use plumb_core::value::MAX_DEPTH;
 use plumb_core::value::json::{self, Cipher, Secrets};
-use plumb_core::{Diagnostic, Resource, Snapshot, Urn, Value, codes, props};
+use plumb_core::{Diagnostic, Resource, Role, Snapshot, Urn, Value, codes, props};
 use plumb_engine::monitor::Kind;
 
 use crate::cloud::Fault;
-use crate::program::{Spec, group, named, provider, resource, thing};
+use crate::program::{Spec, group, named, provider, resource, thing, thing_urn};
 use crate::stack::{Crash, Stack};
 
 const SECRET: &str = "orchid-4417";
@@ -171,6 +174,20 @@ fn a_secret_that_is_in_the_clear_anyway_or_short_leaves_the_state_readable_to_pu
     for (account, first) in [(SECRET, named("first")), (SECRET, setting), ("prod", group("first"))] {
         assert!(!has_encrypted_parts(&in_account(account, first)));
     }
+}
+
+#[test]
+fn a_secret_output_counts_whole_even_if_a_part_of_it_is_another_secret() {
+    let id = format!("admin:{SECRET}");
+    let mut known = KnownSecrets::from_iter(["admin", id.as_str()]);
+    let entry = Resource {
+        id: Some(id.clone()),
+        outputs: [("login".into(), Value::secret(id.as_str()))].into(),
+        ..Resource::new(thing_urn("a").parse().unwrap(), Role::Managed)
+    };
+    let mut ids = SecretIds::default();
+    assert!(ids.observe(&entry, &Ledger::new(&Snapshot::default()), &mut known, || false));
+    assert_eq!(ids.parts_to_encrypt(&entry, None).unwrap().masked_id.unwrap(), "[secret]");
 }
 
 #[test]
