@@ -122,7 +122,7 @@ pub fn stashed(resource: &Resource, key: &str) -> Map<String, Json> {
 
 impl StoredResource {
     /// Reads JSON that is nested at most `max_depth` deep. Not generic, so that it is compiled in this crate, which
-    /// every release build optimises fully.
+    /// every release build optimises for speed.
     pub fn parse(text: &[u8], max_depth: usize) -> serde_json::Result<Self> {
         parse_bounded(text, max_depth)
     }

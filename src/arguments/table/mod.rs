@@ -37,10 +37,10 @@ impl Flag {
         self.0.split_once("/-")?.1.chars().next()
     }
 
-    /// The one of `args` that is this flag, or its stand-in.
-    fn find<'a>(self, mut args: impl Iterator<Item = &'a Arg>) -> Option<&'a Arg> {
+    /// The test of whether an argument is this flag. It is made once, since a start applies it to many.
+    fn matcher(self) -> impl Fn(&Arg) -> bool {
         let long = self.name().strip_prefix("--");
-        args.find(|arg| arg.get_id() == self.0 || super::pulumi::names_of(arg).any(|name| Some(name) == long))
+        move |arg| super::pulumi::names_of(arg).any(|name| Some(name) == long)
     }
 
     fn to_arg(self) -> Arg {
@@ -140,7 +140,9 @@ fn complete_one(
     for flag in row.unwrap_or_default().flags_with_globals() {
         let args = || command.get_arguments().chain(globals);
         let short = flag.short().filter(|letter| !args().any(|arg| arg.get_short() == Some(*letter)));
-        command = match flag.find(args()).map(|arg| (arg.get_id().clone(), arg.is_global_set())) {
+        let is_flag = flag.matcher();
+        let own = args().find(|arg| is_flag(arg) || arg.get_id() == flag.0);
+        command = match own.map(|arg| (arg.get_id().clone(), arg.is_global_set())) {
             None => command.arg(flag.to_arg().short(short)),
             Some((id, false)) if short.is_some() => {
                 command.mut_args(|arg| if *arg.get_id() == id { arg.short(short) } else { arg })

@@ -91,7 +91,7 @@ impl Comparison {
 
     fn has(&self, command: &Command, flag: Flag) -> bool {
         let mut args = command.get_arguments().chain(self.tree.get_arguments());
-        args.any(|arg| flag.find([arg].into_iter()).is_some() || flag.0 == OUTPUT && arg.get_id() == "json")
+        args.any(|arg| flag.matcher()(arg) || flag.0 == OUTPUT && arg.get_id() == "json")
     }
 
     /// The flags that Plumb's commands have no code for.
@@ -205,7 +205,7 @@ fn every_spelling_of_pulumis_is_parsed() {
         };
         assert!(row.names().all(|name| names_of(command).any(|own| own == name)), "{}", row.path);
         for flag in row.flags().filter(|flag| flag.name().starts_with("--")) {
-            let arg = flag.find(command.get_arguments()).unwrap();
+            let arg = command.get_arguments().find(|arg| flag.matcher()(arg)).unwrap();
             let is_lenient = arg.is_require_equals_set();
             assert!(flag.short().is_none() || arg.get_short() == flag.short(), "{} {}", row.path, flag.0);
             assert!(
