@@ -71,8 +71,9 @@ class Binary:
 
 def build() -> Path:
     # Nobody who installs a package waits for the compiler, so it may take its time.
-    os.environ["CARGO_PROFILE_RELEASE_OPT_LEVEL"] = "3"
+    profiles = ["release", *(f"release.package.{name}" for name in MANIFEST["profile"]["release"]["package"])]
     options = ["--release", "--locked", "--target-dir", str(ROOT / "target")]
+    options += [f"--config=profile.{profile}.opt-level=3" for profile in profiles]
     if sys.platform != "linux":
         subprocess.run(["cargo", "build", *options], cwd=ROOT, check=True)
         return ROOT / "target" / "release" / ("plumb.exe" if sys.platform == "win32" else "plumb")
