@@ -4,6 +4,7 @@
 //! `requests` turn the program's calls into goals, `steps` reach those, `delete` removes what is left, and all of them
 //! change the state through `state` and call providers through `perform` and `read`.
 
+mod batches;
 mod builtin;
 mod check;
 mod compare;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use futures::StreamExt;
 use plumb_core::diff::Diff;
 use plumb_core::evidence::Answer;
 use plumb_core::guard::{inline, unkept};
@@ -11,6 +10,7 @@ use plumb_core::step::{Op, Step};
 use plumb_core::value::{inherit_secrecy, same_content};
 use plumb_core::{Diagnostic, Resource, Role, Severity, Status, Urn, Value, codes};
 
+use super::batches::in_batches;
 use super::compare::Differ;
 use super::config::Config;
 use super::entries::{mark_secrets, now};
@@ -43,8 +43,8 @@ impl Refresher {
         let entries = (0..self.state.prior().len()).filter_map(|index| self.state.entry(EntryId(index)));
         let entries: Vec<_> = entries.filter(|entry| is_in_scope(&entry.resource.urn)).collect();
         // One object that cannot be read does not keep the others from being read.
-        let reads = futures::stream::iter(entries).map(|old| self.refresh_one(old));
-        let outcomes: Vec<Done> = reads.buffer_unordered(self.config.info.parallel).collect().await;
+        let reads = entries.into_iter().map(|old| self.refresh_one(old));
+        let outcomes = in_batches(reads, self.config.info.parallel).await;
         for stop in outcomes.into_iter().filter_map(Result::err) {
             self.progress.fail(stop);
             if !self.config.options.continue_on_error {
