@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use plumb_base::Environment;
 use plumb_core::{Diagnostic, Package};
 use plumb_engine::monitor::RunInfo;
-use plumb_engine::{Monitor, Provider, ProviderHost};
+use plumb_engine::{Events, Monitor, Provider, ProviderHost};
 
 use crate::codes;
 use crate::command::CommandHost;
@@ -72,6 +72,16 @@ impl Router {
     pub fn is_built_in(&self, plugin: &str) -> bool {
         self.built_in.contains_key(plugin)
     }
+
+    fn built_in_for(
+        &self,
+        package: &Package,
+        run: &RunInfo,
+    ) -> Result<Option<&Arc<dyn ProviderHost>>, Diagnostic> {
+        let wants_plugin = package.extension.is_some()
+            || chosen_plugins(run)?.iter().any(|name| *name == package.plugin || name == package.name());
+        Ok(self.built_in.get(&package.plugin).filter(|_| !wants_plugin && fit(package) != Fit::None))
+    }
 }
 
 #[async_trait]
@@ -81,13 +91,7 @@ impl ProviderHost for Router {
         package: &Package,
         monitor: &Arc<dyn Monitor>,
     ) -> Result<Arc<dyn Provider>, Diagnostic> {
-        let wants_plugin = package.extension.is_some()
-            || chosen_plugins(monitor.info())?
-                .iter()
-                .any(|name| *name == package.plugin || name == package.name());
-        let fit = fit(package);
-        let Some(host) = self.built_in.get(&package.plugin).filter(|_| !wants_plugin && fit != Fit::None)
-        else {
+        let Some(host) = self.built_in_for(package, monitor.info())? else {
             return self.plugins.launch(package, monitor).await;
         };
         let built_in = host.launch(package, monitor).await?;
@@ -99,9 +103,15 @@ impl ProviderHost for Router {
             built_in,
             self.plugins.clone(),
             package.clone(),
-            fit == Fit::Newer,
+            fit(package) == Fit::Newer,
             monitor,
         )))
+    }
+
+    fn expect(&self, package: &Package, run: &RunInfo, events: &Events) {
+        if let Ok(host) = self.built_in_for(package, run) {
+            host.unwrap_or(&self.plugins).expect(package, run, events);
+        }
     }
 }
 

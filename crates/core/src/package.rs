@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use self::release::{PULUMI_VERSION, check_pulumi_version};
-use crate::{CollectMap, Properties, Value};
+use crate::{CollectMap, Properties, Resource, Value};
 
 /// The input under which the engine keeps its own facts about a provider.
 const INTERNAL: &str = "__internal";
@@ -163,6 +163,11 @@ impl Package {
         if !internal.is_empty() {
             inputs.insert(INTERNAL.into(), internal.into());
         }
+    }
+
+    /// The package that a provider's entry in a state stands for.
+    pub fn of_provider(provider: &Resource) -> Self {
+        Self::load(provider.urn.provided_package().unwrap_or_default(), &provider.inputs)
     }
 
     /// Reads back what [`Self::store`] or Pulumi wrote for a provider of the package `name`.

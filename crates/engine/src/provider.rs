@@ -14,7 +14,11 @@ use plumb_core::package::Parameterization;
 use plumb_core::schema::Schema;
 use plumb_core::{Diagnostic, Package, Properties, ProviderRef, Urn, codes};
 
+use crate::event::Events;
 use crate::monitor::{Monitor, ResourceOptions, RunInfo};
+
+/// How many of a state's providers are started before anything has asked for them.
+pub const MOST_STARTED_EARLY: usize = 8;
 
 /// Starts providers.
 #[async_trait]
@@ -25,6 +29,10 @@ pub trait ProviderHost: Send + Sync {
         package: &Package,
         monitor: &Arc<dyn Monitor>,
     ) -> Result<Arc<dyn Provider>, Diagnostic>;
+
+    /// Says that [`Self::launch`] is about to be asked for `package`, in a run with this config and these events. A host
+    /// whose providers are slow to start may start one now. A failure is left for that call to meet.
+    fn expect(&self, _package: &Package, _run: &RunInfo, _events: &Events) {}
 
     /// The variables that it adds to the environment of a provider of `package`.
     fn variables(&self, _package: &Package, _run: &RunInfo) -> Vec<(String, String)> {

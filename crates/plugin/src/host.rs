@@ -8,6 +8,7 @@ use plumb_core::{Diagnostic, Package, Properties};
 use plumb_engine::monitor::ConfigValue;
 use plumb_engine::{Events, Program};
 
+use crate::provider::Expected;
 use crate::runtime::{Ahead, Closure, Config, HostedProgram, Inline, Language, Site, patches};
 use crate::{PluginFolder, Project, Runtime, assets};
 
@@ -21,6 +22,7 @@ pub struct Host {
     language: Arc<dyn Language>,
     plugins: PluginFolder,
     ahead: Arc<Ahead>,
+    pub(crate) expected: Arc<Expected>,
 }
 
 impl Host {
@@ -31,6 +33,7 @@ impl Host {
             site: Arc::new(site),
             plugins: PluginFolder::new(&environment).pinning(&project.pinned),
             ahead: Arc::default(),
+            expected: Arc::default(),
         }
     }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use memchr::memmem;
 use plumb_core::journal::Ledger;
-use plumb_core::value::SECRET_SIGNATURE;
-use plumb_core::{Diagnostic, Properties, Resource, Snapshot};
+use plumb_core::value::{SECRET_SIGNATURE, contains_unknown};
+use plumb_core::{Diagnostic, Package, Properties, Resource, Snapshot, Status};
 use sha2::{Digest, Sha256};
 
 use crate::checkpoint::{
@@ -64,6 +64,22 @@ impl State {
     /// snapshot is for showing, and never for saving.
     pub async fn snapshot(&self, keyring: Option<&Keyring>) -> Result<Snapshot> {
         self.decode_aside(self.decoding(keyring, self.texts(), Decoding::Masked).await).await
+    }
+
+    /// The packages of those among the first `most` live providers that another entry names. This needs no key and
+    /// little time, and so leaves out what a secret or a journal may change.
+    pub fn packages_in_use(&self, most: usize) -> Vec<Package> {
+        if !self.records.is_empty() {
+            return Vec::new();
+        }
+        let is_used = |provider: &Arc<Resource>| {
+            let end_of_reference = format!("::{}\"", provider.id_str());
+            let finder = memmem::Finder::new(&end_of_reference);
+            self.checkpoint.texts().any(|text| finder.find(text).is_some())
+        };
+        let live = self.checkpoint.providers().filter(|provider| provider.status == Status::Live);
+        let plain = live.take(most).filter(|provider| !contains_unknown(&provider.inputs));
+        plain.filter(is_used).map(|provider| Package::of_provider(&provider)).collect()
     }
 
     /// The outputs of the root stack.

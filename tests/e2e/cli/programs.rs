@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{App, unindent};
+use crate::harness::{App, unindent, wait_until};
 
 const PYTHON: &str = r#"
     import pulumi
@@ -140,6 +140,27 @@ fn an_update_goes_on_with_the_plugin_of_its_preview() {
     app.ok(&["up", "--yes"]);
     assert_eq!(lab.calls(), ["create a", "update a"]);
     assert_eq!(app.read("../cloud/pids").lines().count(), 2);
+}
+
+#[test]
+fn providers_start_before_the_key_is_there_and_serve_the_run() {
+    let mut app = App::python("python");
+    let lab = app.install_lab();
+    app.lab_program("thing('a', name='a', value=pulumi.Output.secret('hunter2'))");
+    app.up();
+    let pipe = app.root().join("passphrase");
+    assert!(app.command("mkfifo", &[pipe.to_str().unwrap()]).status().unwrap().success());
+    app.unset_env("PULUMI_CONFIG_PASSPHRASE");
+    app.set_env("PULUMI_CONFIG_PASSPHRASE_FILE", &pipe);
+    for (count, command) in (2..).zip([&["preview"][..], &["refresh", "--yes"], &["destroy", "--yes"]]) {
+        let has_started = || app.read("../cloud/pids").lines().count() == count;
+        let running = app.start(command);
+        wait_until("the provider has started", has_started);
+        std::fs::write(&pipe, "correct horse").unwrap();
+        running.wait().succeeded();
+        assert!(has_started(), "{command:?} started another");
+    }
+    assert_eq!(lab.calls(), ["create a", "delete a"]);
 }
 
 #[test]

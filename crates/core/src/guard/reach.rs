@@ -97,7 +97,7 @@ pub fn changed_settings(old: &Properties, new: &Properties) -> Vec<String> {
 ///
 /// A digest has 16 bits, which shows a change and gives no credential away.
 pub fn variables(provider: &Resource, environment: &Variables) -> Variables {
-    let package = Package::load(provider.urn.provided_package().unwrap_or_default(), &provider.inputs);
+    let package = Package::of_provider(provider);
     let own = package.name().split('-').next().unwrap_or_default().to_uppercase() + "_";
     let listed = PREFIXES.iter().find(|(start, _)| package.name().starts_with(start));
     let prefixes = listed.map_or_else(|| vec![&*own], |(_, prefixes)| prefixes.to_vec());

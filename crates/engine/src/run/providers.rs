@@ -26,10 +26,7 @@ use super::state::{Impact, State};
 use super::{Done, Stop, internal};
 use crate::monitor::Monitor;
 use crate::pool::{Configured, ProviderPool};
-use crate::provider::{ConfigureRequest, Provider, ProviderHost};
-
-/// How many of the state's providers are started before anything has asked for them.
-const MOST_STARTED_EARLY: usize = 8;
+use crate::provider::{ConfigureRequest, MOST_STARTED_EARLY, Provider, ProviderHost};
 
 type Launch = JoinHandle<Result<Arc<dyn Provider>, Diagnostic>>;
 
@@ -51,10 +48,6 @@ pub(super) struct Providers {
     /// Those that the state has, and those that the program has used.
     extensions: Mutex<Extensions>,
     moves: Memo<(ProviderRef, ProviderRef), Done<bool>>,
-}
-
-pub(super) fn package_of_provider(provider: &Resource) -> Package {
-    Package::load(provider.urn.provided_package().unwrap_or_default(), &provider.inputs)
 }
 
 impl Providers {
@@ -97,11 +90,10 @@ impl Providers {
     pub fn start_early(&self) {
         let used: HashSet<_> =
             self.state.prior().iter().filter_map(|resource| resource.provider.as_ref()).collect();
-        let wanted = self
-            .in_state
-            .iter()
-            .filter(|(reference, entry)| entry.status == Status::Live && used.contains(reference));
-        let packages = wanted.map(|(reference, entry)| (&reference.urn, package_of_provider(entry)));
+        let is_used = |entry: &Resource| entry.as_provider_ref().is_some_and(|own| used.contains(&own));
+        let wanted =
+            self.state.old_state().iter().filter(|entry| entry.status == Status::Live && is_used(entry));
+        let packages = wanted.map(|entry| (&entry.urn, Package::of_provider(entry)));
         let missing = packages.filter(|(urn, package)| self.reused.named(urn, package).is_none());
         for (_, package) in missing.take(MOST_STARTED_EARLY) {
             let launch = self.spawn_launch(&package);
@@ -188,7 +180,7 @@ impl Providers {
 
     async fn started(&self, instance: &Instance) -> Result<Arc<dyn Provider>, Diagnostic> {
         let resource = &instance.resource;
-        let launch = async || self.named(&resource.urn, &package_of_provider(resource)).await;
+        let launch = async || self.named(&resource.urn, &Package::of_provider(resource)).await;
         instance.started.get_or_init(launch).await.clone()
     }
 
@@ -245,7 +237,7 @@ impl Providers {
             }
         }
         let reference = ProviderRef { urn: resource.urn.clone(), id: resource.id_str().into() };
-        let package = package_of_provider(resource);
+        let package = Package::of_provider(resource);
         if let Some(reused) = self.reused.configuration_of(&provider) {
             // After the update's first change, to configure it might tell it something new: that change may have
             // written a kubeconfig, or logged in.

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::FutureExt;
+use parking_lot::Mutex;
 use plumb_core::package::Parameterization;
 use plumb_core::{CollectMap, Diagnostic, Package};
 use plumb_engine::monitor::RunInfo;
@@ -12,6 +14,7 @@ use plumb_proto::parameterize_request::Parameters;
 use plumb_proto::{self as pb};
 use plumb_yaml::Components;
 use serde_json::Value as Json;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::PluginProvider;
 use super::connection::{Abilities, Connection};
@@ -31,6 +34,37 @@ pub struct Started {
     identity: Option<PathBuf>,
 }
 
+/// A provider that belongs to no run yet.
+enum Opened {
+    Plugin(Box<Started>),
+    Yaml(Components),
+}
+
+type Opening = AbortOnDropHandle<Result<Opened, Diagnostic>>;
+
+/// The providers that were started before their run. One that no run takes is ended when this is dropped.
+#[derive(Default)]
+pub struct Expected(Mutex<Vec<(Package, Opening)>>);
+
+impl Expected {
+    fn add(
+        &self,
+        package: &Package,
+        open: impl Future<Output = Result<Opened, Diagnostic>> + Send + 'static,
+    ) {
+        // This goes as far as to start the process, which would else wait for a core behind the caller's next work.
+        let mut open = Box::pin(open);
+        let early = open.as_mut().now_or_never();
+        let rest = async { if let Some(opened) = early { opened } else { open.await } };
+        self.0.lock().push((package.clone(), AbortOnDropHandle::new(tokio::spawn(rest))));
+    }
+
+    async fn take(&self, package: &Package) -> Option<Result<Opened, Diagnostic>> {
+        let (_, opening) = self.0.lock().extract_if(.., |(own, _)| own == package).next()?;
+        opening.await.ok()
+    }
+}
+
 /// The runtime of the program whose code the provider of this name runs.
 pub fn dynamic_runtime(plugin: &str) -> Option<&str> {
     plugin.strip_prefix("pulumi-").filter(|runtime| matches!(*runtime, "nodejs" | "python"))
@@ -43,17 +77,25 @@ impl ProviderHost for Host {
         package: &Package,
         monitor: &Arc<dyn Monitor>,
     ) -> Result<Arc<dyn Provider>, Diagnostic> {
-        let location = self.locate_provider(package, monitor.events()).await?;
-        if let Some(components) = self.yaml_components(package, location.as_ref()).await? {
-            return Ok(components.provider(monitor));
-        }
-        let server = Server::for_log(Log::for_run(Peer::Plugin, monitor.info(), monitor.events()))?;
-        let (parameters, info) = (stored_parameters(package), Some(monitor.info()));
-        let started =
-            self.start_provider(package, location, parameters, server, info, monitor.events()).await?;
+        let opened = match self.expected.take(package).await {
+            Some(opened) => opened,
+            None => self.open(package, monitor.info(), monitor.events()).await,
+        };
+        let started = match opened? {
+            Opened::Plugin(started) => *started,
+            Opened::Yaml(components) => return Ok(components.provider(monitor)),
+        };
         let environment = &self.site().environment;
         let cache = started.identity.as_ref().and_then(|file| CacheEntry::new(environment, package, file));
         Ok(Arc::new(PluginProvider::new(package, started, cache, monitor, &self.site().root)))
+    }
+
+    fn expect(&self, package: &Package, info: &RunInfo, events: &Events) {
+        // The task must not hold what ends it.
+        let mut host = self.clone();
+        host.expected = Arc::default();
+        let (own, info, events) = (package.clone(), info.clone(), events.clone());
+        self.expected.add(package, async move { host.open(&own, &info, &events).await });
     }
 
     fn variables(&self, package: &Package, info: &RunInfo) -> Vec<(String, String)> {
@@ -93,6 +135,17 @@ fn own_config(package: &Package, info: &RunInfo) -> Config {
 }
 
 impl Host {
+    async fn open(&self, package: &Package, info: &RunInfo, events: &Events) -> Result<Opened, Diagnostic> {
+        let location = self.locate_provider(package, events).await?;
+        if let Some(components) = self.yaml_components(package, location.as_ref()).await? {
+            return Ok(Opened::Yaml(components));
+        }
+        let server = Server::for_log(Log::for_run(Peer::Plugin, info, events))?;
+        let parameters = stored_parameters(package);
+        let started = self.start_provider(package, location, parameters, server, Some(info), events).await?;
+        Ok(Opened::Plugin(Box::new(started)))
+    }
+
     /// Asks a plugin for its schema, outside any run. `parameters` are those of a `packages` entry.
     pub async fn schema_json(
         &self,

@@ -36,7 +36,7 @@ use tokio::task::spawn_blocking;
 use self::connection::{Abilities, Connection, if_supported};
 pub use self::diff::decode as decode_diff;
 use self::launch::Started;
-pub use self::launch::dynamic_runtime;
+pub use self::launch::{Expected, dynamic_runtime};
 use self::restore::restore;
 use self::schema::CacheEntry;
 use crate::server::Server;

@@ -12,6 +12,7 @@ mod write;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use memchr::memmem;
 use plumb_core::snapshot::{OperationKind, PendingOperation};
 pub(crate) use plumb_core::stored::StoredResource;
 use plumb_core::value::{BYTES_SIGNATURE, MAX_DEPTH, SIGNATURE_KEY};
@@ -80,13 +81,20 @@ struct File<'a> {
     version: u64,
     features: Option<Vec<String>>,
     #[serde(borrow)]
-    checkpoint: Option<&'a RawValue>,
+    checkpoint: Option<Body<'a>>,
     #[serde(borrow)]
-    deployment: Option<&'a RawValue>,
+    deployment: Option<Deployment<'a>>,
     #[serde(rename = "plumbJournal")]
     folded: Option<String>,
     #[serde(flatten)]
     extra: Map<String, Json>,
+}
+
+/// What a file says of its format, which can be read whatever the rest is.
+#[derive(Deserialize)]
+struct Format {
+    version: u64,
+    features: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -122,15 +130,17 @@ struct Operation<R> {
 impl Checkpoint {
     /// Reads a checkpoint or an export.
     pub fn parse(text: &Bytes, origin: &str) -> Result<Self> {
-        let unreadable = |cause: serde_json::Error| corrupt(origin, without_values(&cause));
-        let file: File = serde_json::from_slice(text).map_err(unreadable)?;
-        check_support(&file, origin)?;
+        let file: File = serde_json::from_slice(text).or_else(|cause| {
+            // A later format is not damage.
+            if let Ok(Format { version, features }) = serde_json::from_slice(text) {
+                check_support(version, features, origin)?;
+            }
+            Err(corrupt(origin, without_values(&cause)))
+        })?;
+        check_support(file.version, file.features, origin)?;
         let body = match (file.checkpoint, file.deployment) {
-            (Some(body), _) => serde_json::from_str(body.get()).map_err(unreadable)?,
-            (None, Some(deployment)) => Body {
-                latest: serde_json::from_str(deployment.get()).map_err(unreadable)?,
-                extra: Map::new(),
-            },
+            (Some(body), _) => body,
+            (None, latest @ Some(_)) => Body { latest, extra: Map::new() },
             (None, None) => return Err(corrupt(origin, "it has neither `checkpoint` nor `deployment`")),
         };
         let deployment = body.latest.unwrap_or_default();
@@ -192,6 +202,14 @@ impl Checkpoint {
         })
     }
 
+    /// The entries of providers, with their secrets masked. Damaged ones are left out, and no other entry is decoded.
+    pub fn providers(&self) -> impl Iterator<Item = Arc<Resource>> {
+        let type_token = memmem::Finder::new("\"pulumi:providers:");
+        let likely = self.resources.iter().filter(move |text| type_token.find(text).is_some());
+        let entries = likely.filter_map(|text| self.decode("resource", 0, text, &Decoding::Masked).ok());
+        entries.filter(|entry| entry.urn.is_provider())
+    }
+
     pub fn snapshot(&self, decoding: &Decoding) -> Result<Snapshot> {
         // First, so that a live resource has the last word on which ciphertext is remembered.
         let pending = self.pending.iter().enumerate().map(|(index, operation)| {
@@ -239,17 +257,16 @@ fn check_spelling<'a>(mut unknown: impl Iterator<Item = &'a String>, origin: &st
     }
 }
 
-fn check_support(file: &File, origin: &str) -> Result<()> {
+fn check_support(version: u64, features: Option<Vec<String>>, origin: &str) -> Result<()> {
     let unsupported =
         |reason: String| Diagnostic::error(codes::UNSUPPORTED_STATE, format!("{origin} {reason}"));
-    let version = file.version;
     if !(1..=4).contains(&version) {
         return Err(unsupported(format!("has version {version}, and Plumb reads versions 1 to 4"))
             .remedy("upgrade Plumb, or use the tool that wrote this state"));
     }
     let is_unknown = |feature: &&String| FEATURES.iter().all(|(name, _)| name != feature);
     let unknown: Vec<_> =
-        file.features.iter().flatten().filter(is_unknown).map(|name| format!("{name:?}")).collect();
+        features.iter().flatten().filter(is_unknown).map(|name| format!("{name:?}")).collect();
     if !unknown.is_empty() {
         return Err(unsupported(format!(
             "needs features that Plumb does not support: {}",

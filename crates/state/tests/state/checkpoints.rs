@@ -156,6 +156,36 @@ async fn what_cannot_be_read_is_named_left_alone_and_can_be_replaced() {
     }
 }
 
+#[test]
+fn the_packages_in_use_are_those_that_a_run_is_sure_to_start() {
+    let urn = |package: &str| format!("urn:pulumi:dev::app::pulumi:providers:{package}::own");
+    let secret = json!({ plumb_core::value::SIGNATURE_KEY: plumb_core::value::SECRET_SIGNATURE, "ciphertext": "v1:a:b" });
+    let mut resources = Vec::new();
+    for (package, inputs) in [
+        ("used", json!({ "version": "1.2.3" })),
+        ("unused", json!({})),
+        ("condemned", json!({})),
+        ("hidden", json!({ "pluginDownloadURL": secret })),
+        ("last", json!({})),
+    ] {
+        let (kind, id) = (format!("pulumi:providers:{package}"), format!("id-{package}"));
+        let delete = package == "condemned";
+        resources.push(json!({ "urn": urn(package), "type": kind, "custom": true, "id": id, "inputs": inputs, "delete": delete }));
+        let provider = (package != "unused").then(|| format!("{}::{id}", urn(package)));
+        resources.push(
+            json!({ "urn": thing(package).urn, "provider": provider, "inputs": { "looksLike": kind } }),
+        );
+    }
+    let export = json!({ "version": 3, "deployment": { "resources": resources } });
+    for text in [export.to_string(), format!("{export:#}")] {
+        let state = State::parse(text.into(), "the export").unwrap();
+        let names = |most| Vec::from_iter(state.packages_in_use(most).into_iter().map(|own| own.plugin));
+        assert_eq!(names(8), ["used", "last"]);
+        assert_eq!(names(3), ["used"]);
+        assert_eq!(state.packages_in_use(1)[0].version.as_ref().unwrap().to_string(), "1.2.3");
+    }
+}
+
 #[tokio::test]
 async fn the_deepest_value_is_saved_journaled_and_loaded() {
     let (_site, stack) = Site::new(Kind::File).await;

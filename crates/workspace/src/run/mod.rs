@@ -14,6 +14,7 @@ use plumb_state::{Key, Session};
 
 pub use self::options::{PolicyPack, ProgramSource, RunOptions};
 pub use self::outcome::Outcome;
+use self::outcome::Recorder;
 use self::runner::{Pass, Runner};
 use crate::{Question, Result, Reviewer, Revision, Stack, errors};
 
@@ -43,9 +44,13 @@ impl Stack {
         let mut runner = Runner::new(self, options, reviewer).await?;
         runner.is_only_preview = true;
         runner.expect_runs(1).await;
-        let before = self.stored.read().await?.snapshot(Some(self.workspace.keyring())).await?;
-        before.verify()?;
         let recorder = &runner.recorder();
+        let before = {
+            let state = self.stored.read().await?;
+            runner.expect_providers(&state, recorder)?;
+            state.snapshot(Some(self.workspace.keyring())).await?
+        };
+        before.verify()?;
         let pass =
             Pass { snapshot: before.clone(), recorder, journal: None, gate: None, pool: None, key: None };
         let outcome = runner.run(pass).await?;
@@ -63,8 +68,9 @@ impl Stack {
         let runner = Runner::new(self, options, reviewer).await?;
         // A runtime goes as stale as a provider.
         runner.expect_runs(if pool.is_some() { 2 } else { 1 }).await;
-        let mut locked = self.lock_for_run().await?;
-        let result = apply_locked(&runner, &mut locked, pool.clone()).await;
+        let recorder = &runner.recorder();
+        let mut locked = self.lock_for_run(&runner, recorder).await?;
+        let result = apply_locked(&runner, recorder, &mut locked, pool.clone()).await;
         let result = self.conclude(locked.session, result).await;
         if let Some(pool) = pool {
             pool.close().await;
@@ -73,7 +79,7 @@ impl Stack {
     }
 
     /// Takes the lock, and starts to derive the key. A [`Pass`] waits for it, so no result is ever lost for want of one.
-    async fn lock_for_run(&self) -> Result<Locked> {
+    async fn lock_for_run(&self, runner: &Runner, recorder: &Recorder) -> Result<Locked> {
         let settings = self.workspace.settings();
         // It is derived while the state loads and the providers start, unless a question or a long wait could come between.
         if settings.frontend.is_interactive() || settings.lock_timeout.is_some() {
@@ -87,7 +93,11 @@ impl Stack {
         };
         let load = async {
             let mut session = self.lock().await?;
-            let snapshot = session.load(self.workspace.keyring()).await;
+            let snapshot = async {
+                runner.expect_providers(&session.state()?, recorder)?;
+                session.load(self.workspace.keyring()).await
+            };
+            let snapshot = snapshot.await;
             Result::<_>::Ok((session, snapshot))
         };
         let (key, loaded): (Result<_>, _) = futures::join!(key, load);
@@ -108,10 +118,11 @@ pub(crate) struct Locked {
 
 async fn apply_locked(
     runner: &Runner,
+    recorder: &Recorder,
     locked: &mut Locked,
     pool: Option<ProviderPool>,
 ) -> Result<(Outcome, Option<Revision>)> {
-    let (recorder, options, before) = (&runner.recorder(), &runner.options, &locked.snapshot.clone());
+    let (options, before) = (&runner.options, &locked.snapshot.clone());
     let key = Some(locked.key.clone());
     let pass = |journal, gate| Pass {
         snapshot: before.clone(),

@@ -8,9 +8,10 @@ use plumb_core::step::Step;
 use plumb_core::{CollectMap, Diagnostic, Properties, Snapshot};
 use plumb_engine::deployment::{Gate, Journal, Options, Policy};
 use plumb_engine::monitor::RunInfo;
+use plumb_engine::provider::{MOST_STARTED_EARLY, ProviderHost};
 use plumb_engine::{Applied, Deletes, Deployment, Event, Events, Mode, Operation, Program, ProviderPool};
 use plumb_plan::{Approval, Approver, Origin, Plan};
-use plumb_state::{Key, StackName, Update, UpdateResult};
+use plumb_state::{Key, StackName, State, Update, UpdateResult};
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
@@ -124,6 +125,29 @@ impl Runner {
         }
     }
 
+    /// Starts the providers of `state`, which load while it is decrypted and decoded.
+    pub fn expect_providers(&self, state: &State, recorder: &Recorder) -> Result<()> {
+        let info = self.info(self.is_only_preview || self.options.previews())?;
+        let packages = state.packages_in_use(MOST_STARTED_EARLY);
+        // The engine is its own provider.
+        for package in packages.iter().filter(|package| package.plugin != "pulumi") {
+            self.hosts.providers.expect(package, &info, &recorder.events);
+        }
+        Ok(())
+    }
+
+    fn info(&self, is_preview: bool) -> Result<RunInfo> {
+        Ok(RunInfo {
+            organization: self.stack.name().organization().to_owned(),
+            project: self.stack.project_name()?.to_owned(),
+            stack: self.stack.name().stack().to_owned(),
+            config: self.config.values.clone(),
+            preview: is_preview,
+            parallel: self.options.parallel,
+            debug: self.options.debug,
+        })
+    }
+
     /// A stream to the reviewer.
     pub fn recorder(&self) -> Recorder {
         let (reviewer, name) = (self.reviewer.clone(), self.stack.name().clone());
@@ -146,15 +170,7 @@ impl Runner {
     async fn run_engine(&self, pass: Pass<'_>) -> Result<Outcome> {
         let Pass { snapshot, recorder, journal, gate, pool, key } = pass;
         let is_preview = journal.is_none();
-        let info = RunInfo {
-            organization: self.stack.name().organization().to_owned(),
-            project: self.stack.project_name()?.to_owned(),
-            stack: self.stack.name().stack().to_owned(),
-            config: self.config.values.clone(),
-            preview: is_preview,
-            parallel: self.options.parallel,
-            debug: self.options.debug,
-        };
+        let info = self.info(is_preview)?;
         let neighbourhood = Arc::new(Neighbourhood {
             plugins: self.hosts.plugins.clone(),
             stack: self.stack.clone(),

@@ -15,7 +15,7 @@ use plumb_core::guard::Guard;
 use plumb_core::journal::EntryId;
 use plumb_core::step::{Op, Step};
 use plumb_core::value::{self, UNKNOWN_STRING};
-use plumb_core::{Diagnostic, Resource, Role, SourcePosition, Urn, codes};
+use plumb_core::{Diagnostic, Package, Resource, Role, SourcePosition, Urn, codes};
 use tokio::sync::MutexGuard;
 
 use super::builtin::Builtin;
@@ -25,7 +25,7 @@ use super::config::Config;
 use super::delete::Deleter;
 use super::perform::Executor;
 use super::progress::{Findings, Progress};
-use super::providers::{Providers, package_of_provider};
+use super::providers::Providers;
 use super::read::Reader;
 use super::recover::Recovery;
 use super::refresh::Refresher;
@@ -230,7 +230,7 @@ impl Steps {
         if wanted.role == Role::Component {
             Ok((Arc::new(Builtin::Components), None))
         } else if wanted.urn.is_provider() {
-            let package = Box::new(package_of_provider(wanted));
+            let package = Box::new(Package::of_provider(wanted));
             let plugin = self.providers.named(&wanted.urn, &package).await?;
             Ok((Arc::new(Builtin::Settings { of: plugin.clone(), package }), Some(plugin)))
         } else {
