@@ -96,6 +96,8 @@ async fn the_patches_for_node_fit_each_tested_sdk_and_change_no_result() {
         exports.spared = [
             !loaded("/normalize-package-data/"), !loaded("/typescript.js"), !loaded("/exporter-zipkin/"),
             !process.moduleLoadList.includes("NativeModule inspector"), !promise._debugStackTrace,
+            !loaded("/execa/"), !loaded("/tail-file/"),
+            String(new (sdk("proto/resource_pb").RegisterResourceResponse)()) === "an answer",
             !String(pulumi.Resource.stackTrace).includes("callsites"),
         ];
         class Thing extends pulumi.CustomResource { constructor(name) { super("probe:index:Thing", name, {}); } }
@@ -103,17 +105,41 @@ async fn the_patches_for_node_fit_each_tested_sdk_and_change_no_result() {
         exports.same = Promise.all([
             pulumi.runtime.serializeFunction(() => loaded.name + Thing.name.length, { serialize: (o) => o !== loaded && o !== Thing }).then(({ text }) => text),
             pulumi.runtime.serializeFunction(() => native()).catch(({ message }) => /index\.js\(\d+,\d+\)/.exec(message)[0]),
+            pulumi.automation.PulumiCommand.get({ root: "nowhere" }).catch(({ message }) => /ENOENT/.exec(message)[0]),
             pulumi.runtime.computeCodePaths().then((paths) => [...paths.keys()]),
         ]);"#;
     for set in NODE_SETS {
         let mut app = App::node(set, "index.js", source);
         app.project.runtime.options.insert("typescript".into(), false.into());
         let patched = outputs(&mut app).await;
-        assert_eq!(patched["spared"], json!([true; 6].to_vec()), "{set}");
+        assert_eq!(patched["spared"], json!([true; 9].to_vec()), "{set}");
         app.set("PLUMB_NO_SDK_PATCHES", "true");
         let plain = outputs(&mut app).await;
-        assert_eq!(plain["spared"].as_array().unwrap()[..5], [false; 5], "{set}");
+        assert_eq!(plain["spared"].as_array().unwrap()[..8], [false; 8], "{set}");
         assert_eq!(plain["same"], patched["same"], "{set}");
+    }
+}
+
+#[tokio::test]
+async fn node_sends_registrations_in_order_and_lets_the_first_leave_before_the_last_is_encoded() {
+    let source = r#"
+        const pulumi = require("@pulumi/pulumi");
+        const { RegisterResourceRequest: { prototype } } = require("@pulumi/pulumi/proto/resource_pb");
+        const [encode, names] = [prototype.serializeBinary, []];
+        let inFirstTurn;
+        prototype.serializeBinary = function () {
+            if (names.push(this.getName()) === 1) setImmediate(() => (inFirstTurn = names.length));
+            return encode.call(this);
+        };
+        const parts = Array.from({ length: 200 }, (_, at) => new pulumi.ComponentResource("app:index:Part", `${at}`));
+        exports.facts = pulumi.all(parts.map(({ urn }) => urn)).apply(() => [inFirstTurn < 100, names.every((name, at) => name === `${at}`)]);"#;
+    for set in NODE_SETS {
+        let mut app = App::node(set, "index.js", source);
+        // V8 would print a line for a flag that it does not have.
+        assert_eq!(app.up().await.ok().printed(), [""; 0], "{set}");
+        assert_eq!(app.outputs()["facts"], json!([true, true]), "{set}");
+        app.set("PLUMB_NO_SDK_PATCHES", "true");
+        assert_eq!(outputs(&mut app).await["facts"], json!([false, true]), "{set}");
     }
 }
 

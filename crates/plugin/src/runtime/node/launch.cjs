@@ -10,6 +10,7 @@ const Module = require("node:module");
 const { Cache, attempt } = require("./cache.cjs");
 const { callers, wrap } = require("./patch.cjs");
 const speed = require("./speed.cjs");
+const { tuneV8 } = require("./tuning.cjs");
 const { keepTypeScript } = require("./typescript.cjs");
 
 const SDK_IS_MISSING = 86;
@@ -180,9 +181,9 @@ function enter() {
   require(entry);
   if (brief.config) sdk("runtime/config").setAllConfig(brief.config.values, brief.config.secretKeys);
   if (!setup.patches || !isProgram) return;
-  // The SDK sends several debug messages for each resource, each in a request of its own.
-  if (!brief.debug) sdk("log").debug = async () => {};
+  if (!brief.debug) speed.skipDebugMessages(sdk("log"), sdk("proto/resource_pb"));
   const monitor = sdk("runtime/settings").getMonitor();
+  speed.registerInBatches(monitor, sdk("runtime/resource"));
   hearUnknowns(monitor);
   refuseEarlyEnd(monitor);
   if (process.env.PLUMB_PLANNED_OUTPUTS) narrowStackReferences();
@@ -190,7 +191,8 @@ function enter() {
 
 function enterQuickly() {
   const cache = Cache.open(setup.cache);
-  // This sets a flag of V8, and compiled code is good only for the flags that it was made with.
+  // These two set flags of V8, and compiled code is good only for the flags that it was made with.
+  if (isProgram) tuneV8();
   const hooks = attempt(() => sdk("runtime/closure/v8Hooks"));
   if (cache) Module.enableCompileCache?.(cache.folder);
   if (hooks) speed.startDebuggerOnDemand(hooks);

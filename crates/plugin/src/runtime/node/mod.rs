@@ -27,10 +27,11 @@ const LOCK_FILES: [(&str, &str); 5] = [
 ];
 
 const LAUNCHER: (&str, &str) = ("launch.cjs", include_str!("launch.cjs"));
-const LAUNCHER_MODULES: [(&str, &str); 4] = [
+const LAUNCHER_MODULES: [(&str, &str); 5] = [
     ("cache.cjs", include_str!("cache.cjs")),
     ("patch.cjs", include_str!("patch.cjs")),
     ("speed.cjs", include_str!("speed.cjs")),
+    ("tuning.cjs", include_str!("tuning.cjs")),
     ("typescript.cjs", include_str!("typescript.cjs")),
 ];
 /// The launcher's exit status when it finds no SDK.

@@ -7,6 +7,9 @@ const { callers, hasSigns, lazy, wrap } = require("./patch.cjs");
 
 // By file of the SDK: imports that most programs never use, and whose loading does nothing that the SDK relies on.
 const RARELY_USED = {
+  "automation/cmd.js": /^(execa|got|tmp)$/,
+  "automation/localWorkspace.js": /^js-yaml$/,
+  "automation/stack.js": /^@logdna\/tail-file$/,
   "runtime/closure/codePaths.js": /^(@npmcli\/arborist|fdir|normalize-package-data)$/,
   "runtime/closure/createClosure.js": /\/typescript-shim$/,
   "runtime/closure/parseFunction.js": /\/typescript-shim$/,
@@ -25,6 +28,8 @@ const TAKEN_AT_ONCE = [
   "registerInstrumentations",
   "resourceFromAttributes",
 ];
+// How many registrations leave in one turn of the event loop.
+const BATCH = 32;
 
 function standIn(load) {
   const member = (name) =>
@@ -69,6 +74,22 @@ function startDebuggerOnDemand(hooks) {
   };
 }
 
+// The SDK sends several debug messages for each resource, each in a request of its own. One spells out the whole answer.
+function skipDebugMessages(log, { RegisterResourceResponse }) {
+  log.debug = async () => {};
+  RegisterResourceResponse.prototype.toString = () => "an answer";
+}
+
+// Nothing leaves until the event loop turns, so the engine would get its first resource once the SDK has encoded the last.
+function registerInBatches(monitor, { registerResource }) {
+  if (!hasSigns(registerResource, ["monitor.registerResource(req, (rpcErr, innerResponse) =>"])) return;
+  let [count, turn] = [0, Promise.resolve()];
+  wrap(monitor, "registerResource", [], (register, self, [request, answer]) => {
+    if (++count % BATCH === 0) turn = turn.then(() => new Promise(setImmediate));
+    turn.then(() => register.call(self, request, answer)).catch(answer);
+  });
+}
+
 // The SDK puts a stack trace into words for each of its promises, dozens for a resource, and prints them only on request.
 function skipPromiseTraces(debuggable) {
   if (debuggable.debugPromiseLeaks !== false) return;
@@ -107,4 +128,4 @@ function rememberPositions(Resource, folder) {
   wrap(Resource, "stackTrace", ["Resource.callsites()", "slice(skip + 1)", "pathToFileURL(file)"], trace);
 }
 
-module.exports = { rememberPositions, skipPromiseTraces, startDebuggerOnDemand, withLazyImports };
+module.exports = { registerInBatches, rememberPositions, skipDebugMessages, skipPromiseTraces, startDebuggerOnDemand, withLazyImports };
