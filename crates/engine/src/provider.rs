@@ -31,7 +31,8 @@ pub trait ProviderHost: Send + Sync {
     ) -> Result<Arc<dyn Provider>, Diagnostic>;
 
     /// Says that [`Self::launch`] is about to be asked for `package`, in a run with this config and these events. A host
-    /// whose providers are slow to start may start one now. A failure is left for that call to meet.
+    /// whose providers are slow to start may start one now. A failure, and all that the provider says, is left for that call:
+    /// `events` cannot mask the state's secrets until then.
     fn expect(&self, _package: &Package, _run: &RunInfo, _events: &Events) {}
 
     /// The variables that it adds to the environment of a provider of `package`.

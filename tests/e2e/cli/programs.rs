@@ -146,8 +146,12 @@ fn an_update_goes_on_with_the_plugin_of_its_preview() {
 fn providers_start_before_the_key_is_there_and_serve_the_run() {
     let mut app = App::python("python");
     let lab = app.install_lab();
-    app.lab_program("thing('a', name='a', value=pulumi.Output.secret('hunter2'))");
+    app.lab_program("thing('a', name='a', value=pulumi.Output.secret('hunter2hunter2'))");
     app.up();
+    // What it says then may hold a secret of the state, which Plumb does not know yet.
+    let plugin =
+        app.read("../bin/pulumi-resource-lab").replacen("exec ", "echo token hunter2hunter2 >&2; exec ", 1);
+    app.install_script("pulumi-resource-lab", &plugin);
     let pipe = app.root().join("passphrase");
     assert!(app.command("mkfifo", &[pipe.to_str().unwrap()]).status().unwrap().success());
     app.unset_env("PULUMI_CONFIG_PASSPHRASE");
@@ -156,8 +160,10 @@ fn providers_start_before_the_key_is_there_and_serve_the_run() {
         let has_started = || app.read("../cloud/pids").lines().count() == count;
         let running = app.start(command);
         wait_until("the provider has started", has_started);
+        // Time for it to print its port, after which it is heard.
+        std::thread::sleep(std::time::Duration::from_millis(300));
         std::fs::write(&pipe, "correct horse").unwrap();
-        running.wait().succeeded();
+        assert!(!running.wait().succeeded().says("token [secret]").text().contains("hunter2"));
         assert!(has_started(), "{command:?} started another");
     }
     assert_eq!(lab.calls(), ["create a", "delete a"]);

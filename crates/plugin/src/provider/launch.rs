@@ -4,8 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::FutureExt;
-use parking_lot::Mutex;
 use plumb_core::package::Parameterization;
 use plumb_core::{CollectMap, Diagnostic, Package};
 use plumb_engine::monitor::RunInfo;
@@ -14,7 +12,6 @@ use plumb_proto::parameterize_request::Parameters;
 use plumb_proto::{self as pb};
 use plumb_yaml::Components;
 use serde_json::Value as Json;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::PluginProvider;
 use super::connection::{Abilities, Connection};
@@ -35,34 +32,9 @@ pub struct Started {
 }
 
 /// A provider that belongs to no run yet.
-enum Opened {
+pub enum Opened {
     Plugin(Box<Started>),
     Yaml(Components),
-}
-
-type Opening = AbortOnDropHandle<Result<Opened, Diagnostic>>;
-
-/// The providers that were started before their run. One that no run takes is ended when this is dropped.
-#[derive(Default)]
-pub struct Expected(Mutex<Vec<(Package, Opening)>>);
-
-impl Expected {
-    fn add(
-        &self,
-        package: &Package,
-        open: impl Future<Output = Result<Opened, Diagnostic>> + Send + 'static,
-    ) {
-        // This goes as far as to start the process, which would else wait for a core behind the caller's next work.
-        let mut open = Box::pin(open);
-        let early = open.as_mut().now_or_never();
-        let rest = async { if let Some(opened) = early { opened } else { open.await } };
-        self.0.lock().push((package.clone(), AbortOnDropHandle::new(tokio::spawn(rest))));
-    }
-
-    async fn take(&self, package: &Package) -> Option<Result<Opened, Diagnostic>> {
-        let (_, opening) = self.0.lock().extract_if(.., |(own, _)| own == package).next()?;
-        opening.await.ok()
-    }
 }
 
 /// The runtime of the program whose code the provider of this name runs.
@@ -94,8 +66,8 @@ impl ProviderHost for Host {
         // The task must not hold what ends it.
         let mut host = self.clone();
         host.expected = Arc::default();
-        let (own, info, events) = (package.clone(), info.clone(), events.clone());
-        self.expected.add(package, async move { host.open(&own, &info, &events).await });
+        let (own, info) = (package.clone(), info.clone());
+        self.expected.add(package, events, async move |events| host.open(&own, &info, &events).await);
     }
 
     fn variables(&self, package: &Package, info: &RunInfo) -> Vec<(String, String)> {

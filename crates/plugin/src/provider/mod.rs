@@ -4,6 +4,7 @@ mod components;
 mod connection;
 mod diff;
 mod errors;
+mod expected;
 mod extras;
 mod launch;
 mod restore;
@@ -35,8 +36,9 @@ use tokio::task::spawn_blocking;
 
 use self::connection::{Abilities, Connection, if_supported};
 pub use self::diff::decode as decode_diff;
+pub use self::expected::Expected;
 use self::launch::Started;
-pub use self::launch::{Expected, dynamic_runtime};
+pub use self::launch::dynamic_runtime;
 use self::restore::restore;
 use self::schema::CacheEntry;
 use crate::server::Server;
