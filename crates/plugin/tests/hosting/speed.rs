@@ -92,7 +92,7 @@ async fn the_patches_for_node_fit_each_tested_sdk_and_change_no_result() {
         const sdk = (file) => require(`@pulumi/pulumi/${file}`);
         const loaded = (name) => Object.keys(require.cache).some((file) => file.includes(name));
         const promise = Promise.resolve();
-        sdk("runtime/debuggable").debuggablePromise(promise, "");
+        for (const one of [Promise.resolve(), promise]) sdk("runtime/debuggable").debuggablePromise(one, "");
         exports.spared = [
             !loaded("/normalize-package-data/"), !loaded("/typescript.js"), !loaded("/exporter-zipkin/"),
             !process.moduleLoadList.includes("NativeModule inspector"), !promise._debugStackTrace,
@@ -140,6 +140,24 @@ async fn node_sends_registrations_in_order_and_lets_the_first_leave_before_the_l
         assert_eq!(app.outputs()["facts"], json!([true, true]), "{set}");
         app.set("PLUMB_NO_SDK_PATCHES", "true");
         assert_eq!(outputs(&mut app).await["facts"], json!([false, true]), "{set}");
+    }
+}
+
+#[tokio::test]
+async fn the_node_sdk_still_fails_a_program_that_ends_before_one_of_its_promises() {
+    let source = r#"
+        const { debuggablePromise: track } = require("@pulumi/pulumi/runtime/debuggable");
+        exports.settled = Promise.all([track(Promise.resolve(1)), track(Promise.reject(2)).catch((error) => error)]);
+        if (process.env.LEAK) track(require("node:events").once(process, "never"));"#;
+    for set in NODE_SETS {
+        let mut app = App::node(set, "index.js", source);
+        assert_eq!(outputs(&mut app).await["settled"], json!([1, 2]), "{set}");
+        app.set("LEAK", "1");
+        let run = app.up().await;
+        assert!(
+            !run.succeeded && format!("{:?}", run.events).contains("1 promise was still active"),
+            "{set}"
+        );
     }
 }
 

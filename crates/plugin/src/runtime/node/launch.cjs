@@ -202,7 +202,7 @@ function enterQuickly() {
     // The run would load these later, and meets a failure then.
     if (isProgram) attempt(() => ["index", "cmd/run/run"].forEach(sdk));
   });
-  speed.skipPromiseTraces(sdk("runtime/debuggable"));
+  speed.skipPromiseTraces(sdk("runtime/debuggable"), sdk("runtime/state"));
   if (!isProgram) return;
   speed.rememberPositions(sdk("resource").Resource, folder);
   if (cache && process.env.PULUMI_NODEJS_TYPESCRIPT === "true") keepTypeScript(cache, folder);

@@ -90,19 +90,28 @@ function registerInBatches(monitor, { registerResource }) {
   });
 }
 
-// The SDK puts a stack trace into words for each of its promises, dozens for a resource, and prints them only on request.
-function skipPromiseTraces(debuggable) {
+// The SDK lists its open promises, dozens for a resource, to fail a program that ends before them. It also gives each a
+// label and a stack trace, which it prints only on request. This keeps the list alone.
+function skipPromiseTraces(debuggable, state) {
   if (debuggable.debugPromiseLeaks !== false) return;
-  wrap(debuggable, "debuggablePromise", ["_debugStackTrace", "new Error().stack"], (track, _, given) => {
-    const { prepareStackTrace, stackTraceLimit } = Error;
-    Error.prepareStackTrace = () => "";
-    Error.stackTraceLimit = 0;
-    try {
-      return track(...given);
-    } finally {
-      Error.prepareStackTrace = prepareStackTrace;
-      Error.stackTraceLimit = stackTraceLimit;
-    }
+  const signs = ["(p, ctx)", "state.getStore()", "_debugStackTrace", "localStore.leakCandidates.add(p)", "localStore.leakCandidates.delete(p)"];
+  let calls = 0;
+  wrap(debuggable, "debuggablePromise", signs, (track, _, [promise, label]) => {
+    // The SDK sets up its check of the list when it is first called.
+    if (calls++ === 0) return track(promise, label);
+    const store = state.getStore();
+    const strikeOff = () => store.leakCandidates.delete(promise);
+    store.leakCandidates.add(promise);
+    return promise.then(
+      (value) => {
+        strikeOff();
+        return value;
+      },
+      (error) => {
+        strikeOff();
+        throw error;
+      },
+    );
   });
 }
 
