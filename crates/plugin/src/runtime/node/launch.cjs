@@ -181,7 +181,7 @@ function enter() {
   require(entry);
   if (brief.config) sdk("runtime/config").setAllConfig(brief.config.values, brief.config.secretKeys);
   if (!setup.patches || !isProgram) return;
-  if (!brief.debug) speed.skipDebugMessages(sdk("log"), sdk("proto/resource_pb"));
+  if (!brief.debug) speed.skipDebugMessages(sdk("log"), sdk("runtime/resource"), sdk("proto/resource_pb"));
   const monitor = sdk("runtime/settings").getMonitor();
   speed.registerInBatches(monitor, sdk("runtime/resource"));
   hearUnknowns(monitor);

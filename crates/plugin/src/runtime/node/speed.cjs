@@ -74,15 +74,17 @@ function startDebuggerOnDemand(hooks) {
   };
 }
 
+const registersAsTested = ({ registerResource }) => hasSigns(registerResource, ["monitor.registerResource(req, (rpcErr, innerResponse) =>"]);
+
 // The SDK sends several debug messages for each resource, each in a request of its own. One spells out the whole answer.
-function skipDebugMessages(log, { RegisterResourceResponse }) {
+function skipDebugMessages(log, resources, { RegisterResourceResponse }) {
   log.debug = async () => {};
-  RegisterResourceResponse.prototype.toString = () => "an answer";
+  if (registersAsTested(resources)) RegisterResourceResponse.prototype.toString = () => "an answer";
 }
 
 // Nothing leaves until the event loop turns, so the engine would get its first resource once the SDK has encoded the last.
-function registerInBatches(monitor, { registerResource }) {
-  if (!hasSigns(registerResource, ["monitor.registerResource(req, (rpcErr, innerResponse) =>"])) return;
+function registerInBatches(monitor, resources) {
+  if (!registersAsTested(resources)) return;
   let [count, turn] = [0, Promise.resolve()];
   wrap(monitor, "registerResource", [], (register, self, [request, answer]) => {
     if (++count % BATCH === 0) turn = turn.then(() => new Promise(setImmediate));
