@@ -19,27 +19,14 @@ use crate::{Result, Stack, Workspace, errors, keys, variables};
 /// The environments that a workspace can see.
 pub struct Environments {
     workspace: Workspace,
-    /// The same, with the environments' passphrase in the place of the stacks'.
-    keys: Workspace,
     library: Library,
 }
 
 impl Workspace {
     /// Those around the project, or around the folder if there is none.
     pub fn environments(&self) -> Result<Environments> {
-        let own = self.environment();
-        let pairs = [
-            (variables::PASSPHRASE, own.get(variables::ENV_PASSPHRASE)),
-            (variables::PASSPHRASE_FILE, own.get(variables::ENV_PASSPHRASE_FILE)),
-        ];
-        let given: Vec<_> = pairs.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-        let others = own.clone().without(variables::PASSPHRASE).without(variables::PASSPHRASE_FILE);
-        let keys = match given.is_empty() {
-            true => self.clone(),
-            false => Self::open(others.with_all(given), self.settings().clone())?,
-        };
         let library = Library::around(self.find_project()?.map_or(self.folder(), Project::root));
-        Ok(Environments { workspace: self.clone(), keys, library })
+        Ok(Environments { workspace: self.clone(), library })
     }
 }
 
@@ -192,7 +179,7 @@ impl Environments {
 
     /// A new key from that secrets provider.
     pub async fn new_key(&self, provider: &str) -> Result<Arc<Key>> {
-        keys::new_key(&self.keys, Some(provider)).await
+        keys::new_key(&self.workspace, self.workspace.environment_keys(), Some(provider)).await
     }
 
     /// Writes the file with its secrets under `new`.
@@ -243,7 +230,8 @@ impl Host for Environments {
             )
             .remedy("restore its `encryptedkey` or `encryptionsalt` from version control")
         })?;
-        let key = self.keys.keyring().unlock(&provider).await.map_err(|error| match encryption.salt {
+        let keyring = &self.workspace.environment_keys().keyring;
+        let key = keyring.unlock(&provider).await.map_err(|error| match encryption.salt {
             Some(_) => {
                 Diagnostic::error(error.code, "the environment's passphrase is not set, or is incorrect")
                     .note(error.message.clone())

@@ -1,7 +1,7 @@
 //! Where passphrases come from, and how a stack gets its key.
 
 use std::ffi::OsStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use plumb_base::{Environment, text};
 use plumb_core::Diagnostic;
@@ -12,17 +12,41 @@ use serde_json::Value as Json;
 
 use crate::{Frontend, Result, Workspace, codes, errors, variables};
 
-/// Tries the passphrase of the environment, and then the one that Plumb made. With neither, it asks.
-pub(crate) fn keyring(environment: Environment, home: Home, frontend: Arc<dyn Frontend>) -> Keyring {
-    Keyring::new(environment.clone(), move |PassphraseRequest { salt, attempt }| {
-        let generated = files::read(&home.passphrase_file(salt))?.map(|text| text.trim().to_owned());
-        let known: Vec<String> = given_passphrase(&environment)?.into_iter().chain(generated).collect();
-        if known.is_empty() {
-            frontend.passphrase(attempt)
-        } else {
-            Ok(known.into_iter().nth(attempt as usize))
-        }
-    })
+/// A keyring, and the passphrase that the variables give it.
+pub(crate) struct Keys {
+    pub keyring: Keyring,
+    given: Arc<dyn Fn() -> Result<Option<String>> + Send + Sync>,
+}
+
+impl Keys {
+    /// They try the passphrase of the environment, and then the one that Plumb made. With neither, they ask.
+    pub fn new(environment: Environment, home: Home, frontend: Arc<dyn Frontend>) -> Arc<Self> {
+        // The file may be a pipe, whose second reading would be the empty passphrase.
+        let (variables, read) = (environment.clone(), OnceLock::new());
+        let given = Arc::new(move || read.get_or_init(|| given_passphrase(&variables)).clone());
+        let first = given.clone();
+        let keyring = Keyring::new(environment, move |PassphraseRequest { salt, attempt }| {
+            let generated = files::read(&home.passphrase_file(salt))?.map(|text| text.trim().to_owned());
+            let known: Vec<String> = first()?.into_iter().chain(generated).collect();
+            if known.is_empty() {
+                frontend.passphrase(attempt)
+            } else {
+                Ok(known.into_iter().nth(attempt as usize))
+            }
+        });
+        Arc::new(Self { keyring, given })
+    }
+}
+
+/// `environment` with the environments' passphrase in the place of the stacks', if they have one of their own.
+pub(crate) fn for_environments(environment: &Environment) -> Option<Environment> {
+    let pairs = [
+        (variables::PASSPHRASE, environment.get(variables::ENV_PASSPHRASE)),
+        (variables::PASSPHRASE_FILE, environment.get(variables::ENV_PASSPHRASE_FILE)),
+    ];
+    let given: Vec<_> = pairs.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+    let others = || environment.clone().without(variables::PASSPHRASE).without(variables::PASSPHRASE_FILE);
+    (!given.is_empty()).then(|| others().with_all(given))
 }
 
 /// As in Pulumi, the empty passphrase is one, unless a file is named too.
@@ -46,20 +70,20 @@ pub fn key_service(provider: Option<&str>) -> Option<&str> {
 }
 
 /// A new key from that secrets provider. Without a passphrase in the environment, one is made up and kept.
-pub(crate) async fn new_key(workspace: &Workspace, provider: Option<&str>) -> Result<Arc<Key>> {
+pub(crate) async fn new_key(workspace: &Workspace, keys: &Keys, provider: Option<&str>) -> Result<Arc<Key>> {
     if let Some(url) = key_service(provider) {
         if !url.contains("://") {
             let remedy =
                 "use `passphrase`, or an awskms://, gcpkms://, azurekeyvault:// or hashivault:// URL";
             return Err(errors::usage(format!("`{url}` is not a secrets provider"), remedy));
         }
-        return workspace.keyring().new_cloud_key(url).await;
+        return keys.keyring.new_cloud_key(url).await;
     }
-    if let Some(passphrase) = given_passphrase(workspace.environment())? {
-        return workspace.keyring().new_passphrase_key(passphrase).await;
+    if let Some(passphrase) = (keys.given)()? {
+        return keys.keyring.new_passphrase_key(passphrase).await;
     }
     let passphrase = hex::encode(rand::random::<[u8; 32]>());
-    let key = workspace.keyring().new_passphrase_key(passphrase.clone()).await?;
+    let key = keys.keyring.new_passphrase_key(passphrase.clone()).await?;
     let path = workspace.home().passphrase_file(&describe(key.provider()).salt.unwrap_or_default());
     files::write(&path, format!("{passphrase}\n").as_bytes(), Readers::Owner)?;
     let message = format!("no passphrase is set, so a random one was saved in {}", path.display());

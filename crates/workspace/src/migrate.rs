@@ -56,7 +56,7 @@ impl Workspace {
     }
 
     /// A workspace for this folder's project, and for each one below it.
-    pub fn projects_below(&self) -> Result<Vec<Workspace>> {
+    pub fn projects_below(&self) -> Vec<Workspace> {
         let is_searched = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
             entry.depth() == 0 || !name.starts_with('.') && name != "node_modules"
@@ -66,12 +66,9 @@ impl Workspace {
         let found =
             files.flatten().filter(|entry| entry.path().file_stem().is_some_and(|stem| stem == "Pulumi"));
         let open = |file: walkdir::DirEntry| {
-            Workspace::open(
-                self.environment().in_folder(file.path().with_file_name("")),
-                self.settings().clone(),
-            )
+            self.elsewhere(self.environment().in_folder(file.path().with_file_name("")))
         };
-        [Ok(self.clone())].into_iter().chain(found.map(open)).collect()
+        [self.clone()].into_iter().chain(found.map(open)).collect()
     }
 }
 

@@ -125,7 +125,7 @@ impl Stack {
     pub async fn new_key(&self, provider: Option<&str>) -> Result<Arc<Key>> {
         match self.stored.backend_key().filter(|_| matches!(provider, None | Some("" | "default"))) {
             Some(key) => Ok(key),
-            None => keys::new_key(&self.workspace, provider).await,
+            None => keys::new_key(&self.workspace, self.workspace.keys(), provider).await,
         }
     }
 

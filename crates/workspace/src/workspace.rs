@@ -10,7 +10,8 @@ use plumb_project::{Home, Project, files};
 use plumb_state::{Backend, Keyring, Logins, PULUMI_CLOUD, StackName, redact_url, service_url};
 use tokio::sync::OnceCell;
 
-use crate::{Frontend, Result, Stack, Unattended, codes, errors, keys, variables};
+use crate::keys::{self, Keys};
+use crate::{Frontend, Result, Stack, Unattended, codes, errors, variables};
 
 /// How a [`Workspace`] treats its stacks.
 #[derive(Clone)]
@@ -35,11 +36,14 @@ impl Default for Settings {
 #[derive(Clone)]
 pub struct Workspace(Arc<Shared>);
 
+#[derive(Clone)]
 struct Shared {
     environment: Environment,
     settings: Settings,
     home: Home,
-    keyring: Arc<Keyring>,
+    keys: Arc<Keys>,
+    /// The same, unless the environments have a passphrase of their own.
+    environment_keys: Arc<Keys>,
     project: OnceLock<Result<Option<Project>>>,
     backend: OnceCell<Backend>,
 }
@@ -55,9 +59,11 @@ impl Workspace {
             None => environment,
         };
         let home = Home::new(home);
-        let keyring = keys::keyring(environment.clone(), home.clone(), settings.frontend.clone()).into();
+        let keys_of = |environment| Keys::new(environment, home.clone(), settings.frontend.clone());
+        let keys = keys_of(environment.clone());
+        let environment_keys = keys::for_environments(&environment).map_or_else(|| keys.clone(), keys_of);
         let (project, backend) = Default::default();
-        Ok(Self(Arc::new(Shared { environment, settings, home, keyring, project, backend })))
+        Ok(Self(Arc::new(Shared { environment, settings, home, keys, environment_keys, project, backend })))
     }
 
     /// [`Self::open`] for a project called `name` that has no `Pulumi.yaml`, since its program is inline.
@@ -71,10 +77,13 @@ impl Workspace {
 
     /// The same with the project still to be read. The backend and the unlocked keys stay.
     pub fn reopened(&self) -> Self {
-        let Shared { environment, settings, home, keyring, backend, .. } = &*self.0;
-        let (environment, settings, home) = (environment.clone(), settings.clone(), home.clone());
-        let (keyring, backend) = (keyring.clone(), backend.clone());
-        Self(Arc::new(Shared { environment, settings, home, keyring, project: OnceLock::new(), backend }))
+        Self(Arc::new(Shared { project: OnceLock::new(), ..(*self.0).clone() }))
+    }
+
+    /// That of the folder of `environment`, which shares the unlocked keys.
+    pub(crate) fn elsewhere(&self, environment: Environment) -> Self {
+        let (project, backend) = Default::default();
+        Self(Arc::new(Shared { environment, project, backend, ..(*self.0).clone() }))
     }
 
     /// That of a project which lies in another folder. The unlocked keys are shared, and so is the backend of the first
@@ -85,15 +94,8 @@ impl Workspace {
         environment: Environment,
         siblings: &[Self],
     ) -> Result<Self> {
-        let Shared { settings, home, keyring, .. } = &*self.0;
-        let mut own = Self(Arc::new(Shared {
-            environment: environment.in_folder(project.root()),
-            settings: settings.clone(),
-            home: home.clone(),
-            keyring: keyring.clone(),
-            project: OnceLock::from(Ok(Some(project))),
-            backend: OnceCell::new(),
-        }));
+        let mut own = self.elsewhere(environment.in_folder(project.root()));
+        own.0.project.get_or_init(|| Ok(Some(project)));
         let backend = own.backend_identity()?;
         let shares = |other: &&Self| other.backend_identity().is_ok_and(|theirs| theirs == backend);
         if let Some((shared, other)) = Arc::get_mut(&mut own.0).zip(siblings.iter().find(shares)) {
@@ -129,7 +131,15 @@ impl Workspace {
 
     /// The keys that this workspace has unlocked.
     pub fn keyring(&self) -> &Keyring {
-        &self.0.keyring
+        &self.keys().keyring
+    }
+
+    pub(crate) fn keys(&self) -> &Keys {
+        &self.0.keys
+    }
+
+    pub(crate) fn environment_keys(&self) -> &Keys {
+        &self.0.environment_keys
     }
 
     /// Hands the frontend a warning or a notice that belongs to no run.

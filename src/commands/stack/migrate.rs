@@ -88,7 +88,7 @@ impl Migrate {
         let (names, projects) = match self.name.as_ref().or(context.globals.stack.as_ref()) {
             _ if self.all => (
                 in_order_of_references(source, self.organization.as_deref()).await?,
-                context.projects_below()?,
+                context.projects_below(),
             ),
             Some(name) => (vec![source.parse_name(name, context.project_name()?)?], Vec::new()),
             None => return Err(exit::usage("no stack is named", "name one after the URL, or pass --all")),

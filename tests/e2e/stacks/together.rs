@@ -4,7 +4,7 @@ use plumb_testkit::checkout;
 use serde_json::json;
 
 use super::{Repository, exits, results};
-use crate::harness::App;
+use crate::harness::{App, PLUMB};
 
 #[test]
 fn creates_go_down_the_graph_and_deletes_come_back_up() {
@@ -173,4 +173,36 @@ fn a_change_that_only_the_update_makes_still_waits_for_the_key() {
     repo.all("up --yes").succeeded();
     let state = repo.one("late", "stack export").stdout;
     assert!(repo.lab.objects().len() == 1 && state.contains("ciphertext") && !state.contains("hunter2"));
+}
+
+#[test]
+fn a_passphrase_file_serves_every_stack_though_it_is_a_pipe_or_a_relative_path() {
+    let variables = ["PULUMI_CONFIG_PASSPHRASE_FILE", "PLUMB_ENV_PASSPHRASE_FILE"];
+    for (variable, file) in variables.into_iter().flat_map(|name| [(name, "/dev/stdin"), (name, "pass.txt")])
+    {
+        let mut app = App::empty();
+        app.write(".git", "");
+        app.write("pass.txt", "correct horse\n");
+        app.feed(
+            &["env", "init", "team", "--file", "-"],
+            "values: {pulumiConfig: {token: {fn::secret: hunter2}}}",
+        )
+        .succeeded();
+        for name in ["one", "two"] {
+            let rest =
+                "runtime: yaml\nconfig: {token: {type: string, secret: true}}\noutputs: {token: '${token}'}";
+            app.write(&format!("{name}/Pulumi.yaml"), &format!("name: {name}\n{rest}"));
+            app.write(&format!("{name}/Pulumi.dev.yaml"), "environment: [team]");
+        }
+        let mut up = app.command("sh", &["-c", "cat pass.txt | \"$0\" up --all --stack dev --yes", PLUMB]);
+        up.env(variable, file);
+        if variable == variables[0] {
+            up.env_remove("PULUMI_CONFIG_PASSPHRASE").env("PLUMB_ENV_PASSPHRASE", "correct horse");
+        }
+        app.spawn(up).wait().succeeded();
+        app.set_env("PLUMB_ENV_PASSPHRASE", "correct horse");
+        for name in ["one", "two"] {
+            app.ok(&["-C", name, "-s", "dev", "stack", "output", "--show-secrets"]).says("hunter2");
+        }
+    }
 }
