@@ -81,10 +81,16 @@ impl Stack {
 
     /// Where its config file is, or would be.
     pub fn file_path(&self) -> Result<PathBuf> {
-        match &self.workspace.settings().config_file {
-            Some(path) => Ok(self.workspace.environment().absolute(path)),
-            None => Ok(self.project()?.stack_file(self.name().stack())),
+        let Some(given) = &self.workspace.settings().config_file else {
+            return Ok(self.project()?.stack_file(self.name().stack()));
+        };
+        let path = self.workspace.environment().absolute(given);
+        // A command reads it more than once, and a pipe would then pass for an empty config.
+        if path.exists() && !path.is_file() {
+            let message = format!("the config file {} is not a regular file", given.display());
+            return Err(errors::usage(message, "save the config in a file, and name that in --config-file"));
         }
+        Ok(path)
     }
 
     /// Its config file, which is empty if there is none.

@@ -1,7 +1,7 @@
 //! Flags and variables whose misreading would cost resources.
 
 use super::{CHECKPOINT, PETS, lab_app, names, pets};
-use crate::harness::App;
+use crate::harness::{App, PLUMB};
 
 #[test]
 fn a_slip_in_a_flag_or_a_variable_loses_nothing() {
@@ -10,6 +10,8 @@ fn a_slip_in_a_flag_or_a_variable_loses_nothing() {
     app.fails(&["destroy", "--yes", "--yes=false"]).says("--yes");
     app.fails(&["up", "--yes", "--config-file", "dve.yaml", "--config", "a=b"])
         .says("no config file dve.yaml");
+    let piped = "cat Pulumi.dev.yaml | \"$0\" destroy --yes --config-file /dev/stdin";
+    app.spawn(app.command("sh", &["-c", piped, PLUMB])).wait().says("/dev/stdin is not a regular file");
 
     app.set_env("PULUMI_OPTION_YES", "1");
     app.set_env("PULUMI_OPTION_REFRESH", "1");
