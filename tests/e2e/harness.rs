@@ -202,6 +202,15 @@ impl App {
         self.spawn(self.command("sh", &install)).wait().succeeded();
     }
 
+    /// Makes each command wait for its passphrase, until it is written to the pipe that this gives.
+    pub fn pipe_passphrase(&mut self) -> PathBuf {
+        let pipe = self.root().join("passphrase");
+        self.spawn(self.command("mkfifo", &[pipe.to_str().unwrap()])).wait().succeeded();
+        self.unset_env("PULUMI_CONFIG_PASSPHRASE");
+        self.set_env("PULUMI_CONFIG_PASSPHRASE_FILE", &pipe);
+        pipe
+    }
+
     /// Installs the provider of `tests/lab` as the package `lab`, and gives its pretend cloud.
     pub fn install_lab(&mut self) -> Lab {
         let lab = Lab(self.root().join("cloud"));
@@ -251,6 +260,11 @@ impl Lab {
     pub fn tamper(&self, id: &str, mut object: Json) {
         (object["id"], object["name"]) = (id.into(), id.into());
         std::fs::write(self.0.join("objects").join(id), object.to_string()).unwrap();
+    }
+
+    /// Removes an object behind the engine's back.
+    pub fn lose(&self, id: &str) {
+        std::fs::remove_file(self.0.join("objects").join(id)).unwrap();
     }
 
     /// Returns once a call has reached a planned `hang`, `stall` or `held`.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, FutureExt, TryFutureExt, try_join};
 use plumb_core::guard::reach::Variables;
 use plumb_core::guard::users::OtherStack;
 use plumb_core::journal::Record;
@@ -13,9 +13,11 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::event::{Events, Summary, Violation};
+use crate::held::HeldJournal;
 use crate::monitor::{Program, RunInfo};
 use crate::pool::ProviderPool;
 use crate::provider::ProviderHost;
+use crate::run::Started;
 
 /// What a run does to a stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -225,33 +227,47 @@ impl Deployment {
     }
 
     /// Runs the program, with all its creates and updates, and stops before the deletes.
-    pub async fn apply(self) -> Applied {
-        self.prepare().apply().await
-    }
-
-    /// Starts the providers that the state names, for a caller that has something else to wait for first.
-    pub fn prepare(self) -> Prepared {
-        Prepared(crate::run::Started::new(self))
-    }
-}
-
-/// A run that has done nothing but start providers.
-#[must_use = "a run that is neither applied nor abandoned leaves its providers running"]
-pub struct Prepared(crate::run::Started);
-
-impl Prepared {
-    /// See [`Deployment::apply`].
     // The body of an `async fn` is compiled in the crate that awaits it, and optimised only as far as that is.
-    pub fn apply(mut self) -> BoxFuture<'static, Applied> {
+    pub fn apply(self) -> BoxFuture<'static, Applied> {
         Box::pin(async move {
-            self.0.apply().await;
-            Applied(self.0)
+            let mut run = Started::new(self);
+            run.apply().await;
+            Applied(run)
         })
     }
 
-    /// Ends the providers. No event tells of the run.
-    pub async fn abandon(self) {
-        self.0.abandon().await;
+    /// [`Self::apply`], if a slow `check` passes. Until then the run changes, records and tells nothing: its providers
+    /// start, and a refresh that has no program reads. If the check fails they are ended, and the events stay held.
+    pub fn apply_if(
+        mut self,
+        check: BoxFuture<'static, Result<(), Diagnostic>>,
+    ) -> BoxFuture<'static, Result<Applied, Diagnostic>> {
+        Box::pin(async move {
+            let only_reads = self.operation == Operation::Refresh && self.program.is_none();
+            let (events, mut held) = (self.events.clone(), None);
+            if let (true, Mode::Update { journal, .. }) = (only_reads, &mut self.mode) {
+                *journal = held.insert(HeldJournal::new(journal.clone())).clone();
+            }
+            events.hold();
+            let check = async {
+                check.await?;
+                events.release();
+                held.map_or(Ok(()), |journal| journal.release())
+            };
+            let mut run = Started::new(self);
+            let apply = run.apply().map(Ok);
+            let applied = match only_reads {
+                true => try_join(check, apply).await.map(drop),
+                false => check.and_then(|()| apply).await,
+            };
+            match applied {
+                Ok(()) => Ok(Applied(run)),
+                Err(error) => {
+                    run.abandon().await;
+                    Err(error)
+                }
+            }
+        })
     }
 }
 
@@ -266,7 +282,7 @@ pub enum Deletes {
 
 /// A run that has made its creates and updates. Its providers run until it is finished.
 #[must_use = "a run that is not finished leaves its providers running"]
-pub struct Applied(crate::run::Started);
+pub struct Applied(Started);
 
 impl Applied {
     /// Whether nothing has failed so far.
@@ -290,7 +306,7 @@ impl Applied {
     }
 
     /// Ends the run.
-    // Boxed for the same reason as `Prepared::apply`.
+    // Boxed for the same reason as `Deployment::apply`.
     pub fn finish(self, deletes: Deletes) -> BoxFuture<'static, Outcome> {
         Box::pin(self.0.finish(deletes))
     }

@@ -11,6 +11,7 @@ use plumb_core::step::{Op, Step};
 use plumb_core::{Diagnostic, Properties, Resource, Urn};
 
 use crate::deployment::{Operation, RunStatus};
+use crate::held::Backlog;
 
 /// In steps and outputs, every value that holds a known secret is marked. In free text, those are masked.
 #[derive(Clone, Debug)]
@@ -137,6 +138,7 @@ pub struct Events(Arc<Shared>);
 
 struct Shared {
     sink: Box<dyn Fn(Event) + Send + Sync>,
+    backlog: Backlog<Event>,
     secrets: Mutex<KnownSecrets>,
     has_error: AtomicBool,
 }
@@ -146,6 +148,7 @@ impl Events {
     pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self(Arc::new(Shared {
             sink: Box::new(sink),
+            backlog: Backlog::open(),
             secrets: Mutex::default(),
             has_error: AtomicBool::new(false),
         }))
@@ -202,7 +205,17 @@ impl Events {
             _ => {}
         }
         drop(secrets);
-        (self.0.sink)(event);
+        self.0.backlog.pass(event).into_iter().for_each(&self.0.sink);
+    }
+
+    /// Keeps the events from the sink until [`Self::release`].
+    pub fn hold(&self) {
+        self.0.backlog.hold();
+    }
+
+    /// Gives the sink what was held, and from then on each event at once.
+    pub fn release(&self) {
+        self.0.backlog.release(|events| events.for_each(&self.0.sink));
     }
 
     /// Masks `secret` in all free text from now on, and makes a secret of each output that holds it.

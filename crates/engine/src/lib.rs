@@ -7,6 +7,7 @@
 
 pub mod deployment;
 pub mod event;
+mod held;
 pub mod monitor;
 mod pool;
 pub mod provider;

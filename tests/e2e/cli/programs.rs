@@ -152,10 +152,7 @@ fn providers_start_before_the_key_is_there_and_serve_the_run() {
     let plugin =
         app.read("../bin/pulumi-resource-lab").replacen("exec ", "echo token hunter2hunter2 >&2; exec ", 1);
     app.install_script("pulumi-resource-lab", &plugin);
-    let pipe = app.root().join("passphrase");
-    assert!(app.command("mkfifo", &[pipe.to_str().unwrap()]).status().unwrap().success());
-    app.unset_env("PULUMI_CONFIG_PASSPHRASE");
-    app.set_env("PULUMI_CONFIG_PASSPHRASE_FILE", &pipe);
+    let pipe = app.pipe_passphrase();
     for (count, command) in (2..).zip([&["preview"][..], &["refresh", "--yes"], &["destroy", "--yes"]]) {
         let has_started = || app.read("../cloud/pids").lines().count() == count;
         let running = app.start(command);

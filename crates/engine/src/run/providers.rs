@@ -11,7 +11,7 @@ use plumb_core::package::{Extensions, Parameterization, settings_of};
 use plumb_core::{
     CollectMap, Diagnostic, Package, Properties, ProviderRef, Resource, SourcePosition, Status, Urn, codes,
 };
-use tokio::task::JoinHandle;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::builtin::{Builtin, diff_settings};
 use super::config::{Config, PROVIDER_SETTINGS};
@@ -28,7 +28,7 @@ use crate::monitor::Monitor;
 use crate::pool::{Configured, ProviderPool};
 use crate::provider::{ConfigureRequest, MOST_STARTED_EARLY, Provider, ProviderHost};
 
-type Launch = JoinHandle<Result<Arc<dyn Provider>, Diagnostic>>;
+type Launch = AbortOnDropHandle<Result<Arc<dyn Provider>, Diagnostic>>;
 
 pub(super) struct Providers {
     config: Arc<Config>,
@@ -104,7 +104,7 @@ impl Providers {
     fn spawn_launch(&self, package: &Package) -> Launch {
         let (package, host, started) = (package.clone(), self.host.clone(), self.started.clone());
         let (neighbours, monitor) = (self.neighbours.clone(), self.monitor.get().and_then(Weak::upgrade));
-        tokio::spawn(async move {
+        AbortOnDropHandle::new(tokio::spawn(async move {
             if package.plugin == "pulumi" {
                 return Ok(Arc::new(Builtin::Pulumi(neighbours)) as Arc<dyn Provider>);
             }
@@ -113,7 +113,7 @@ impl Providers {
             let provider = waiting_for(what, host.launch(&package, &monitor)).await?;
             started.lock().push(provider.clone());
             Ok(provider)
-        })
+        }))
     }
 
     /// An unconfigured provider of `package`.
@@ -141,7 +141,8 @@ impl Providers {
         }
         let provider = self.launch(package).await?;
         let answer = ask(provider.clone()).await;
-        self.idle.lock().entry(package.clone()).or_default().push(tokio::spawn(async { Ok(provider) }));
+        let launched = AbortOnDropHandle::new(tokio::spawn(async { Ok(provider) }));
+        self.idle.lock().entry(package.clone()).or_default().push(launched);
         Ok(answer)
     }
 
@@ -339,7 +340,7 @@ impl Providers {
     /// Ends all providers, but for those that a preview can leave to its update.
     pub async fn close(&self) {
         let idle: Vec<Launch> = self.idle.lock().drain().flat_map(|(_, launches)| launches).collect();
-        idle.iter().for_each(JoinHandle::abort);
+        idle.iter().for_each(Launch::abort);
         join_all(idle).await;
         // Providers hold the monitor, which holds these.
         let (mut started, instances) =

@@ -1,11 +1,9 @@
 //! The providers that are started before their run, while its state is decrypted.
 
-use std::sync::Arc;
-
 use futures::FutureExt;
 use parking_lot::Mutex;
 use plumb_core::{Diagnostic, Package};
-use plumb_engine::{Event, Events};
+use plumb_engine::Events;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::launch::Opened;
@@ -17,27 +15,8 @@ pub struct Expected(Mutex<Vec<Waiting>>);
 struct Waiting {
     package: Package,
     opening: AbortOnDropHandle<Result<Opened, Diagnostic>>,
-    relay: Arc<Relay>,
-}
-
-/// Holds back what a provider says until its run knows the state's secrets, and so can mask them.
-struct Relay {
-    held: Mutex<Option<Vec<Event>>>,
-    events: Events,
-}
-
-impl Relay {
-    fn pass(&self, event: Event) {
-        match &mut *self.held.lock() {
-            Some(held) => held.push(event),
-            None => self.events.emit(event),
-        }
-    }
-
-    fn release(&self) {
-        let mut held = self.held.lock();
-        held.take().into_iter().flatten().for_each(|event| self.events.emit(event));
-    }
+    /// Held until its run knows the state's secrets, and so can mask them.
+    said: Events,
 }
 
 impl Expected {
@@ -45,22 +24,19 @@ impl Expected {
     where
         F: Future<Output = Result<Opened, Diagnostic>> + Send + 'static,
     {
-        let relay = Arc::new(Relay { held: Mutex::new(Some(Vec::new())), events: events.clone() });
-        let inlet = relay.clone();
-        let mut open = Box::pin(open(Events::new(move |event| inlet.pass(event))));
+        let events = events.clone();
+        let said = Events::new(move |event| events.emit(event));
+        said.hold();
+        let mut open = Box::pin(open(said.clone()));
         // This goes as far as to start the process, which would else wait for a core behind the caller's next work.
         let early = open.as_mut().now_or_never();
         let rest = tokio::spawn(async { if let Some(opened) = early { opened } else { open.await } });
-        self.0.lock().push(Waiting {
-            package: package.clone(),
-            opening: AbortOnDropHandle::new(rest),
-            relay,
-        });
+        self.0.lock().push(Waiting { package: package.clone(), opening: AbortOnDropHandle::new(rest), said });
     }
 
     pub async fn take(&self, package: &Package) -> Option<Result<Opened, Diagnostic>> {
         let waiting = self.0.lock().extract_if(.., |waiting| waiting.package == *package).next()?;
-        waiting.relay.release();
+        waiting.said.release();
         waiting.opening.await.ok()
     }
 }

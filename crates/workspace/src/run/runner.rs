@@ -63,7 +63,7 @@ pub(crate) struct Pass<'a> {
     pub journal: Option<Arc<dyn Journal>>,
     pub gate: Option<Arc<dyn Gate>>,
     pub pool: Option<ProviderPool>,
-    /// The run does no more than start its providers until this is known to work.
+    /// The run changes, stores and shows nothing until this is known to work.
     pub key: Option<Arc<Key>>,
 }
 
@@ -194,26 +194,24 @@ impl Runner {
             info,
             events: recorder.events.clone(),
         };
-        let prepared = deployment.prepare();
-        if let Some(key) = key
-            && let Err(error) = key.unlocked().await
-        {
-            prepared.abandon().await;
-            return Err(error);
-        }
         let peers = self.peers.clone();
         let run = async move {
-            let applied = prepared.apply().await;
+            let applied = match key {
+                Some(key) => {
+                    deployment.apply_if(Box::pin(async move { key.unlocked().await.map(drop) })).await?
+                }
+                None => deployment.apply().await,
+            };
             let deletes = match peers {
                 Some(peers) => peers.before_deletes(&applied).await,
                 None => Deletes::Run,
             };
-            applied.finish(deletes).await
+            Result::<_>::Ok(applied.finish(deletes).await)
         };
         // On the workers that serve the providers' connections, a call wakes no other thread.
         let ended = AbortOnDropHandle::new(tokio::spawn(run)).await;
-        Ok(recorder
-            .outcome(is_preview, ended.unwrap_or_else(|end| std::panic::resume_unwind(end.into_panic()))))
+        let ended = ended.unwrap_or_else(|end| std::panic::resume_unwind(end.into_panic()))?;
+        Ok(recorder.outcome(is_preview, ended))
     }
 
     /// Each pack ends when it is dropped.
