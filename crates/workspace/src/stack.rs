@@ -1,6 +1,6 @@
 //! A stack and its parts: its state in the backend, its config file in the project, and its key.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use plumb_core::{CollectMap, Diagnostic, Snapshot};
@@ -86,7 +86,7 @@ impl Stack {
         };
         let path = self.workspace.environment().absolute(given);
         // A command reads it more than once, and a pipe would then pass for an empty config.
-        if path.exists() && !path.is_file() && path != Path::new("/dev/null") {
+        if plumb_base::file::is_irregular(&path) {
             let message = format!("the config file {} is not a regular file", given.display());
             return Err(errors::usage(message, "save the config in a file, and name that in --config-file"));
         }

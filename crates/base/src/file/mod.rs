@@ -7,6 +7,8 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
+use std::path::Path;
+
 pub use system::{
     canonicalize, is_on_own_disk, last_change, lock_folder, make_executable, make_folder, mode, stamp,
     symlink, sync_folder, temporary,
@@ -18,3 +20,8 @@ pub const PRIVATE: u32 = 0o600;
 pub const PRIVATE_FOLDER: u32 = 0o700;
 /// The mode of a file that leaves it to the user's umask who can read it.
 pub const ORDINARY: u32 = 0o666;
+
+/// Whether something other than a regular file or `/dev/null` is there, such as a pipe, which gives its bytes only once.
+pub fn is_irregular(path: &Path) -> bool {
+    path.exists() && !path.is_file() && path != Path::new("/dev/null")
+}

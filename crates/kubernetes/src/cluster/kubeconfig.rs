@@ -195,6 +195,14 @@ fn ambient_paths(environment: &Environment) -> Vec<PathBuf> {
 fn read_all(paths: Vec<PathBuf>) -> Result<Vec<Json>, Diagnostic> {
     let read = |path: &PathBuf| {
         let bytes = fs_err::read(path).map_err(|error| unusable(&error.to_string()))?;
+        // To pass over it would lead to another cluster: that of the next file, or of the pod.
+        if bytes.is_empty() && plumb_base::file::is_irregular(path) {
+            return Err(fault(&format!(
+                "the kubeconfig {} is a pipe with nothing left in it",
+                path.display()
+            ))
+            .remedy("save it in a file, since a run reads it more than once"));
+        }
         let contents = yaml::decode(&bytes).ok_or_else(|| unusable("it is not UTF-8 text"))?;
         let mut file = parse(&contents, path.parent().unwrap_or(path))?;
         for user in file.get_mut("users").and_then(Json::as_array_mut).into_iter().flatten() {
@@ -277,6 +285,23 @@ mod tests {
             assert_eq!(access.clone().unwrap().user["tokenFile"], json!(dir.path().join("token")));
             assert_eq!(place(access), "https://127.0.0.1:1 shop");
         }
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn a_drained_pipe_does_not_give_way_to_the_next_file() {
+        use std::io::Write;
+        use std::os::fd::AsRawFd;
+
+        let dir = tempfile::tempdir().unwrap();
+        fs_err::write(dir.path().join("config"), TWO.replace("context: a", "context: b")).unwrap();
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        writer.write_all(TWO.as_bytes()).unwrap();
+        drop(writer);
+        let given = format!("/dev/null:/dev/fd/{}:config", reader.as_raw_fd());
+        assert_eq!(place(find(&given, [None; 2], dir.path())), "https://127.0.0.1:1 shop");
+        let again = place(find(&given, [None; 2], dir.path()));
+        assert!(again.contains("is a pipe with nothing left in it"), "{again}");
     }
 
     #[test]
