@@ -74,9 +74,13 @@ def pulumi_cloud(journal: bool) -> Iterator[dict[str, str]]:
     command = [str(tools("python") / "bin/python"), "-B", str(CHECKOUT / "tests/service/serve.py")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         url = server.stdout.readline().strip() if server.stdout else ""
-        options = json.dumps({"journal": journal, "verify": False}).encode()
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/control", options).close()
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        opener.open(f"{url}/control", json.dumps({"journal": journal, "verify": False}).encode()).close()
         yield {"PULUMI_BACKEND_URL": url, "PULUMI_API": url, "PULUMI_ACCESS_TOKEN": "token-of-ada"}
+        with opener.open(f"{url}/control", b"{}") as answer:
+            used = any(line.endswith("/journalentries") for line, _ in json.load(answer)["requests"])
+        if journal and not used:
+            raise SystemExit("an engine did not take the journal, so its times are those of checkpoints")
 
 
 @contextmanager

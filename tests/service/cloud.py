@@ -331,7 +331,8 @@ class Cloud:
         expect(self.update(call).status == "not started", "an update starts once")
         update = self.begin(call, call.id)
         self.stacks[call.key].tags = call.body.get("tags") or {}
-        if self.options.journal and call.body.get("journalVersion") == 1:
+        # The client names the highest version that it can write.
+        if self.options.journal and call.body.get("journalVersion", 0) >= 1:
             update.journal = Journal(update.checkpoint)
         return {
             "version": update.entry["version"],
