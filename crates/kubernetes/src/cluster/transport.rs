@@ -48,6 +48,8 @@ impl Transport {
     ) -> Result<Self, String> {
         // Go knows no such variable.
         let environment = &environment.clone().without("ALL_PROXY").without("all_proxy");
+        // Over HTTP/2, one broken connection would put every write in flight in doubt, watches would take
+        // streams from writes, and the `Host` below would not replace the URL's authority.
         let mut builder = http::builder(environment)?
             .http1_only()
             .redirect(redirect::Policy::none())
