@@ -20,3 +20,14 @@ pub fn bytes_without_bom(bytes: &[u8]) -> &[u8] {
 pub fn read(path: impl AsRef<Path>) -> io::Result<String> {
     Ok(without_bom(&std::fs::read_to_string(path)?).to_owned())
 }
+
+/// [`read`], for a file whose settings are sought elsewhere if it lacks them. A drained pipe must not pass for one that does.
+pub fn read_settings(path: &Path) -> io::Result<String> {
+    let text = read(path)?;
+    if text.is_empty() && crate::file::is_irregular(path) {
+        return Err(io::Error::other(
+            "it is a pipe with nothing left in it; save it in a file, since a run reads it more than once",
+        ));
+    }
+    Ok(text)
+}

@@ -24,3 +24,14 @@ pub fn tools(set: &str) -> PathBuf {
     };
     folders.entry(set.to_owned()).or_insert_with(install).clone()
 }
+
+/// A pipe that gives a short `text` once, as a shell's `<(…)` does: its path, and what keeps it open.
+#[cfg(unix)]
+pub fn piped(text: &str) -> (String, std::io::PipeReader) {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
+    let (reader, mut writer) = std::io::pipe().expect("a pipe can be made");
+    writer.write_all(text.as_bytes()).expect("the pipe is open");
+    (format!("/dev/fd/{}", reader.as_raw_fd()), reader)
+}

@@ -23,7 +23,7 @@ impl Profiles {
                 None => Some(environment.absolute(given)),
             };
             let Some(path) = path else { continue };
-            match plumb_base::text::read(&path) {
+            match plumb_base::text::read_settings(&path) {
                 Ok(text) => profiles.add(&text, name == "config"),
                 Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
                 Err(cause) => return Err(format!("cannot read {}: {cause}", path.display())),

@@ -86,6 +86,24 @@ async fn profiles_give_keys_processes_and_chains_of_roles() {
     }
 }
 
+#[tokio::test]
+#[cfg(unix)]
+async fn a_drained_pipe_does_not_give_way_to_other_credentials() {
+    let profile = |id| format!("[default]\naws_access_key_id = {id}\naws_secret_access_key = s\n");
+    let machine = Machine::new();
+    machine.write(".aws/config", profile("OTHER"));
+    let (path, _pipe) = plumb_testkit::piped(&profile("PIPED"));
+    let environment = machine.with(&[("AWS_SHARED_CREDENTIALS_FILE", &path)]);
+    assert_eq!(key_id(environment.clone(), None).await.unwrap(), "PIPED");
+    assert!(key_id(environment, None).await.unwrap_err().contains("a pipe with nothing left in it"));
+
+    machine.write("empty", "");
+    for empty in ["empty", "/dev/null"] {
+        let environment = machine.with(&[("AWS_SHARED_CREDENTIALS_FILE", empty)]);
+        assert_eq!(key_id(environment, None).await.unwrap(), "OTHER");
+    }
+}
+
 #[test]
 fn endpoints_come_from_the_variables_the_profile_or_the_region() {
     let machine = Machine::new();

@@ -290,15 +290,10 @@ mod tests {
     #[test]
     #[cfg(unix)]
     fn a_drained_pipe_does_not_give_way_to_the_next_file() {
-        use std::io::Write;
-        use std::os::fd::AsRawFd;
-
         let dir = tempfile::tempdir().unwrap();
         fs_err::write(dir.path().join("config"), TWO.replace("context: a", "context: b")).unwrap();
-        let (reader, mut writer) = std::io::pipe().unwrap();
-        writer.write_all(TWO.as_bytes()).unwrap();
-        drop(writer);
-        let given = format!("/dev/null:/dev/fd/{}:config", reader.as_raw_fd());
+        let (path, _pipe) = plumb_testkit::piped(TWO);
+        let given = format!("/dev/null:{path}:config");
         assert_eq!(place(find(&given, [None; 2], dir.path())), "https://127.0.0.1:1 shop");
         let again = place(find(&given, [None; 2], dir.path()));
         assert!(again.contains("is a pipe with nothing left in it"), "{again}");

@@ -67,7 +67,8 @@ fn service_parameters(service: &str, environment: &Environment) -> Attempt<Vec<(
     let own = environment.path("PGSERVICEFILE").or(in_home(environment, ".pg_service.conf"));
     let shared = environment.path("PGSYSCONFDIR").map(|folder| folder.join("pg_service.conf"));
     for path in own.into_iter().chain(shared) {
-        let text = text::read(&path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+        let text =
+            text::read_settings(&path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
         let mut lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
         if lines.any(|line| line == format!("[{service}]")) {
             let pairs =
@@ -92,4 +93,21 @@ pub(super) fn stored_password(file: &str, login: [&str; 4]) -> Option<String> {
         let matches = fields.iter().zip(login).all(|(field, wanted)| field == "*" || field == wanted);
         fields.into_iter().nth(4).filter(|_| matches)
     })
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drained_pipe_does_not_give_way_to_the_machines_service_file() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("pg_service.conf"), "[state]\ndbname=other").unwrap();
+        let (path, _pipe) = plumb_testkit::piped("[state]\ndbname=ours");
+        let environment =
+            Environment::empty(folder.path()).with("PGSERVICEFILE", path).with("PGSYSCONFDIR", folder.path());
+        assert_eq!(service_parameters("state", &environment).unwrap(), [("dbname".into(), "ours".into())]);
+        let again = service_parameters("state", &environment).unwrap_err();
+        assert!(again.contains("a pipe with nothing left in it"), "{again}");
+    }
 }
