@@ -16,13 +16,17 @@ pub fn checkout() -> &'static Path {
 pub fn tools(set: &str) -> PathBuf {
     static FOLDERS: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
     let mut folders = FOLDERS.lock().unwrap_or_else(PoisonError::into_inner);
-    let install = || {
-        let script = checkout().join("scripts/tools.py");
-        let output = Command::new("python3").arg(script).arg(set).output().expect("the tests need python3");
-        assert!(output.status.success(), "cannot install {set}: {}", String::from_utf8_lossy(&output.stderr));
-        PathBuf::from(String::from_utf8_lossy(&output.stdout).trim_end())
-    };
-    folders.entry(set.to_owned()).or_insert_with(install).clone()
+    folders.entry(set.to_owned()).or_insert_with(|| install(set, None)).clone()
+}
+
+/// Installs a tool set under `parent`, or else in the usual place, and gives its folder.
+pub fn install(set: &str, parent: Option<&Path>) -> PathBuf {
+    let mut command = Command::new("python3");
+    command.arg(checkout().join("scripts/tools.py")).arg(set);
+    command.envs(parent.map(|parent| ("PLUMB_TEST_TOOLS", parent)));
+    let output = command.output().expect("the tests need python3");
+    assert!(output.status.success(), "cannot install {set}: {}", String::from_utf8_lossy(&output.stderr));
+    PathBuf::from(String::from_utf8_lossy(&output.stdout).trim_end())
 }
 
 /// A pipe that gives a short `text` once, as a shell's `<(…)` does: its path, and what keeps it open.

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
-use plumb_testkit::tools;
+use plumb_testkit::{install, tools};
 use tempfile::TempDir;
 
 use crate::Proxy;
@@ -197,14 +197,13 @@ static POSTGRES: LazyLock<Server> = LazyLock::new(|| {
     server.start(&mut command, |server| run_psql(server.port, "SELECT 1").status.success())
 });
 
-/// `prefix`, or a copy of it if it lies under a folder that only its owner may enter.
+/// `prefix`, or a second installation if it lies under a folder that only its owner may enter.
 fn within_reach(prefix: PathBuf, server: &Server) -> PathBuf {
     if prefix.ancestors().all(|folder| fs::metadata(folder).unwrap().permissions().mode() & 1 == 1) {
         return prefix;
     }
-    let copy = server.folder.join("tools");
-    succeeded(Command::new("cp").arg("-R").args([&prefix, &copy]).output().unwrap());
-    copy
+    // A copy would not do: the programs have their prefix written into them.
+    install("postgres", Some(&server.folder.join("tools")))
 }
 
 fn run_psql(port: u16, statement: &str) -> Output {
